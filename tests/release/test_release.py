@@ -1,0 +1,114 @@
+"""Programs written against a release keep working, and what they stored keeps opening.
+
+Each folder here was written by ``record.py`` at the commit that it is named after.
+"""
+
+import gzip
+import json
+import pickle
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+
+import ab_pymc as ab
+from tests.release import surface
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/signatures.json"))
+POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
+
+pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+
+
+def recorded(release, what):
+    return json.loads((release / f"{what}.json").read_text())
+
+
+def unpickled(release):
+    pickles = pickle.loads(gzip.decompress((release / "pickles.gz").read_bytes()))
+    return {name: pickle.loads(content) for name, content in pickles.items()}
+
+
+def still_takes(old, new):
+    """Whether every call that suited the old parameters means the same to the new ones."""
+    by_position = [each for each in old if each[1] in POSITIONAL]
+    added = [each for each in new if each not in old]
+    return (
+        new[: len(by_position)] == by_position
+        and all(each in new for each in old)
+        and all(default is not None or kind.startswith("VAR_") for _, kind, default in added)
+    )
+
+
+def broken(old, new):
+    return [name for name in old if name not in new or not still_takes(old[name], new[name])]
+
+
+def assert_same(found, expected, where):
+    assert found.keys() == expected.keys(), where
+    for question, value in expected.items():
+        if np.asarray(value).dtype.kind == "f":
+            np.testing.assert_allclose(found[question], value, 1e-9, 1e-12, err_msg=where)
+        elif isinstance(value, dict):
+            assert found[question].items() >= value.items(), where
+        else:
+            assert found[question] == value, (where, question)
+
+
+def test_every_signature_takes_the_same_calls(release):
+    old = recorded(release, "signatures")
+    assert broken(old, surface.signatures()) == []
+    losses, direction, *rest = old["ab_pymc.compare"]
+    for changed in ([direction, losses, *rest], [losses, direction], [losses, ["x", "?", None]]):
+        assert broken(old, old | {"ab_pymc.compare": changed}) == ["ab_pymc.compare"]
+
+
+def test_the_results_that_users_receive_keep_their_members(release):
+    new = {}
+    for name, thing in unpickled(release).items():
+        new |= surface.members(name, type(thing))
+    assert broken(recorded(release, "received"), new) == []
+
+
+def test_every_flag_means_the_same(release):
+    old, new = recorded(release, "flags"), surface.flags()
+    for name, flag in old.items():
+        assert set(new[name].pop("choices")) >= set(flag.pop("choices")), name
+        assert new[name] == flag, name
+    assert not [name for name in new.keys() - old.keys() if is_forced(name, new, old)]
+
+
+def is_forced(name, new, old):
+    command = name.rpartition(" ")[0]
+    return new[name]["required"] and any(other.rpartition(" ")[0] == command for other in old)
+
+
+@pytest.mark.parametrize("command", surface.COMMANDS)
+def test_every_json_key_is_still_printed(release, command):
+    assert set(recorded(release, "json")[command]) <= set(surface.json_keys(command))
+
+
+@pytest.mark.parametrize("name", ["dirichlet", "groups", "t", "bootstrap"])
+def test_saved_results_give_the_same_answers(release, name):
+    result = ab.load(release / f"{name}.nc")
+    assert_same(surface.answers(result), recorded(release, "answers")[name], name)
+    assert result.check().table["passed"].all()
+
+
+def test_pickles_give_the_same_answers_and_can_be_stored_again(release, tmp_path):
+    expected = recorded(release, "answers")
+    for name, thing in unpickled(release).items():
+        assert_same(surface.answers(thing), expected[name], name)
+        assert repr(thing)
+        joblib.dump(thing, tmp_path / "again")
+        assert_same(surface.answers(joblib.load(tmp_path / "again")), expected[name], name)
+
+
+def test_a_pickled_comparison_can_be_checked_and_saved(release, tmp_path):
+    expected = recorded(release, "answers")
+    for name, thing in unpickled(release).items():
+        if isinstance(thing, ab.Comparison):
+            assert thing.check().table["passed"].all(), name
+            thing.save(tmp_path / "result.nc", cells=True)
+            assert_same(surface.answers(ab.load(tmp_path / "result.nc")), expected[name], name)
