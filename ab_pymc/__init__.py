@@ -8,20 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 from ab_pymc.compile_cache import fall_back_if_read_only
 from ab_pymc.errors import ConvergenceWarning, DataWarning, InputError
+from ab_pymc.old_pickles import keep_former_modules
 
 if TYPE_CHECKING:
     from ab_pymc.agnostic.compare import compare
     from ab_pymc.agnostic.exact import prob_beats
     from ab_pymc.agnostic.loss_model import loss_model
-    from ab_pymc.agnostic.losses import loss_table
     from ab_pymc.agnostic.pair import Pair
     from ab_pymc.agnostic.result import Comparison
-    from ab_pymc.agnostic.table import Table
     from ab_pymc.classical.decisions import decide
     from ab_pymc.inference.agreement import Check
     from ab_pymc.inference.diagnostics import Diagnostics
     from ab_pymc.io.reader import read_table
     from ab_pymc.io.saved import load
+    from ab_pymc.tables.losses import loss_table
+    from ab_pymc.tables.table import Table
     from ab_pymc.validation.calibrate import Calibration, calibrate
     from ab_pymc.validation.report import Validation
     from ab_pymc.validation.validate import validate
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 fall_back_if_read_only()
+keep_former_modules()
 
 _HOMES = {
     "Calibration": "validation.calibrate",
@@ -36,14 +38,14 @@ _HOMES = {
     "Comparison": "agnostic.result",
     "Diagnostics": "inference.diagnostics",
     "Pair": "agnostic.pair",
-    "Table": "agnostic.table",
+    "Table": "tables.table",
     "Validation": "validation.report",
     "calibrate": "validation.calibrate",
     "compare": "agnostic.compare",
     "decide": "classical.decisions",
     "load": "io.saved",
     "loss_model": "agnostic.loss_model",
-    "loss_table": "agnostic.losses",
+    "loss_table": "tables.losses",
     "prob_beats": "agnostic.exact",
     "read_table": "io.reader",
     "validate": "validation.validate",

@@ -13,9 +13,8 @@ from ab_pymc.agnostic.best import win_shares
 from ab_pymc.agnostic.posterior import BayesianPosterior
 from ab_pymc.agnostic.run import Run, library_versions
 from ab_pymc.arguments import Floats
-from ab_pymc.display.checks import diagnostics_json
 from ab_pymc.inference.agreement import Agreement
-from ab_pymc.inference.diagnostics import Diagnostics
+from ab_pymc.inference.diagnostics import Diagnostics, diagnostics_json
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.validation.cases import ANSWERS, Question, questions
 from ab_pymc.validation.formulas import exact_prob_best

@@ -8,16 +8,16 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.losses import cost_matrix
-from ab_pymc.agnostic.predictions import (
+from ab_pymc.arguments import Floats
+from ab_pymc.errors import InputError
+from ab_pymc.tables.losses import cost_matrix
+from ab_pymc.tables.predictions import (
     class_list,
     class_probabilities,
     labels_of,
     named_predictions,
     positions,
 )
-from ab_pymc.arguments import Floats
-from ab_pymc.errors import InputError
 from ab_pymc.wording import listed
 
 

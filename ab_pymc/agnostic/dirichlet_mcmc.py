@@ -22,7 +22,7 @@ def sample_log_weights(
     cells: Cells, problem: Problem, sampling: Sampling
 ) -> tuple[Floats, xr.Dataset]:
     """Draws by cells of log g, which keeps weights that g would round to 0; and the statistics."""
-    from ab_pymc.agnostic.dirichlet_models import form_for
+    from ab_pymc.agnostic.dirichlet_model import form_for
 
     prior, counts = cells.all_prior, cells.all_counts
     long_tails = form_for(prior, counts, problem.ess_ratio)["long_tails"]
@@ -57,7 +57,7 @@ def _padded_size(cells: int) -> int:
 def _sampler(size: int, long_tails: bool, progressbar: bool) -> Sampler:
     import pymc as pm
 
-    from ab_pymc.agnostic.dirichlet_models import gamma_poisson
+    from ab_pymc.agnostic.dirichlet_model import gamma_poisson
 
     key = size, long_tails
     if key not in _SAMPLERS:

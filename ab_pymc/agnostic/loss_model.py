@@ -6,7 +6,7 @@ import pymc as pm
 
 from ab_pymc import arguments
 from ab_pymc.agnostic.cells import cells_of
-from ab_pymc.agnostic.dirichlet_models import gamma_model, textbook_model
+from ab_pymc.agnostic.dirichlet_model import gamma_model, textbook_model
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.student import StudentPosterior
 from ab_pymc.agnostic.student_model import student_model

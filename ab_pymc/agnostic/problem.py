@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.frames import as_table
-from ab_pymc.agnostic.table import MAX_MAGNITUDE, Table
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
+from ab_pymc.tables.frames import as_table
+from ab_pymc.tables.table import MAX_MAGNITUDE, Table
 from ab_pymc.wording import listed
 
 MODELS = ("dirichlet", "t", "bootstrap")

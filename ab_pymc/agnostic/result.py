@@ -18,13 +18,13 @@ from ab_pymc.agnostic.best import share_error
 from ab_pymc.agnostic.pair import Pair
 from ab_pymc.agnostic.posterior import BayesianPosterior
 from ab_pymc.agnostic.run import Run, library_versions
-from ab_pymc.agnostic.table import Table
 from ab_pymc.arguments import Floats
 from ab_pymc.blocks import Block, Displayed
 from ab_pymc.errors import InputError
 from ab_pymc.inference.agreement import Check
 from ab_pymc.inference.diagnostics import Diagnostics
 from ab_pymc.inference.significance import FALSE_ALARM
+from ab_pymc.tables.table import Table
 
 if TYPE_CHECKING:
     import os
@@ -238,7 +238,7 @@ class Comparison(Displayed):
         export(self, path, top=top, pair=pair, check=check)
 
     def _blocks(self) -> list[Block]:
-        from ab_pymc.display.comparison import comparison_blocks
+        from ab_pymc.agnostic.description import comparison_blocks
 
         return comparison_blocks(self)
 

@@ -8,7 +8,7 @@ from ab_pymc import arguments
 from ab_pymc.algorithms.differences import fold_counts
 from ab_pymc.algorithms.scores import FoldScores, span
 from ab_pymc.errors import InputError, warn
-from ab_pymc.layout.choices import option
+from ab_pymc.tables.choices import option
 
 WIN_TESTS = ("poisson-binomial", "win-rate")
 MEAN_TESTS = ("sign", "signed-rank")

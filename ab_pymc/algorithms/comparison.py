@@ -10,21 +10,23 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from ab_pymc.algorithms.result import Result
+from ab_pymc.algorithms.result import QUESTIONS, TITLES, Result, answer_blocks, setting_blocks
 from ab_pymc.arguments import Floats, Seed
-from ab_pymc.blocks import Block, Displayed
+from ab_pymc.blocks import Block, Displayed, Grid, Paragraph, number_texts, probability_text
 from ab_pymc.errors import InputError, warn
 from ab_pymc.inference.agreement import Check
-from ab_pymc.inference.diagnostics import Diagnostics
+from ab_pymc.inference.diagnostics import Diagnostics, diagnostics_blocks, diagnostics_json
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.layout.choices import find
 from ab_pymc.progress import progress
+from ab_pymc.tables.choices import find
 from ab_pymc.wording import counted, listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_NOTES = 3
+MOST_ROWS = 30
+MOST_IN_MATRIX = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -153,7 +155,7 @@ class AlgorithmComparison(Displayed):
 
     def plot(self) -> Figure:
         """Draw :meth:`pairwise` beside :attr:`prob_best`."""
-        from ab_pymc.display.algorithms_plots import plot_comparison
+        from ab_pymc.plots.algorithms import plot_comparison
 
         return plot_comparison(self)
 
@@ -162,7 +164,6 @@ class AlgorithmComparison(Displayed):
         return pd.DataFrame(values, index, index.rename("rival"), copy=True)
 
     def _blocks(self) -> list[Block]:
-        from ab_pymc.display.algorithms import comparison_blocks
 
         return comparison_blocks(self, self._leaders)
 
@@ -185,3 +186,87 @@ def _together(runs: dict[str, Diagnostics]) -> Diagnostics | None:
         run.table.rename(index=lambda x, p=pair: f"{x} for {p}") for pair, run in runs.items()
     ]
     return Diagnostics(pd.concat(tables), sum(run.divergences for run in runs.values()))
+
+
+def comparison_blocks(result: AlgorithmComparison, detail: Result) -> list[Block]:
+    """What was read and chosen, the ranking, the matrix, and the answer for one pair."""
+    sampling, test = result._sampling, result.test
+    return [
+        Paragraph(result.data, "Data"),
+        *setting_blocks(result),
+        Paragraph(f"{TITLES[test]}: {QUESTIONS[test]}.", "Test"),
+        Paragraph(result.reason, "Why"),
+        Paragraph(f"{sampling.chains} x {sampling.draws:,}, seed {sampling.seed}.", "Draws"),
+        *diagnostics_blocks(result.diagnostics),
+        *(Paragraph(note, "Note") for note in detail.notes),
+        *_ranking_blocks(result),
+        *(_matrix_blocks(result) if len(result.prob_best) > 2 else []),
+        *answer_blocks(detail),
+    ]
+
+
+def comparison_json(result: AlgorithmComparison, detail: Result) -> dict[str, Any]:
+    """The result, for ``--json``."""
+    fields = ("names", "first", "equivalent", "second", "mcse", "notes")
+    return {
+        "test": result.test,
+        "reason": result.reason,
+        "data": result.data,
+        **{name: column.to_dict() for name, column in result.summary().items()},
+        "pairwise": result.pairwise().to_dict("index"),
+        "equivalence": result.equivalence().to_dict("index"),
+        "pair": {field: getattr(detail, field) for field in fields},
+        "settings": {
+            "rope": result.rope,
+            "higher_is_better": result.higher_is_better,
+            "draws": result._sampling.draws,
+            "chains": result._sampling.chains,
+            "random_seed": result._sampling.seed,
+        },
+        "diagnostics": diagnostics_json(result.diagnostics),
+        "notes": result.notes,
+    }
+
+
+def _ranking_blocks(result: AlgorithmComparison) -> list[Block]:
+    summary = result.summary()
+    shown = summary.head(MOST_ROWS)
+    means = number_texts(shown["mean"].tolist(), shown["mean"].abs().max() / 1000)
+    rows = [
+        [
+            str(place),
+            str(name),
+            mean,
+            f"{row['mean_rank']:.2f}",
+            probability_text(row["prob_best"], result._sampling.total),
+        ]
+        for place, ((name, row), mean) in enumerate(zip(shown.iterrows(), means, strict=True), 1)
+    ]
+    best = "true score" if result.test == "correlated-t" else "mean rank over all such data sets"
+    legend = (
+        f"Pr(best) is the probability of the best {best}, with a Monte Carlo error of at most "
+        f"{summary['mcse'].max():.3f}."
+    )
+    if hidden := len(summary) - len(shown):
+        legend += f" Not shown: {counted(hidden, 'more algorithm')}."
+    header = ["", "algorithm", "mean", "mean rank", "Pr(best)"]
+    return [Grid(header, rows, text_columns=2), Paragraph(legend, tone="quiet")]
+
+
+def _matrix_blocks(result: AlgorithmComparison) -> list[Block]:
+    names = list(result.summary().index[:MOST_IN_MATRIX])
+    beats = result.pairwise().loc[names, names].to_numpy()
+    rows = [
+        [
+            str(i + 1),
+            name,
+            *("" if i == j else probability_text(p, result.draws) for j, p in enumerate(beats[i])),
+        ]
+        for i, name in enumerate(names)
+    ]
+    legend = "The probability that the row beats the column. What a cell and its mirror image "
+    legend += "leave of 1 is the probability of equivalence."
+    if len(result.prob_best) > len(names):
+        legend += f" These are the first {len(names)}; --json and pairwise() give all."
+    header = ["", "beats", *(str(place + 1) for place in range(len(names)))]
+    return [Grid(header, rows, text_columns=2), Paragraph(legend, tone="quiet")]

@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from ab_pymc.errors import InputError
-from ab_pymc.layout.choices import find, option, quoted
+from ab_pymc.tables.choices import find, option, quoted
 
 _SPLIT = re.compile(r"split(\d+)_test_(.+)")
 # One key and its value, in a dict as Python prints it.

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.table import MAX_MAGNITUDE
 from ab_pymc.algorithms.units import unit_cautions
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError, warn
+from ab_pymc.tables.table import MAX_MAGNITUDE
 from ab_pymc.wording import counted, listed
 
 # Relative to the largest score, a gap this small is rounding: 0.81 - 0.80 lies on a rope of 0.01.

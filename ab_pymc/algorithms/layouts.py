@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ab_pymc.agnostic.table import MAX_MAGNITUDE
 from ab_pymc.algorithms import cv_results
 from ab_pymc.algorithms.roles import Columns, Roles, assign_roles
 from ab_pymc.algorithms.scores import FoldScores
 from ab_pymc.errors import InputError, warn
-from ab_pymc.layout import vocabulary
-from ab_pymc.layout.choices import find, option, quoted
-from ab_pymc.layout.columns import refuse_duplicates
-from ab_pymc.layout.interpretation import flatten
+from ab_pymc.tables import vocabulary
+from ab_pymc.tables.choices import find, option, quoted
+from ab_pymc.tables.columns import refuse_duplicates
+from ab_pymc.tables.interpretation import flatten
+from ab_pymc.tables.table import MAX_MAGNITUDE
 
 # Without a column of runs, more folds than this may well be several runs numbered through.
 MOST_UNQUESTIONED_FOLDS = 10

@@ -26,7 +26,7 @@ from ab_pymc.algorithms.units import unit_cautions
 from ab_pymc.algorithms.wins import win_result
 from ab_pymc.errors import InputError, warn
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
-from ab_pymc.layout.choices import option
+from ab_pymc.tables.choices import option
 from ab_pymc.wording import counted
 
 

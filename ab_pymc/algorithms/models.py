@@ -13,7 +13,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from ab_pymc.agnostic.dirichlet_models import gamma_poisson
+from ab_pymc.agnostic.dirichlet_model import gamma_poisson
 from ab_pymc.algorithms.differences import SIGMA_LIMIT
 from ab_pymc.algorithms.student import normal_mixture
 from ab_pymc.arguments import Floats

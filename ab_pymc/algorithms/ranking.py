@@ -8,11 +8,11 @@ import pandas as pd
 from ab_pymc.agnostic.best import share_error, win_shares
 from ab_pymc.agnostic.compare import compare_problem
 from ab_pymc.agnostic.problem import Problem
-from ab_pymc.agnostic.table import Table
 from ab_pymc.algorithms.differences import ROUNDING, correlated_variance
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError, warn
 from ab_pymc.inference.sampling import Sampling
+from ab_pymc.tables.table import Table
 from ab_pymc.wording import counted, listed
 
 FEW_DATASETS = 5

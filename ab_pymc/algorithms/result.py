@@ -10,9 +10,10 @@ import numpy as np
 from ab_pymc.agnostic.pair import Pair
 from ab_pymc.algorithms.differences import Differences
 from ab_pymc.arguments import Floats, Seed
-from ab_pymc.blocks import Block, Displayed
+from ab_pymc.blocks import Block, Displayed, Grid, Paragraph, probability_text
 from ab_pymc.errors import warn
-from ab_pymc.inference.diagnostics import Diagnostics, diagnose
+from ab_pymc.inference.diagnostics import Diagnostics, diagnose, diagnostics_blocks
+from ab_pymc.wording import listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,6 +22,26 @@ if TYPE_CHECKING:
     from ab_pymc.inference.agreement import Check
 
 REGIONS = ("first", "equivalent", "second")
+
+LEVEL = 0.95
+
+TITLES = {
+    "correlated-t": "Correlated t-test",
+    "sign": "Sign test",
+    "signed-rank": "Signed-rank test",
+    "hierarchical": "Hierarchical t-test",
+    "poisson-binomial": "Poisson binomial test",
+    "win-rate": "Hierarchical win-rate model",
+}
+_WINS = "which wins on more than half of all such data sets"
+QUESTIONS = {
+    "correlated-t": "where the true difference on this data set lies",
+    "sign": "which outcome is the most common on such data sets",
+    "signed-rank": "which outcome is the most common for the mean of two such data sets",
+    "hierarchical": "which outcome is the most probable on a new data set",
+    "poisson-binomial": _WINS,
+    "win-rate": _WINS,
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -50,7 +71,7 @@ class Result(Displayed, Pair):
 
     def plot(self, kind: str | None = None) -> Figure:
         """Draw the "posterior", the "simplex" or the "shrinkage", as far as the test has them."""
-        from ab_pymc.display.algorithms_plots import plot_result
+        from ab_pymc.plots.algorithms import plot_result
 
         return plot_result(self, kind)
 
@@ -62,7 +83,6 @@ class Result(Displayed, Pair):
         return self
 
     def _blocks(self) -> list[Block]:
-        from ab_pymc.display.algorithms import result_blocks
 
         return result_blocks(self)
 
@@ -91,3 +111,47 @@ def diagnosed(trace: DataTree, quantities: dict[str, Any]) -> Diagnostics:
     diagnostics = diagnose(quantities, trace["sample_stats"]["diverging"])
     diagnostics.warn()
     return diagnostics
+
+
+def result_blocks(result: Result) -> list[Block]:
+    """A two-algorithm test: its question, diagnostics, notes and three-way answer."""
+    return [
+        Paragraph(f"{TITLES[result.test]}: {QUESTIONS[result.test]}.", "Test"),
+        *setting_blocks(getattr(result, "differences", None)),
+        *diagnostics_blocks(result.diagnostics),
+        *(Paragraph(note, "Note") for note in result.notes),
+        *answer_blocks(result),
+    ]
+
+
+def outcomes(result: Result) -> list[tuple[str, float]]:
+    """The three outcomes in words, each with its probability."""
+    first, second = result.names
+    return [
+        (f"{first} is better", result.first),
+        ("equivalent", result.equivalent),
+        (f"{second} is better", result.second),
+    ]
+
+
+def setting_blocks(settings: Any) -> list[Block]:
+    if settings is None:
+        return []
+    rope = f"Differences up to {settings.rope:g} count as equivalent." if settings.rope else "None."
+    direction = "Higher is better." if settings.higher_is_better else "Lower is better."
+    return [Paragraph(direction, "Direction"), Paragraph(rope, "Rope")]
+
+
+def answer_blocks(result: Result) -> list[Block]:
+    rows = [[text, probability_text(chance, result.draws)] for text, chance in outcomes(result)]
+    likeliest = int(np.argmax([chance for _, chance in outcomes(result)]))
+    both, chance = listed(result.names), rows[likeliest][1]
+    if outcomes(result)[likeliest][1] < LEVEL:
+        text = f"These scores do not decide between {both}: no outcome reaches {LEVEL:.0%}."
+    elif likeliest == 1:
+        text = f"{both} are very probably equivalent (probability {chance})."
+    else:
+        winner, loser = result.names[:: 1 - likeliest]
+        text = f"{winner} is very probably better than {loser} (probability {chance})."
+    error = f" ± {result.mcse:.3f}" if result.mcse >= 0.0005 else ""
+    return [Grid(["outcome", f"probability{error}"], rows), Paragraph(text, tone="strong")]

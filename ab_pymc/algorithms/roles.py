@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ab_pymc.errors import InputError
-from ab_pymc.layout import vocabulary
-from ab_pymc.layout.choices import find, option, quoted
-from ab_pymc.layout.columns import is_numeric, is_text
+from ab_pymc.tables import vocabulary
+from ab_pymc.tables.choices import find, option, quoted
+from ab_pymc.tables.columns import is_numeric, is_text
 
 _NOUNS = {
     "dataset": {"dataset", "data set", "datasets", "data", "db", "task", "benchmark", "problem"},

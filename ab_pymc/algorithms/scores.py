@@ -11,7 +11,7 @@ import numpy as np
 from ab_pymc.algorithms.differences import Differences
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError, warn
-from ab_pymc.layout.choices import quoted
+from ab_pymc.tables.choices import quoted
 from ab_pymc.wording import counted, listed
 
 

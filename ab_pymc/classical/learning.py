@@ -13,7 +13,7 @@ from scipy import special
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats, Seed
-from ab_pymc.blocks import Block, Displayed
+from ab_pymc.blocks import Block, Displayed, Grid, Paragraph
 from ab_pymc.classical.decisions import distributions
 from ab_pymc.classical.noise import Answers, Noise
 from ab_pymc.errors import InputError
@@ -25,6 +25,8 @@ from ab_pymc.wording import counted, listed
 
 if TYPE_CHECKING:
     import pymc as pm
+
+_MOST_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -134,7 +136,6 @@ class PredictorPosterior(Displayed):
         return self.noise._read("predictions", cells[:, order]), weights, self._answers, self._y
 
     def _blocks(self) -> list[Block]:
-        from ab_pymc.display.classical import posterior_blocks
 
         return posterior_blocks(self)
 
@@ -235,3 +236,23 @@ def _prior(prior: Any, names: Sequence[str]) -> Floats:
         labels, prior = [str(label) for label, _ in prior.items()], [p for _, p in prior.items()]
     weights = distributions("prior", prior, 1)
     return weights[_order("prior", labels, len(weights), names)]
+
+
+def posterior_blocks(posterior: PredictorPosterior) -> list[Block]:
+    """The most probable predictors, and the assumptions behind their probabilities."""
+    ranked, prior = (
+        posterior.probabilities.sort_values(ascending=False, kind="stable"),
+        posterior.prior,
+    )
+    rows = [[str(f), f"{prior[f]:.3g}", f"{p:.3g}"] for f, p in ranked.head(_MOST_ROWS).items()]
+    blocks: list[Block] = [Grid(["predictor", "Pr(f)", "Pr(f | data)"], rows)]
+    if len(ranked) > _MOST_ROWS:
+        rest = ranked.iloc[_MOST_ROWS:]
+        text = f"Not shown: {counted(len(rest), 'predictor')}, with {rest.sum():.3g} in all."
+        blocks.append(Paragraph(text, tone="quiet"))
+    means = [f"The {name} has posterior mean {x:.3g}." for name, x in posterior.noise_means.items()]
+    return [
+        *blocks,
+        Paragraph(" ".join([f"{posterior.noise}.", *means]), "Noise"),
+        Paragraph(f"{posterior.log_evidence:.3f} (log).", "Evidence"),
+    ]

@@ -79,11 +79,11 @@ def command(
     algorithm, or it is the saved results of a scikit-learn search.
     """
     from ab_pymc.algorithms import compare
-    from ab_pymc.display.algorithms import comparison_blocks, comparison_json
-    from ab_pymc.display.checks import check_blocks, check_json
-    from ab_pymc.display.text import print_blocks
+    from ab_pymc.algorithms.comparison import comparison_blocks, comparison_json
+    from ab_pymc.blocks import print_blocks
+    from ab_pymc.inference.agreement import check_blocks, check_json
     from ab_pymc.io.fold_scores import read_scores
-    from ab_pymc.layout.choices import find
+    from ab_pymc.tables.choices import find
 
     _refuse_bad_plot(plot, plot_kind, file)
     scores = read_scores(file, **{key: options.pop(key) for key in _READING_KEYS})
@@ -98,7 +98,7 @@ def command(
         checks = [] if verdict is None else check_blocks(verdict)
         print_blocks(comparison_blocks(result, detail) + checks)
     if plot:
-        from ab_pymc.display.figures import save_figure
+        from ab_pymc.plots.figures import save_figure
 
         whole = plot_kind == "matrix" or not (plot_kind or pair or len(result.prob_best) == 2)
         save_figure(result.plot() if whole else detail.plot(plot_kind), plot)
@@ -111,7 +111,7 @@ def _refuse_bad_plot(plot: str | None, kind: str | None, file: str) -> None:
     if kind and not plot:
         raise click.UsageError("--plot-kind needs a file to draw in: give --plot FILE.png.")
     if plot:
-        from ab_pymc.display.figures import check_picture_format
+        from ab_pymc.plots.figures import check_picture_format
 
         check_picture_format(plot)
         check_writable([plot], [file])

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ab_pymc.blocks import printable
+from ab_pymc.wording import printable
 
 CHECK_FAILED = 1
 BAD_INPUT = 2

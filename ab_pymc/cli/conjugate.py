@@ -140,10 +140,11 @@ def _run(
     **parameters: float,
 ) -> None:
     from ab_pymc import conjugate
+    from ab_pymc.blocks import print_blocks
     from ab_pymc.conjugate import checking, mcmc
-    from ab_pymc.display import checks
-    from ab_pymc.display.conjugate import update_blocks, update_json
-    from ab_pymc.display.text import print_blocks
+    from ab_pymc.conjugate.mcmc import update_blocks, update_json
+    from ab_pymc.inference.agreement import check_blocks, check_json
+    from ab_pymc.inference.diagnostics import diagnostics_blocks, diagnostics_json
     from ab_pymc.inference.sampling import Sampling
 
     if evidence and not check:
@@ -159,23 +160,21 @@ def _run(
     verdict = None if fit is None else checking.check(fit, evidence)
     if as_json:
         content["seed"] = None if fit is None else sampling.seed
-        content["diagnostics"] = checks.diagnostics_json(None if fit is None else fit.diagnostics)
-        print_json(content | {"check": None if verdict is None else checks.check_json(verdict)})
+        content["diagnostics"] = diagnostics_json(None if fit is None else fit.diagnostics)
+        print_json(content | {"check": None if verdict is None else check_json(verdict)})
     elif verdict is not None:
         click.echo()
-        print_blocks(
-            [*checks.check_blocks(verdict), *checks.diagnostics_blocks(verdict.diagnostics)]
-        )
+        print_blocks([*check_blocks(verdict), *diagnostics_blocks(verdict.diagnostics)])
     if plot is not None:
-        from ab_pymc.display.conjugate_plot import plot_update
-        from ab_pymc.display.figures import save_figure
+        from ab_pymc.plots.conjugate import plot_update
+        from ab_pymc.plots.figures import save_figure
 
         save_figure(plot_update(problem, fit), plot)
     exit_unless(verdict is None or verdict.passed)
 
 
 def _check_plot_path(path: str) -> None:
-    from ab_pymc.display.figures import check_picture_format
+    from ab_pymc.plots.figures import check_picture_format
     from ab_pymc.writing import check_writable
 
     check_picture_format(path)

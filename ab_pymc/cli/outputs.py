@@ -20,7 +20,7 @@ from ab_pymc.progress import progress
 if TYPE_CHECKING:
     from ab_pymc.agnostic.pair import Pair
     from ab_pymc.agnostic.result import Comparison
-    from ab_pymc.display.findings import Findings
+    from ab_pymc.io.findings import Findings
 
 # Known here, so that a file which cannot be written is found before matplotlib is even loaded.
 PLOTS = (
@@ -118,8 +118,8 @@ class Outputs:
 
     def give(self, result: Comparison, command: str, progressbar: bool) -> None:
         """Check the result, write the files, print, and exit with the check's status."""
-        from ab_pymc.display.findings import Findings
-        from ab_pymc.display.text import print_blocks
+        from ab_pymc.blocks import print_blocks
+        from ab_pymc.io.findings import Findings
 
         check = result.check(progressbar=progressbar) if self.check else None
         findings = Findings(result, check, self._pair(result), self.top, command)
@@ -156,7 +156,7 @@ class Outputs:
             for path in paths:
                 write(findings, path)
             for name, picture in self._plot_paths().items():
-                from ab_pymc.display.figures import save_figure
+                from ab_pymc.plots.figures import save_figure
 
                 save_figure(findings.figures[name], picture)
         if written := [*paths, *filter(None, [self.plots])]:

@@ -9,7 +9,7 @@ import click
 from ab_pymc.cli.common import options
 
 if TYPE_CHECKING:
-    from ab_pymc.agnostic.table import Table
+    from ab_pymc.tables.table import Table
 
 FORMAT_KEYS = ("delimiter", "decimal", "encoding", "sheet", "header", "skip_rows")
 _TABLE_KEYS = (

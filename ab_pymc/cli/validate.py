@@ -55,9 +55,9 @@ def command(program: str | None, export: str | None, target: str | None, **optio
         tell("Written", f"{export_cases(export, target)} cases to {export}")
     if program is None:
         return
-    from ab_pymc.display.text import print_blocks
-    from ab_pymc.display.validation import validation_blocks, validation_json
+    from ab_pymc.blocks import print_blocks
     from ab_pymc.validation.command import Program
+    from ab_pymc.validation.report import validation_blocks, validation_json
     from ab_pymc.validation.validate import checked_sampling, run_cases
 
     report = run_cases(

@@ -137,7 +137,7 @@ class Family(ABC):
         **named: Any,
     ) -> Figure:
         """Draw prior, likelihood and posterior, with MCMC draws unless ``sample`` is False."""
-        from ab_pymc.display.conjugate_plot import plot_update
+        from ab_pymc.plots.conjugate import plot_update
 
         sampling = Sampling.of(draws, chains, random_seed, progressbar)
         problem = self._problem(*data, **named)

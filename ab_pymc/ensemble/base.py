@@ -14,7 +14,6 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from ab_pymc import arguments
 from ab_pymc.agnostic.compare import METHODS, compare_problem
 from ab_pymc.agnostic.problem import MIN_ESS_RATIO, MODELS, Problem
-from ab_pymc.agnostic.table import Table
 from ab_pymc.arguments import Floats
 from ab_pymc.ensemble.candidates import expand, named_estimators
 from ab_pymc.ensemble.folds import Fit, Predict, Workers, fit_clone, predict_fold
@@ -23,6 +22,7 @@ from ab_pymc.ensemble.splits import splits_of
 from ab_pymc.ensemble.tuning import tune_ratio
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import Sampling
+from ab_pymc.tables.table import Table
 
 PARAMETERS = """
     estimators

@@ -13,13 +13,13 @@ from sklearn.utils.multiclass import check_classification_targets, unique_labels
 
 from ab_pymc import arguments
 from ab_pymc.agnostic.combining import class_support
-from ab_pymc.agnostic.losses import Loss, cost_matrix, example_losses
-from ab_pymc.agnostic.predictions import positions
 from ab_pymc.arguments import Floats
 from ab_pymc.classical.decisions import decide
 from ab_pymc.ensemble.base import PARAMETERS, AgnosticBayes
 from ab_pymc.ensemble.folds import Fit, Predict, fit_clone
 from ab_pymc.errors import InputError
+from ab_pymc.tables.losses import Loss, cost_matrix, example_losses
+from ab_pymc.tables.predictions import positions
 from ab_pymc.wording import listed
 
 _OF_PROBABILITIES = ("log", "brier")

@@ -8,10 +8,10 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import check_array
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.losses import Loss, example_losses
 from ab_pymc.arguments import Floats
 from ab_pymc.ensemble.base import PARAMETERS, AgnosticBayes
 from ab_pymc.ensemble.folds import Predict
+from ab_pymc.tables.losses import Loss, example_losses
 
 
 class AgnosticBayesRegressor(RegressorMixin, AgnosticBayes):

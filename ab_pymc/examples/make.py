@@ -19,8 +19,8 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from ab_pymc.agnostic.losses import loss_table
 from ab_pymc.examples import path
+from ab_pymc.tables.losses import loss_table
 
 
 def tutorial() -> pd.DataFrame:

@@ -2,28 +2,26 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from ab_pymc import arguments
-from ab_pymc.blocks import Block, Displayed
+from ab_pymc.blocks import Block, Displayed, Grid, Paragraph, number_texts
 from ab_pymc.inference.diagnostics import Diagnostics, effective_draws
-from ab_pymc.inference.significance import (
-    FALSE_ALARM,
-    binomial_z,
-    student_z,
-    two_sample_z,
-    z_limit,
-)
+from ab_pymc.inference.significance import FALSE_ALARM, binomial_z, student_z, two_sample_z, z_limit
+from ab_pymc.wording import counted
 
 # With fewer effective draws than this almost nothing could fail, so nothing counts as a pass.
 MIN_EFFECTIVE_DRAWS = 50
 # An error estimated from autocorrelations has about one degree of freedom for this many
 # effective draws.
 _DRAWS_PER_DEGREE = 10
+
+_MOST_FAILURES = 8
+_MOST_BESIDE = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,7 +65,6 @@ class Check(Displayed):
         return self.passed
 
     def _blocks(self) -> list[Block]:
-        from ab_pymc.display.checks import check_blocks
 
         return check_blocks(self)
 
@@ -188,3 +185,71 @@ class Agreement:
             # A rare event has too few hits to reveal its own autocorrelation.
             ess = min(ess, self.diagnostics.least_ess)
         return float(hits.mean()), ess
+
+
+def check_blocks(check: Check) -> list[Block]:
+    """The verdict, what was compared with what, the worst failures, and the routes beside."""
+    groups = check.table.groupby(["kind", "against"], sort=False)
+    rows = [
+        [
+            kind,
+            against,
+            f"{part['passed'].sum():,} of {len(part):,}",
+            f"{part['z'].abs().max():.1f}",
+        ]
+        for (kind, against), part in groups
+    ]
+    blocks = [_verdict(check), Grid(["compared", "against", "agree", "largest gap"], rows, 2)]
+    failures = check.table[~check.table["passed"]].sort_values("z", key=abs, ascending=False)
+    if len(failures):
+        rows = [
+            [
+                f"{row.kind}: {row.quantity}",
+                *number_texts(
+                    [row.estimate, row.reference], abs(row.estimate - row.reference) / 10
+                ),
+                f"{row.z:+.1f}",
+            ]
+            for row in failures.head(_MOST_FAILURES).itertuples()
+        ]
+        blocks.append(Grid(["disagrees", "estimate", "reference", "gap"], rows))
+    if check.beside is not None:
+        shown = check.beside.head(_MOST_BESIDE)
+        # Probabilities line up best with fixed decimals; anything else may be on any scale.
+        style = ".3f" if str(shown.index.name).startswith("Pr(") else "#.4g"
+        rows = [[str(name), *(f"{x:{style}}" for x in values)] for name, values in shown.iterrows()]
+        blocks.append(Grid([str(shown.index.name or ""), *map(str, shown.columns)], rows))
+    return blocks + [Paragraph(note, tone="quiet") for note in check.notes]
+
+
+def check_json(check: Check) -> dict[str, Any]:
+    """The verdict, for ``--json``."""
+    return {
+        "passed": check.passed,
+        "comparisons": len(check.table),
+        "false_alarm": check.false_alarm,
+        "limit": check.limit,
+        "largest_gap": check.table["z"].abs().max(),
+        "failures": check.table[~check.table["passed"]].to_dict("records"),
+        "beside": None if check.beside is None else check.beside.to_dict(),
+        "notes": list(check.notes),
+    }
+
+
+def _verdict(check: Check) -> Block:
+    failed = int((~check.table["passed"]).sum())
+    total = counted(len(check.table), "comparison")
+    rule = (
+        f"within {check.limit:.1f} Monte Carlo standard errors "
+        f"(false-alarm rate {100 * check.false_alarm:g}% over them all)"
+    )
+    if failed:
+        text = f"Check FAILED: {failed:,} of {total} not {rule}. Do not trust these draws."
+    elif not check.passed:
+        text = (
+            f"Check inconclusive: {check.effective_draws:.0f} effective draws are too few to show "
+            f"an error (at least {MIN_EFFECTIVE_DRAWS} are needed). Raise draws."
+        )
+    else:
+        return Paragraph(f"Check passed: {total} {rule}.", tone="good")
+    return Paragraph(text, tone="bad")

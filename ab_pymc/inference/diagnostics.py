@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from ab_pymc.arguments import Floats
+from ab_pymc.blocks import Block, Paragraph
 from ab_pymc.errors import ConvergenceWarning, warn
 
 MAX_R_HAT = 1.01
@@ -114,3 +116,24 @@ def _diagnose_one(values: Floats) -> tuple[float, float, float]:
 def _rescaled(values: Floats) -> Floats:
     # ArviZ takes anything that spans less than 1e-15 for a constant.
     return (values - np.median(values)) / np.ptp(values)
+
+
+def diagnostics_blocks(diagnostics: Diagnostics | None) -> list[Block]:
+    """One labelled line on the chains, and one for each problem."""
+    if diagnostics is None:
+        return []
+    problems = [Paragraph(problem, "Warning", "bad") for problem in diagnostics.problems]
+    return [Paragraph(f"{diagnostics}.", "Chains"), *problems]
+
+
+def diagnostics_json(diagnostics: Diagnostics | None) -> dict[str, Any] | None:
+    """The worst value of each diagnostic, for ``--json``."""
+    if diagnostics is None:
+        return None
+    return {
+        "passed": diagnostics.passed,
+        "divergences": diagnostics.divergences,
+        "r_hat": diagnostics.table["r_hat"].max(),
+        "ess_bulk": diagnostics.table["ess_bulk"].min(),
+        "ess_tail": diagnostics.table["ess_tail"].min(),
+    }

@@ -13,10 +13,10 @@ import pandas as pd
 from ab_pymc.errors import InputError
 from ab_pymc.io.formats import Format
 from ab_pymc.io.source import Source
-from ab_pymc.layout import limits
-from ab_pymc.layout.choices import find, option, quoted
-from ab_pymc.layout.columns import refuse_duplicates
-from ab_pymc.layout.interpretation import flatten
+from ab_pymc.tables import limits
+from ab_pymc.tables.choices import find, option, quoted
+from ab_pymc.tables.columns import refuse_duplicates
+from ab_pymc.tables.interpretation import flatten
 
 
 @contextmanager

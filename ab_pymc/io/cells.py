@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc.errors import InputError, warn
-from ab_pymc.layout import vocabulary
-from ab_pymc.layout.choices import option, quoted
+from ab_pymc.tables import vocabulary
+from ab_pymc.tables.choices import option, quoted
 
 MISSING = frozenset(
     {"", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "-nan", "null", "NULL", "<NA>", "#N/A", "#NV"}

@@ -13,8 +13,8 @@ from ab_pymc.io import cells
 from ab_pymc.io.formats import Format
 from ab_pymc.io.headers import SAMPLE_ROWS, Header, find_header, without_filler
 from ab_pymc.io.source import Text
-from ab_pymc.layout import limits, vocabulary
-from ab_pymc.layout.choices import option
+from ab_pymc.tables import limits, vocabulary
+from ab_pymc.tables.choices import option
 
 _DELIMITERS = "\t;|,"  # ties go to the first
 _LONGEST_LINE = 2**24

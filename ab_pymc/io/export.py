@@ -5,12 +5,12 @@ from pathlib import Path
 from ab_pymc import arguments
 from ab_pymc.agnostic.pair import Pair
 from ab_pymc.agnostic.result import Comparison
-from ab_pymc.display import tables
-from ab_pymc.display.findings import Findings
 from ab_pymc.errors import InputError
+from ab_pymc.io.findings import Findings
+from ab_pymc.io.summary_tables import as_csv, as_latex, as_markdown
 from ab_pymc.writing import PathLike, check_writable, replacing
 
-_TABLES = {".csv": tables.as_csv, ".md": tables.as_markdown, ".tex": tables.as_latex}
+_TABLES = {".csv": as_csv, ".md": as_markdown, ".tex": as_latex}
 _PAGES = (".html", ".htm")
 
 
@@ -47,7 +47,7 @@ def is_report(path: PathLike) -> bool:
 def write(findings: Findings, path: PathLike) -> None:
     """Write the file whole, or leave what was there."""
     if is_report(path):
-        from ab_pymc.display.report import as_report
+        from ab_pymc.io.report import as_report
 
         text = as_report(findings)
     else:

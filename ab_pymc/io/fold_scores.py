@@ -9,7 +9,7 @@ from ab_pymc.algorithms.layouts import as_fold_scores
 from ab_pymc.algorithms.roles import Columns
 from ab_pymc.algorithms.scores import FoldScores
 from ab_pymc.io.frames import read_frame
-from ab_pymc.layout.choices import as_names
+from ab_pymc.tables.choices import as_names
 
 
 def read_scores(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ab_pymc import arguments
 from ab_pymc.errors import InputError
 from ab_pymc.io.source import Source, Text
-from ab_pymc.layout import limits
+from ab_pymc.tables import limits
 
 _SIGNATURES = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\x93NUMPY": "npy", b"\xd0\xcf\x11": "xls"}
 _NOT_TABLES = {

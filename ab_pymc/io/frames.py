@@ -15,8 +15,8 @@ from ab_pymc.io.logs import Log
 from ab_pymc.io.records import json_values, read_records
 from ab_pymc.io.source import Source, as_text, naming, open_source
 from ab_pymc.io.workbooks import read_workbook
-from ab_pymc.layout.columns import refuse_duplicates
-from ab_pymc.layout.interpretation import refuse_empty
+from ab_pymc.tables.columns import refuse_duplicates
+from ab_pymc.tables.interpretation import refuse_empty
 
 
 def read_frame(path: Any, **format_options: Any) -> tuple[pd.DataFrame, list[str]]:

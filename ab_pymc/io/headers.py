@@ -10,9 +10,9 @@ import pandas as pd
 
 from ab_pymc.errors import InputError
 from ab_pymc.io.cells import MISSING, number, tidy
-from ab_pymc.layout import vocabulary
-from ab_pymc.layout.choices import quoted
-from ab_pymc.layout.columns import refuse_duplicates
+from ab_pymc.tables import vocabulary
+from ab_pymc.tables.choices import quoted
+from ab_pymc.tables.columns import refuse_duplicates
 from ab_pymc.wording import counted
 
 SAMPLE_ROWS = 200

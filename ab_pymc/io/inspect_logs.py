@@ -9,7 +9,7 @@ from ab_pymc.errors import InputError, warn
 from ab_pymc.io.cells import number
 from ab_pymc.io.logs import Log, Sample, field_of
 from ab_pymc.io.source import Source
-from ab_pymc.layout import vocabulary
+from ab_pymc.tables import vocabulary
 
 # As Inspect's value_to_float: correct, partly correct, incorrect, no answer.
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}

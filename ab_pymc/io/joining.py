@@ -9,10 +9,10 @@ import pandas as pd
 
 from ab_pymc.errors import InputError
 from ab_pymc.io.source import shown
-from ab_pymc.layout import limits, vocabulary
-from ab_pymc.layout.choices import option, quoted
-from ab_pymc.layout.long import one_per_example
-from ab_pymc.layout.results import Results, as_text
+from ab_pymc.tables import limits, vocabulary
+from ab_pymc.tables.choices import option, quoted
+from ab_pymc.tables.long import one_per_example
+from ab_pymc.tables.results import Results, as_text
 
 
 def short_names(paths: Sequence[str]) -> list[str]:

@@ -15,7 +15,7 @@ from ab_pymc.errors import InputError
 from ab_pymc.io.cells import number
 from ab_pymc.io.logs import Log, Sample, field_of
 from ab_pymc.io.source import Source
-from ab_pymc.layout import vocabulary
+from ab_pymc.tables import vocabulary
 
 _NAME = re.compile(r"samples_(?P<task>.+)_(?P<date>\d{4}-\d\d-\d\dT[\d.-]+)\.jsonl")
 _NOT_METRICS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter"}

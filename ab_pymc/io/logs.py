@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc.errors import InputError
-from ab_pymc.layout.choices import Choices, find, option, quoted
-from ab_pymc.layout.long import pivot
-from ab_pymc.layout.results import Results, as_text
+from ab_pymc.tables.choices import Choices, find, option, quoted
+from ab_pymc.tables.long import pivot
+from ab_pymc.tables.results import Results, as_text
 
 
 @dataclass(frozen=True, slots=True)

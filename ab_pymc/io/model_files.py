@@ -8,13 +8,13 @@ import pandas as pd
 
 from ab_pymc.errors import InputError
 from ab_pymc.io.source import naming
-from ab_pymc.layout import vocabulary
-from ab_pymc.layout.choices import Choices, find, quoted
-from ab_pymc.layout.columns import assign_roles
-from ab_pymc.layout.interpretation import interpret
-from ab_pymc.layout.long import model_column, value_column
-from ab_pymc.layout.results import Results
-from ab_pymc.layout.summaries import without_summary_rows
+from ab_pymc.tables import vocabulary
+from ab_pymc.tables.choices import Choices, find, quoted
+from ab_pymc.tables.columns import assign_roles
+from ab_pymc.tables.interpretation import interpret
+from ab_pymc.tables.long import model_column, value_column
+from ab_pymc.tables.results import Results
+from ab_pymc.tables.summaries import without_summary_rows
 
 
 def interpret_files(

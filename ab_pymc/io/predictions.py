@@ -6,12 +6,12 @@ from typing import Any
 import pandas as pd
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.losses import LOSSES, loss_table
-from ab_pymc.agnostic.table import Table
 from ab_pymc.errors import InputError
-from ab_pymc.layout.choices import option, quoted
-from ab_pymc.layout.columns import is_numeric
-from ab_pymc.layout.results import Results, as_text
+from ab_pymc.tables.choices import option, quoted
+from ab_pymc.tables.columns import is_numeric
+from ab_pymc.tables.losses import LOSSES, loss_table
+from ab_pymc.tables.results import Results, as_text
+from ab_pymc.tables.table import Table
 from ab_pymc.wording import counted
 
 

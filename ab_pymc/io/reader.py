@@ -9,8 +9,6 @@ from typing import Any
 import pandas as pd
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.frames import table_of
-from ab_pymc.agnostic.table import Table
 from ab_pymc.errors import InputError
 from ab_pymc.io.formats import Format
 from ab_pymc.io.frames import read_content, typed_frame
@@ -19,9 +17,11 @@ from ab_pymc.io.logs import Log, log_results
 from ab_pymc.io.model_files import interpret_files
 from ab_pymc.io.predictions import check_loss, scored
 from ab_pymc.io.source import naming, open_source, shown
-from ab_pymc.layout.choices import Choices, as_names, find, option, quoted
-from ab_pymc.layout.interpretation import flatten, interpret, refuse_too_few
-from ab_pymc.layout.results import Results
+from ab_pymc.tables.choices import Choices, as_names, find, option, quoted
+from ab_pymc.tables.frames import table_of
+from ab_pymc.tables.interpretation import flatten, interpret, refuse_too_few
+from ab_pymc.tables.results import Results
+from ab_pymc.tables.table import Table
 from ab_pymc.wording import counted
 
 type File = str | os.PathLike[str]

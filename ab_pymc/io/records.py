@@ -12,9 +12,9 @@ from ab_pymc.io import cells
 from ab_pymc.io.formats import Format
 from ab_pymc.io.source import Text
 from ab_pymc.io.workbooks import from_grid
-from ab_pymc.layout import limits
-from ab_pymc.layout.choices import quoted
-from ab_pymc.layout.columns import refuse_duplicates
+from ab_pymc.tables import limits
+from ab_pymc.tables.choices import quoted
+from ab_pymc.tables.columns import refuse_duplicates
 
 _DEEPEST = 4
 

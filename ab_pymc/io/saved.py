@@ -11,9 +11,9 @@ from ab_pymc.agnostic.posterior import Chains
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.result import Comparison
 from ab_pymc.agnostic.run import Run, posterior_of
-from ab_pymc.agnostic.table import Table
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import Sampling
+from ab_pymc.tables.table import Table
 from ab_pymc.writing import PathLike, replacing
 
 FORMAT_VERSION = 1

@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from ab_pymc.errors import InputError
-from ab_pymc.layout import limits
-from ab_pymc.layout.choices import option
+from ab_pymc.tables import limits
+from ab_pymc.tables.choices import option
 
 _CHUNK = 2**22
 _COMPRESSIONS: dict[bytes, Callable[..., Any]] = {

@@ -12,8 +12,8 @@ from ab_pymc.io.binary import parsing
 from ab_pymc.io.formats import Format
 from ab_pymc.io.headers import SAMPLE_ROWS, find_header, without_filler
 from ab_pymc.io.source import Source
-from ab_pymc.layout import limits
-from ab_pymc.layout.choices import find, option, quoted
+from ab_pymc.tables import limits
+from ab_pymc.tables.choices import find, option, quoted
 
 type Grid = list[list[Any]]
 

@@ -12,9 +12,9 @@ from ab_pymc.agnostic.best import share_error
 from ab_pymc.agnostic.posterior import BayesianPosterior
 from ab_pymc.agnostic.result import Comparison
 from ab_pymc.agnostic.run import Run
-from ab_pymc.display.figures import BLUE, GREEN, ORANGE, VERMILION
 from ab_pymc.errors import InputError
 from ab_pymc.inference.agreement import Check
+from ab_pymc.plots.figures import BLUE, GREEN, ORANGE, VERMILION
 from ab_pymc.plots.layout import SMALL, Leaders, finish
 
 CHECKED = 10

@@ -11,8 +11,8 @@ from rich.cells import cell_len, chop_cells
 
 from ab_pymc import arguments
 from ab_pymc.agnostic.result import Comparison
-from ab_pymc.display.figures import add_fonts, drawable, label
 from ab_pymc.errors import InputError
+from ab_pymc.plots.figures import add_fonts, drawable, label
 from ab_pymc.wording import counted
 
 TOP = 50

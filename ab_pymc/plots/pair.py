@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ab_pymc.agnostic.description import pair_outcomes
 from ab_pymc.agnostic.pair import Pair
 from ab_pymc.agnostic.posterior import BayesianPosterior
 from ab_pymc.agnostic.result import Comparison
 from ab_pymc.arguments import Floats
-from ab_pymc.display.comparison import pair_outcomes
-from ab_pymc.display.figures import ORANGE, SKY, new_axes
 from ab_pymc.errors import InputError
+from ab_pymc.plots.figures import ORANGE, SKY, new_axes
 from ab_pymc.plots.layout import LINE, SMALL, comparison, finish, measure, name_labels
 from ab_pymc.plots.variants import pair_posterior
 

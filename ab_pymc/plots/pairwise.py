@@ -11,7 +11,7 @@ from ab_pymc.agnostic.posterior import BayesianPosterior
 from ab_pymc.agnostic.result import Comparison
 from ab_pymc.agnostic.run import Run
 from ab_pymc.arguments import Floats
-from ab_pymc.display.figures import new_axes
+from ab_pymc.plots.figures import new_axes
 from ab_pymc.plots.layout import SMALL, TOP, Leaders, finish
 
 _MOST_PRINTED = 15

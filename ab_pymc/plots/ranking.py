@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from ab_pymc import arguments
+from ab_pymc.agnostic.description import LEVEL
 from ab_pymc.agnostic.result import Comparison
 from ab_pymc.blocks import probability_text
-from ab_pymc.display.comparison import LEVEL
-from ab_pymc.display.figures import BLUE, new_axes
+from ab_pymc.plots.figures import BLUE, new_axes
 from ab_pymc.plots.layout import SMALL, TOP, Leaders, finish, measure
 
 _PALE = "#c4c4c4"

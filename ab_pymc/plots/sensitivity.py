@@ -13,9 +13,9 @@ from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.result import Comparison
 from ab_pymc.agnostic.run import Run, posterior_of
 from ab_pymc.arguments import Floats
-from ab_pymc.display.figures import BLUE, GREEN, GREY, ORANGE, PURPLE, VERMILION, new_axes
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.plots import variants
+from ab_pymc.plots.figures import BLUE, GREEN, GREY, ORANGE, PURPLE, VERMILION, new_axes
 from ab_pymc.plots.layout import LINE, SMALL, Leaders, finish
 
 SETTINGS = {

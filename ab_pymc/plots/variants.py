@@ -8,9 +8,9 @@ from ab_pymc.agnostic.dirichlet import DirichletPosterior
 from ab_pymc.agnostic.posterior import BayesianPosterior
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.run import Run
-from ab_pymc.agnostic.table import Table
 from ab_pymc.arguments import Floats
 from ab_pymc.blocks import number_texts
+from ab_pymc.tables.table import Table
 
 _STRENGTHS = (0, 1, 2, 4, 8, 16, 32)
 _RATIOS = (0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1)

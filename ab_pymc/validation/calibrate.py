@@ -14,12 +14,13 @@ from scipy import special
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
-from ab_pymc.blocks import Block, Displayed
+from ab_pymc.blocks import Block, Displayed, Grid, Paragraph
 from ab_pymc.errors import ConvergenceWarning, InputError, warn
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.inference.significance import FALSE_ALARM, binomial_z
 from ab_pymc.progress import progress
 from ab_pymc.validation.simulations import FAMILIES, Simulation, simulate_dirichlet, simulate_family
+from ab_pymc.wording import counted, listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -65,7 +66,8 @@ class Calibration(Displayed):
 
     def plot(self) -> Figure:
         """ArviZ's plot of each quantity's rank distribution less the uniform one."""
-        from ab_pymc.display.calibration import plot_ranks
+
+        from ab_pymc.plots.calibration import plot_ranks
 
         return plot_ranks(self)
 
@@ -73,7 +75,6 @@ class Calibration(Displayed):
         return self.passed
 
     def _blocks(self) -> list[Block]:
-        from ab_pymc.display.calibration import calibration_blocks
 
         return calibration_blocks(self)
 
@@ -206,3 +207,52 @@ def _tests(
         p_values["claims of Pr(best)"] = min(reliability["p_value"].min() * len(reliability), 1)
     table = pd.DataFrame({"p_value": p_values}).rename_axis("test")
     return table.assign(passed=table["p_value"] >= false_alarm / len(table))
+
+
+def calibration_blocks(result: Calibration) -> list[Block]:
+    """What was run, each test, how the claims of Pr(best) fared, and the verdict."""
+    run = (
+        f"{counted(len(result.ranks), 'simulation')}, fitted by {result.method} and thinned to one "
+        f"draw in {THINNING}; seed {result.random_seed}."
+    )
+    blocks: list[Block] = [Paragraph(result.model, "Model"), Paragraph(run, "Run")]
+    if result.method == "mcmc":
+        flagged = f"{counted(result.flagged_fits, 'fit')} with any problem in the diagnostics"
+        blocks.append(
+            Paragraph(f"{counted(result.divergences, 'divergence')}; {flagged}.", "Chains")
+        )
+    rows = [
+        [str(name), "pass" if row["passed"] else "FAIL", f"{row['p_value']:.2g}"]
+        for name, row in result.table.iterrows()
+    ]
+    blocks.append(Grid(["test", "", "p-value"], rows, 2))
+    if result.reliability is not None:
+        rows = [
+            [str(name), f"{row['claims']:,.0f}", f"{row['claimed']:.3f}", f"{row['came_true']:.3f}"]
+            for name, row in result.reliability.iterrows()
+        ]
+        blocks.append(Grid(["Pr(best)", "claims", "mean claim", "came true"], rows))
+    rate = f"false-alarm rate {100 * result.false_alarm:g}%"
+    if result.passed:
+        text = f"Passed: each truth ranks among its draws as one of them would ({rate})."
+        return [*blocks, Paragraph(text, tone="good")]
+    failed = listed(list(result.table.index[~result.table["passed"]]))
+    return [
+        *blocks,
+        Paragraph(f"FAILED: the draws are not calibrated for {failed} ({rate}).", tone="bad"),
+    ]
+
+
+def calibration_json(result: Calibration) -> dict[str, Any]:
+    """The verdict, for ``--json``."""
+    return {
+        "model": result.model,
+        "method": result.method,
+        "passed": result.passed,
+        "simulations": len(result.ranks),
+        "random_seed": result.random_seed,
+        "p_values": result.table["p_value"].to_dict(),
+        "reliability": None if result.reliability is None else result.reliability.to_dict("index"),
+        "divergences": result.divergences,
+        "flagged_fits": result.flagged_fits,
+    }

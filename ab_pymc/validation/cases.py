@@ -13,8 +13,8 @@ import numpy as np
 from ab_pymc.agnostic.posterior import Posterior
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.run import posterior_of
-from ab_pymc.agnostic.table import Table
 from ab_pymc.arguments import Floats
+from ab_pymc.tables.table import Table
 from ab_pymc.validation.formulas import exact_prob_best
 from ab_pymc.validation.tables import reference_tables
 

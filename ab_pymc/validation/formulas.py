@@ -10,8 +10,8 @@ from ab_pymc.agnostic.efron import EfronBootstrap
 from ab_pymc.agnostic.posterior import BayesianPosterior, Posterior
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.run import posterior_of
-from ab_pymc.agnostic.table import Table
 from ab_pymc.arguments import Floats
+from ab_pymc.tables.table import Table
 
 _MOST_RESAMPLES = 100_000
 

@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 
 from ab_pymc import DataWarning, InputError, Table
-from ab_pymc.agnostic.frames import as_table
+from ab_pymc.tables.frames import as_table
 
 RNG = np.random.default_rng(0)
 COLUMNS = {"a": [0, 1, 1, 0, 1, 0] * 2, "b": [1, 1, 0, 0, 0, 0] * 2}

@@ -11,7 +11,7 @@ import pytest
 import xlwt
 
 from ab_pymc import InputError, read_table
-from ab_pymc.layout import limits
+from ab_pymc.tables import limits
 
 FRAME = pd.DataFrame({"id": [5, 3, 9], "a": [0.5, 0.25, 1.0], "b": [True, False, True]})
 VALUES = [[0.5, 1], [0.25, 0], [1, 1]]

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from ab_pymc import plots
-from ab_pymc.display import figures
+from ab_pymc.plots import figures
 from ab_pymc.plots.layout import name_labels
 
 NAMES = ["<b>x</b>", "=1+1", "a_b$%[red]", r"_$\frac$", r"x\$y"]

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from ab_pymc.blocks import Grid, Paragraph, printable
-from ab_pymc.display.comparison import LEVEL, assumption_blocks
-from ab_pymc.display.findings import Findings
+from ab_pymc.agnostic.description import LEVEL, assumption_blocks
+from ab_pymc.blocks import Grid, Paragraph
+from ab_pymc.io.findings import Findings
+from ab_pymc.wording import printable
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|$&~^{}:@]")

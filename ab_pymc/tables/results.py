@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc.errors import InputError
-from ab_pymc.layout.choices import option, quoted
+from ab_pymc.tables.choices import option, quoted
 from ab_pymc.wording import counted, listed
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc.errors import warn
-from ab_pymc.layout import vocabulary
-from ab_pymc.layout.choices import option, quoted
-from ab_pymc.layout.columns import is_numeric
+from ab_pymc.tables import vocabulary
+from ab_pymc.tables.choices import option, quoted
+from ab_pymc.tables.columns import is_numeric
 
 _MOST = 8  # closing rows
 _LEAST = 5  # rows, below which a last row can equal the sum or the mean by accident

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from ab_pymc.arguments import Floats
 from ab_pymc.conjugate.marginals import Marginal
 from ab_pymc.conjugate.mcmc import Fit, Problem
-from ab_pymc.display.figures import BLUE, GREY, ORANGE, SKY, label
 from ab_pymc.errors import InputError
+from ab_pymc.plots.figures import BLUE, GREY, ORANGE, SKY, label
 
 _MOST_PANELS = 12
 _POINTS = 1000

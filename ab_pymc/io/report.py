@@ -7,12 +7,12 @@ from importlib.resources import files
 import matplotlib
 from matplotlib.figure import Figure
 
+from ab_pymc.agnostic import description
 from ab_pymc.agnostic.result import Comparison
-from ab_pymc.blocks import Block, Grid, Paragraph
-from ab_pymc.display import comparison
-from ab_pymc.display.checks import check_blocks, diagnostics_blocks
-from ab_pymc.display.findings import Findings
-from ab_pymc.display.html import as_html, escaped
+from ab_pymc.blocks import Block, Grid, Paragraph, as_html, escaped
+from ab_pymc.inference.agreement import check_blocks
+from ab_pymc.inference.diagnostics import diagnostics_blocks
+from ab_pymc.io.findings import Findings
 
 _TITLE = "Which predictor is best?"
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -34,11 +34,11 @@ def as_report(findings: Findings) -> str:
     sections = {
         "Ranking": [as_html(findings.ranking), pictures["prob_best"], pictures["risks"]],
         "Head to head": [
-            as_html([] if pair is None else comparison.pair_blocks(result, pair)),
+            as_html([] if pair is None else description.pair_blocks(result, pair)),
             pictures["pair"],
             pictures["pairwise"],
         ],
-        "Assumptions": [as_html(comparison.assumption_blocks(result))],
+        "Assumptions": [as_html(description.assumption_blocks(result))],
         "Sensitivity": [
             as_html([Paragraph(_SENSITIVITY)]),
             *(pictures[name] for name in ("prior_strength", "ess_ratio", "examples")),
@@ -80,10 +80,10 @@ def as_report(findings: Findings) -> str:
 def _opening(findings: Findings) -> list[Block]:
     """The conclusion, and straight after it anything that should make a reader doubt it."""
     result = findings.result
-    data, direction, *others = comparison.assumption_blocks(result, reading=False)
+    data, direction, *others = description.assumption_blocks(result, reading=False)
     doubts = [b for b in others if isinstance(b, Paragraph) and b.label in ("Warning", "Note")]
     return [
-        *comparison.conclusion_blocks(result),
+        *description.conclusion_blocks(result),
         data,
         direction,
         *doubts,

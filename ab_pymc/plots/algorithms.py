@@ -13,15 +13,14 @@ from ab_pymc.algorithms.comparison import AlgorithmComparison
 from ab_pymc.algorithms.correlated import CorrelatedResult
 from ab_pymc.algorithms.differences import Differences
 from ab_pymc.algorithms.hierarchical_t import HierarchicalResult
-from ab_pymc.algorithms.result import Result
+from ab_pymc.algorithms.result import TITLES, Result, outcomes
 from ab_pymc.algorithms.signs import SignResult
 from ab_pymc.algorithms.wins import WinResult
 from ab_pymc.arguments import Floats
 from ab_pymc.blocks import probability_text
-from ab_pymc.display.algorithms import TITLES, outcomes
-from ab_pymc.display.figures import BLUE, GREY, ORANGE, label, new_axes
 from ab_pymc.errors import InputError
-from ab_pymc.layout.choices import quoted
+from ab_pymc.plots.figures import BLUE, GREY, ORANGE, label, new_axes
+from ab_pymc.tables.choices import quoted
 
 _COLOURS = (BLUE, GREY, ORANGE)  # first, equivalent, second
 _CORNERS = np.array([[0, 0], [0.5, np.sqrt(0.75)], [1, 0]])

@@ -8,16 +8,16 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.predictions import (
+from ab_pymc.arguments import Floats
+from ab_pymc.errors import InputError, warn
+from ab_pymc.tables.predictions import (
     class_list,
     class_probabilities,
     labels_of,
     named_predictions,
     positions,
 )
-from ab_pymc.agnostic.table import Table
-from ab_pymc.arguments import Floats
-from ab_pymc.errors import InputError, warn
+from ab_pymc.tables.table import Table
 
 LOSSES = ("zero-one", "squared", "absolute", "log", "brier")
 # The log loss of a probability of 0 is infinite; this floor caps it at about 36.

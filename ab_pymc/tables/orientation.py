@@ -6,10 +6,10 @@ from collections.abc import Iterable
 import pandas as pd
 
 from ab_pymc.errors import InputError, warn
-from ab_pymc.layout import vocabulary
-from ab_pymc.layout.choices import Choices, option, quoted
-from ab_pymc.layout.columns import is_numeric, is_text, refuse_duplicates
-from ab_pymc.layout.results import as_text
+from ab_pymc.tables import vocabulary
+from ab_pymc.tables.choices import Choices, option, quoted
+from ab_pymc.tables.columns import is_numeric, is_text, refuse_duplicates
+from ab_pymc.tables.results import as_text
 from ab_pymc.wording import counted
 
 

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError, warn
-from ab_pymc.layout import vocabulary
+from ab_pymc.tables import vocabulary
 from ab_pymc.wording import counted, listed
 
 MAX_MAGNITUDE = 1e60  # fourth powers of the values must stay finite

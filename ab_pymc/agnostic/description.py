@@ -10,7 +10,7 @@ import pandas as pd
 from ab_pymc.agnostic.pair import Pair
 from ab_pymc.agnostic.result import Comparison
 from ab_pymc.blocks import Block, Grid, Paragraph, number_texts, probability_text
-from ab_pymc.display.checks import diagnostics_blocks, diagnostics_json
+from ab_pymc.inference.diagnostics import diagnostics_blocks, diagnostics_json
 from ab_pymc.wording import counted, listed
 
 LEVEL = 0.95

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc.errors import InputError, warn
-from ab_pymc.layout import limits, vocabulary
-from ab_pymc.layout.choices import Choices, find, option, quoted
-from ab_pymc.layout.columns import Roles, assign_roles, is_numeric, is_text
-from ab_pymc.layout.results import Results, as_ids, as_text
+from ab_pymc.tables import limits, vocabulary
+from ab_pymc.tables.choices import Choices, find, option, quoted
+from ab_pymc.tables.columns import Roles, assign_roles, is_numeric, is_text
+from ab_pymc.tables.results import Results, as_ids, as_text
 from ab_pymc.wording import counted
 
 

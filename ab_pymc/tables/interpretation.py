@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc.errors import InputError
-from ab_pymc.layout.choices import Choices, option, quoted
-from ab_pymc.layout.columns import is_numeric, refuse_duplicates
-from ab_pymc.layout.long import from_long, model_column
-from ab_pymc.layout.orientation import transposed
-from ab_pymc.layout.results import Results
-from ab_pymc.layout.summaries import without_summary_rows
-from ab_pymc.layout.wide import from_wide
+from ab_pymc.tables.choices import Choices, option, quoted
+from ab_pymc.tables.columns import is_numeric, refuse_duplicates
+from ab_pymc.tables.long import from_long, model_column
+from ab_pymc.tables.orientation import transposed
+from ab_pymc.tables.results import Results
+from ab_pymc.tables.summaries import without_summary_rows
+from ab_pymc.tables.wide import from_wide
 
 
 def interpret(frame: pd.DataFrame, choices: Choices) -> Results:

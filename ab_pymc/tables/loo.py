@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ab_pymc.agnostic.table import Table
 from ab_pymc.errors import InputError, warn
-from ab_pymc.layout.choices import quoted
+from ab_pymc.tables.choices import quoted
+from ab_pymc.tables.table import Table
 from ab_pymc.wording import counted, listed
 
 _TO_LOG_SCALE = {"log": 1.0, "negative_log": -1.0, "deviance": -0.5}

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc.errors import InputError
-from ab_pymc.layout import vocabulary
-from ab_pymc.layout.choices import Choices, among, find, option, quoted
+from ab_pymc.tables import vocabulary
+from ab_pymc.tables.choices import Choices, among, find, option, quoted
 
 _MANY = 10  # from so many rows on, a pattern in a column is no accident
 _SAMPLE = 1000

@@ -6,12 +6,11 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from ab_pymc.agnostic import description
 from ab_pymc.agnostic.pair import Pair
 from ab_pymc.agnostic.result import Comparison
 from ab_pymc.blocks import Block
-from ab_pymc.display import comparison
-from ab_pymc.display.checks import check_blocks, check_json
-from ab_pymc.inference.agreement import Check
+from ab_pymc.inference.agreement import Check, check_blocks, check_json
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,7 +28,7 @@ class Findings:
 
     @cached_property
     def ranking(self) -> list[Block]:
-        return comparison.ranking_blocks(self.result, self.top or comparison.MOST_ROWS)
+        return description.ranking_blocks(self.result, self.top or description.MOST_ROWS)
 
     @cached_property
     def figures(self) -> dict[str, Figure]:
@@ -42,17 +41,17 @@ class Findings:
         checked = [] if self.check is None else check_blocks(self.check)
         failed = self.check is not None and not self.check.passed
         return [
-            *comparison.assumption_blocks(self.result),
+            *description.assumption_blocks(self.result),
             *checked,
             *self.ranking,
-            *([] if self.pair is None else comparison.pair_blocks(self.result, self.pair)),
-            *comparison.conclusion_blocks(self.result),
+            *([] if self.pair is None else description.pair_blocks(self.result, self.pair)),
+            *description.conclusion_blocks(self.result),
             *(checked[:1] if failed else []),
         ]
 
     def json(self) -> dict[str, Any]:
         """What ``--json`` prints."""
-        return comparison.comparison_json(self.result) | {
+        return description.comparison_json(self.result) | {
             "pair": None if self.pair is None else asdict(self.pair),
             "check": None if self.check is None else check_json(self.check),
         }

@@ -11,8 +11,8 @@ from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from ab_pymc.blocks import printable
 from ab_pymc.errors import InputError
+from ab_pymc.wording import printable
 from ab_pymc.writing import PathLike, replacing
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.

@@ -5,12 +5,12 @@ from dataclasses import replace
 import pandas as pd
 
 from ab_pymc.errors import InputError, warn
-from ab_pymc.layout import summaries, vocabulary
-from ab_pymc.layout.choices import Choices, option, quoted
-from ab_pymc.layout.columns import Roles, assign_roles, is_numeric
-from ab_pymc.layout.long import question_folds, refuse_averaging, refuse_unlabelled
-from ab_pymc.layout.orientation import question_orientation, refuse_hidden_long
-from ab_pymc.layout.results import Results, as_ids
+from ab_pymc.tables import summaries, vocabulary
+from ab_pymc.tables.choices import Choices, option, quoted
+from ab_pymc.tables.columns import Roles, assign_roles, is_numeric
+from ab_pymc.tables.long import question_folds, refuse_averaging, refuse_unlabelled
+from ab_pymc.tables.orientation import question_orientation, refuse_hidden_long
+from ab_pymc.tables.results import Results, as_ids
 from ab_pymc.wording import counted
 
 NO_IDS = "There is no id column."

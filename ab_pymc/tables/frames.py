@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ab_pymc.agnostic import loo
-from ab_pymc.agnostic.table import Table
 from ab_pymc.errors import InputError, warn
-from ab_pymc.layout import vocabulary
-from ab_pymc.layout.choices import Choices, option, quoted
-from ab_pymc.layout.columns import refuse_duplicates
-from ab_pymc.layout.interpretation import flatten, interpret, refuse_too_few
-from ab_pymc.layout.results import Results
-from ab_pymc.layout.wide import NO_IDS
+from ab_pymc.tables import loo, vocabulary
+from ab_pymc.tables.choices import Choices, option, quoted
+from ab_pymc.tables.columns import refuse_duplicates
+from ab_pymc.tables.interpretation import flatten, interpret, refuse_too_few
+from ab_pymc.tables.results import Results
+from ab_pymc.tables.table import Table
+from ab_pymc.tables.wide import NO_IDS
 from ab_pymc.wording import listed
 
 _GROUPS = "(groups)"
