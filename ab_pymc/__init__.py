@@ -11,10 +11,9 @@ from ab_pymc.errors import ConvergenceWarning, DataWarning, InputError
 from ab_pymc.old_pickles import keep_former_modules
 
 if TYPE_CHECKING:
-    from ab_pymc.agnostic.compare import compare
+    from ab_pymc.agnostic.compare import compare, loss_model
     from ab_pymc.agnostic.exact import prob_beats
-    from ab_pymc.agnostic.loss_model import loss_model
-    from ab_pymc.agnostic.pair import Pair
+    from ab_pymc.agnostic.posterior import Pair
     from ab_pymc.agnostic.result import Comparison
     from ab_pymc.classical.decisions import decide
     from ab_pymc.inference.agreement import Check
@@ -37,14 +36,14 @@ _HOMES = {
     "Check": "inference.agreement",
     "Comparison": "agnostic.result",
     "Diagnostics": "inference.diagnostics",
-    "Pair": "agnostic.pair",
+    "Pair": "agnostic.posterior",
     "Table": "tables.table",
     "Validation": "validation.report",
     "calibrate": "validation.calibrate",
     "compare": "agnostic.compare",
     "decide": "classical.decisions",
     "load": "io.saved",
-    "loss_model": "agnostic.loss_model",
+    "loss_model": "agnostic.compare",
     "loss_table": "tables.losses",
     "prob_beats": "agnostic.exact",
     "read_table": "io.reader",

@@ -7,6 +7,12 @@ from typing import Any
 
 # Where each class was when it could be pickled, and where it is now. The old module is gone.
 _MOVED = {
+    "agnostic.corners.UnseenCorners": "agnostic.cells.UnseenCorners",
+    "agnostic.moments.VectorMoments": "agnostic.dirichlet.VectorMoments",
+    "agnostic.pair.Pair": "agnostic.posterior.Pair",
+    "algorithms.hierarchical_fit.Fit": "algorithms.hierarchical_run.Fit",
+    "algorithms.loss_tables.LossTables": "algorithms.wins.LossTables",
+    "classical.label_flips.LabelFlips": "classical.noise.LabelFlips",
     "agnostic.table.Table": "tables.table.Table",
 }
 

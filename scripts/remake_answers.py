@@ -16,9 +16,8 @@ from ab_pymc.arguments import Floats
 from ab_pymc.inference.agreement import Agreement
 from ab_pymc.inference.diagnostics import Diagnostics, diagnostics_json
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.validation.cases import ANSWERS, Question, questions
+from ab_pymc.validation.cases import ANSWERS, TARGETS, Question, questions
 from ab_pymc.validation.formulas import exact_prob_best
-from ab_pymc.validation.tables import TARGETS
 from ab_pymc.writing import replacing
 
 FORMAT_VERSION = 1

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ab_pymc.agnostic.pair import Pair
+from ab_pymc.agnostic.posterior import Pair
 from ab_pymc.agnostic.result import Comparison
 from ab_pymc.blocks import Block, Grid, Paragraph, number_texts, probability_text
 from ab_pymc.inference.diagnostics import diagnostics_blocks, diagnostics_json

@@ -5,12 +5,11 @@ import math
 from numpy.typing import ArrayLike
 
 from ab_pymc.agnostic.cells import cells_of
-from ab_pymc.agnostic.draws import Draws
-from ab_pymc.agnostic.moments import VectorMoments
+from ab_pymc.agnostic.dirichlet import VectorMoments
+from ab_pymc.agnostic.draws import Draws, resample_weights
 from ab_pymc.agnostic.posterior import Posterior
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.risks import RiskMap
-from ab_pymc.agnostic.weights import resample_weights
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.sampling import Sampling
 

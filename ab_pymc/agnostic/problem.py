@@ -1,6 +1,6 @@
 """A table together with what is assumed about it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -147,3 +147,19 @@ def _prior_strength(strength: Any, bounds: tuple[float, float] | None, model: st
             "(--bounds LOW HIGH), or leave prior_strength out."
         )
     return strength
+
+
+def with_predictors(problem: Problem, columns: list[int]) -> Problem:
+    """The problem for these columns alone. Neither model's pairs depend on the other columns."""
+    table = problem.table
+    names = [table.names[column] for column in columns]
+    return replace(problem, table=Table(table.values[:, columns], names, groups=table.groups))
+
+
+def with_examples(problem: Problem, count: int, rng: np.random.Generator) -> Problem:
+    """The first ``count`` examples of a shuffle, because tables are often sorted."""
+    table, codes = problem.table, problem.group_codes
+    kept = rng.permutation(problem.examples) < count
+    rows = kept if codes is None else kept[codes]
+    groups = None if codes is None else codes[rows]
+    return replace(problem, table=Table(table.values[rows], table.names, groups=groups))

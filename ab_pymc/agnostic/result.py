@@ -15,8 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from ab_pymc import arguments
 from ab_pymc.agnostic import combining
 from ab_pymc.agnostic.best import share_error
-from ab_pymc.agnostic.pair import Pair
-from ab_pymc.agnostic.posterior import BayesianPosterior
+from ab_pymc.agnostic.posterior import BayesianPosterior, Pair
 from ab_pymc.agnostic.run import Run, library_versions
 from ab_pymc.arguments import Floats
 from ab_pymc.blocks import Block, Displayed

@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ab_pymc.agnostic.cells import Cells
-from ab_pymc.agnostic.draws import Draws, draw_in_blocks
+from ab_pymc.agnostic.draws import Draws, Weights, draw_in_blocks
 from ab_pymc.agnostic.problem import EPSILON
-from ab_pymc.agnostic.weights import Weights
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.sampling import Sampling
 

@@ -11,10 +11,9 @@ import pandas as pd
 from scipy import special
 
 from ab_pymc import arguments
-from ab_pymc.algorithms import hierarchical_fit
+from ab_pymc.algorithms import hierarchical_run
 from ab_pymc.algorithms.differences import Differences
-from ab_pymc.algorithms.hierarchical_check import check_conditionals
-from ab_pymc.algorithms.hierarchical_fit import Fit
+from ab_pymc.algorithms.hierarchical_run import Fit, check_conditionals
 from ab_pymc.algorithms.result import Result, answer, largest
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.errors import InputError
@@ -65,7 +64,7 @@ class HierarchicalResult(Result):
         from ab_pymc.algorithms import models
 
         unit = abs(self._fitted().unit)
-        return models.hierarchical_model(hierarchical_fit.model_data(self.differences, unit))
+        return models.hierarchical_model(hierarchical_run.model_data(self.differences, unit))
 
     def check(self, *, random_seed: Seed = None, progressbar: bool = True) -> Check:
         """Compare this run's draws with the model's exact conditional distributions."""
@@ -140,7 +139,7 @@ def hierarchical_result(differences: Differences, sampling: Sampling) -> Hierarc
             f"{counted(len(constant), 'data set')} ({listed(constant, 3)}). There its deviation is "
             "taken to be at least the smallest seen on another."
         )
-    fit = hierarchical_fit.sample(differences, sampling)
+    fit = hierarchical_run.sample(differences, sampling)
     shares = differences.by_winner(_new_data_set(fit, differences.rope))
     wins = largest(shares)
     effective = min(sampling.total, *(effective_draws(wins[..., k]) for k in range(3)))

@@ -16,14 +16,13 @@ from ab_pymc.algorithms.correlated import (
 )
 from ab_pymc.algorithms.hierarchical_t import hierarchical_result
 from ab_pymc.algorithms.layouts import as_fold_scores
-from ab_pymc.algorithms.loss_tables import LossTables
 from ab_pymc.algorithms.ranking import rank_across, rank_within
 from ab_pymc.algorithms.result import Result
 from ab_pymc.algorithms.roles import Columns
 from ab_pymc.algorithms.scores import FoldScores
 from ab_pymc.algorithms.signs import sign_result
 from ab_pymc.algorithms.units import unit_cautions
-from ab_pymc.algorithms.wins import win_result
+from ab_pymc.algorithms.wins import LossTables, win_result
 from ab_pymc.errors import InputError, warn
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.tables.choices import option

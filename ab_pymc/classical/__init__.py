@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ab_pymc.classical.decisions import decide
     from ab_pymc.classical.joint_table import JointTable
-    from ab_pymc.classical.label_flips import LabelFlips
     from ab_pymc.classical.learning import PredictorPosterior, learn
-    from ab_pymc.classical.noise import GaussianNoise, LossBased
+    from ab_pymc.classical.noise import GaussianNoise, LabelFlips, LossBased
     from ab_pymc.classical.pairs import ConjugatePair, conjugate_pair
 
 __all__ = [
@@ -27,7 +26,7 @@ __all__ = [
 ]
 
 # The lightest first.
-_MODULES = ["decisions", "joint_table", "pairs", "noise", "label_flips", "learning"]
+_MODULES = ["decisions", "joint_table", "pairs", "noise", "learning"]
 
 
 def __getattr__(name: str) -> Any:

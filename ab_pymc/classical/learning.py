@@ -19,8 +19,8 @@ from ab_pymc.classical.noise import Answers, Noise
 from ab_pymc.errors import InputError
 from ab_pymc.inference.agreement import Agreement, Check
 from ab_pymc.inference.diagnostics import diagnose
-from ab_pymc.inference.gibbs import sample_gibbs
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
+from ab_pymc.inference.steps import sample_gibbs
 from ab_pymc.wording import counted, listed
 
 if TYPE_CHECKING:

@@ -157,7 +157,7 @@ class LinearRegression(Family):
     def _declare(self, given: Any, transforms: dict[str, Any]) -> None:
         import pymc as pm
 
-        from ab_pymc.conjugate.mv_normal import mv_normal
+        from ab_pymc.conjugate.transforms import mv_normal
 
         variance = pm.InverseGamma(
             "variance", given.alpha, given.beta, default_transform=transforms["variance"]

@@ -159,7 +159,7 @@ class NormalWishart(Family):
         import pymc as pm
         import pytensor.tensor as pt
 
-        from ab_pymc.conjugate.mv_normal import mv_normal
+        from ab_pymc.conjugate.transforms import mv_normal
 
         precision = pm.Wishart(
             "precision",

@@ -16,10 +16,8 @@ from ab_pymc.agnostic.compare import METHODS, compare_problem
 from ab_pymc.agnostic.problem import MIN_ESS_RATIO, MODELS, Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.ensemble.candidates import expand, named_estimators
-from ab_pymc.ensemble.folds import Fit, Predict, Workers, fit_clone, predict_fold
-from ab_pymc.ensemble.held_out import HeldOut
-from ab_pymc.ensemble.splits import splits_of
-from ab_pymc.ensemble.tuning import tune_ratio
+from ab_pymc.ensemble.folds import Fit, Predict, Workers, fit_clone, predict_fold, splits_of
+from ab_pymc.ensemble.held_out import HeldOut, tune_ratio
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.tables.table import Table

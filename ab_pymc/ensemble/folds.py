@@ -1,17 +1,26 @@
-"""Fitting candidates, through joblib, and keeping going when one of them fails."""
+"""Splitting the rows, fitting candidates through joblib, and going on when one of them fails."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.exceptions import FitFailedWarning
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    check_cv,
+)
 from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 
-from ab_pymc.errors import warn
+from ab_pymc import arguments
+from ab_pymc.errors import InputError, warn
 from ab_pymc.progress import progress
 
 type Split = tuple[NDArray[np.intp], NDArray[np.intp]]
@@ -79,3 +88,23 @@ def _outcome(job: Callable[..., Any], *task: Any) -> Any:
 
 def _errors(outcomes: Iterable[Any]) -> Iterable[Exception]:
     return (outcome for outcome in outcomes if isinstance(outcome, Exception))
+
+
+def splits_of(ensemble: Any, x: Any, y: NDArray[Any], groups: Any) -> list[Split]:
+    """The splits of ``ensemble.cv``. A number of folds keeps groups whole and classes balanced."""
+    cv = 5 if ensemble.cv is None else ensemble.cv
+    if isinstance(cv, Integral):
+        folds = arguments.whole_number("cv", cv, at_least=2)
+        if len(y) < folds:
+            raise InputError(f"n_samples={len(y)} is too few for {folds} folds. Lower cv.")
+        balance = is_classifier(ensemble) and np.unique(y, return_counts=True)[1].max() >= folds
+        if groups is None:
+            cv = StratifiedKFold(folds) if balance else KFold(folds)
+        else:
+            cv = StratifiedGroupKFold(folds) if balance else GroupKFold(folds)
+    rows = np.arange(len(y))
+    splits = [(rows[train], rows[test]) for train, test in check_cv(cv).split(x, y, groups)]
+    splits = [(train, test) for train, test in splits if len(test)]
+    if not splits or any(np.intersect1d(train, test).size for train, test in splits):
+        raise InputError("cv must give test rows, and none that its fold is also trained on.")
+    return splits

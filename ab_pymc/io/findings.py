@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ab_pymc.agnostic import description
-from ab_pymc.agnostic.pair import Pair
+from ab_pymc.agnostic.posterior import Pair
 from ab_pymc.agnostic.result import Comparison
 from ab_pymc.blocks import Block
 from ab_pymc.inference.agreement import Check, check_blocks, check_json

@@ -1,23 +1,25 @@
 """The experiments. None raises a ConvergenceWarning, since trouble is what was asked for."""
 
 import numpy as np
+import pandas as pd
 import pymc as pm
+from xarray import DataTree
 
 from ab_pymc import arguments, examples
-from ab_pymc.agnostic.loss_model import loss_model
+from ab_pymc.agnostic.compare import loss_model
 from ab_pymc.arguments import Seed
 from ab_pymc.inference.sampler import compile_model
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.inference.steps import sample_steps
 from ab_pymc.laboratory.experiment import Experiment
-from ab_pymc.laboratory.models import (
-    fit_with_criticism,
-    independent_model,
-    joint_model,
-    two_predictors,
-)
+from ab_pymc.progress import quiet_pymc
 
 _CHAINS = 4
+
+_CELLS = {"neither errs": (0, 0), "only f2": (0, 1), "only f1": (1, 0), "both err": (1, 1)}
+_CORNERS = np.array(list(_CELLS.values()))
+_OBSERVED = np.repeat(range(4), [150, 14, 6, 30])
+_COORDS = {"cell": list(_CELLS), "predictor": ["f1", "f2"], "row": range(len(_OBSERVED))}
 
 
 def healthy(*, draws: int = 1000, random_seed: Seed = 0) -> Experiment:
@@ -113,3 +115,37 @@ def wrong_model(*, draws: int = 1000, random_seed: Seed = 0) -> Experiment:
 
 def _sampling(draws: int, random_seed: Seed) -> Sampling:
     return Sampling.of(draws, _CHAINS, random_seed, progressbar=False)
+
+
+def two_predictors() -> pd.DataFrame:
+    """200 rows, on which two classifiers mostly err together."""
+    return pd.DataFrame(_CORNERS[_OBSERVED], columns=["f1", "f2"])
+
+
+def joint_model(prior_strength: float = 4) -> pm.Model:
+    """The loss-vector model, row by row."""
+    with pm.Model(coords=_COORDS) as model:
+        q = pm.Dirichlet("q", np.full(4, prior_strength / 4), dims="cell")
+        pm.Categorical("outcome", q, observed=_OBSERVED, dims="row")
+        pm.Deterministic("risk", q @ _CORNERS, dims="predictor")
+    return model
+
+
+def independent_model() -> pm.Model:
+    """A coin for each predictor, with the same prior on each risk as in the joint model."""
+    with pm.Model(coords=_COORDS) as model:
+        risk = pm.Beta("risk", 2, 2, dims="predictor")
+        q = pm.math.where(_CORNERS, risk, 1 - risk).prod(axis=1)
+        pm.Categorical("outcome", q, observed=_OBSERVED, dims="row")
+    return model
+
+
+def fit_with_criticism(model: pm.Model, sampling: Sampling) -> DataTree:
+    """NUTS, with the groups that predictive checks, LOO and prior sensitivity read."""
+    idata = compile_model(model).sample(sampling)
+    seed = sampling.branch("predictive").seed
+    with model, quiet_pymc():
+        idata.update(pm.sample_posterior_predictive(idata, random_seed=seed, progressbar=False))
+        pm.compute_log_likelihood(idata, progressbar=False)
+        pm.stats.compute_log_prior(idata, progressbar=False)
+    return idata

@@ -7,14 +7,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ab_pymc.agnostic.description import pair_outcomes
-from ab_pymc.agnostic.pair import Pair
-from ab_pymc.agnostic.posterior import BayesianPosterior
+from ab_pymc.agnostic.dirichlet import DirichletPosterior
+from ab_pymc.agnostic.posterior import BayesianPosterior, Pair
+from ab_pymc.agnostic.problem import with_predictors
 from ab_pymc.agnostic.result import Comparison
+from ab_pymc.agnostic.run import Run
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.plots.figures import ORANGE, SKY, new_axes
 from ab_pymc.plots.layout import LINE, SMALL, comparison, finish, measure, name_labels
-from ab_pymc.plots.variants import pair_posterior
 
 _BINS = 50
 _MOST_POINTS, _FEWEST_POINTS = 150, 30
@@ -140,3 +141,12 @@ def _zero_and_rope(axes: Axes, window: tuple[float, float], rope: float) -> str:
         axes.axvspan(-rope, rope, ymax=0.88, label=f"rope, ±{rope:g}", **shade)
     axes.set_xlim(low - margin, high + margin)
     return "" if 0 in near else " Zero is far outside the picture."
+
+
+def pair_posterior(run: Run, i: int, j: int) -> tuple[BayesianPosterior, tuple[int, int], int]:
+    """The cheapest posterior that holds this pair, its place there, and the cost of a question."""
+    if isinstance(run.posterior, DirichletPosterior):
+        two = DirichletPosterior(with_predictors(run.problem, [i, j]))
+        return two, (0, 1), len(two.cells)
+    assert isinstance(run.posterior, BayesianPosterior)
+    return run.posterior, (i, j), run.problem.examples

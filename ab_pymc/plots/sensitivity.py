@@ -1,7 +1,7 @@
 """How the answer moves with the prior, the effective sample size ratio and the examples."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 
 from ab_pymc import arguments
 from ab_pymc.agnostic.posterior import BayesianPosterior
-from ab_pymc.agnostic.problem import Problem
+from ab_pymc.agnostic.problem import Problem, with_examples, with_predictors
 from ab_pymc.agnostic.result import Comparison
 from ab_pymc.agnostic.run import Run, posterior_of
 from ab_pymc.arguments import Floats
+from ab_pymc.blocks import number_texts
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.plots import variants
 from ab_pymc.plots.figures import BLUE, GREEN, GREY, ORANGE, PURPLE, VERMILION, new_axes
 from ab_pymc.plots.layout import LINE, SMALL, Leaders, finish
 
@@ -28,6 +28,20 @@ _DRAWS = 2000
 # Beyond these, draws for every predictor at every setting would cost more than the result did.
 _MOST_DRAWN_EXAMPLES, _MOST_DRAWN_PREDICTORS = 5000, 100
 _MOST_PAIRED_VALUES = 1e6
+
+_STRENGTHS = (0, 1, 2, 4, 8, 16, 32)
+_RATIOS = (0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1)
+_SIZES = 8
+_FEWEST_EXAMPLES = 10
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The values that one setting takes. ``own`` is the result's, if it is among them."""
+
+    values: Floats
+    own: float | None
+    note: str = ""
 
 
 def plot_sensitivity(result: Comparison, to: str = "prior_strength") -> Figure:
@@ -49,14 +63,14 @@ def plot_sensitivity(result: Comparison, to: str = "prior_strength") -> Figure:
     subject, axis = SETTINGS[arguments.choice("to", to, SETTINGS)]
     problem = run.problem
     if to == "prior_strength":
-        problem, sweep = variants.prior_sweep(problem)
+        problem, sweep = prior_sweep(problem)
     else:
-        sweep = (variants.ratio_sweep if to == "ess_ratio" else variants.size_sweep)(problem)
+        sweep = (ratio_sweep if to == "ess_ratio" else size_sweep)(problem)
 
     def varied(base: Problem) -> Iterable[Problem]:
         for value in sweep.values.tolist():
             if to == "examples":
-                yield variants.with_examples(base, int(value), run.sampling.rng("subsets"))
+                yield with_examples(base, int(value), run.sampling.rng("subsets"))
             else:
                 yield replace(base, **{to: value})
 
@@ -84,7 +98,7 @@ def _for_exact_pairs(problem: Problem, columns: list[int]) -> tuple[Problem, str
     if problem.model == "bootstrap":
         note += " They are those of Rubin's bootstrap, since Efron's has none."
         problem = replace(problem, model="dirichlet")
-    return variants.with_predictors(problem, columns), note
+    return with_predictors(problem, columns), note
 
 
 def _leader_wins(problem: Problem) -> list[float]:
@@ -95,7 +109,7 @@ def _leader_wins(problem: Problem) -> list[float]:
 
 
 def _lines(
-    sweep: variants.Sweep, chances: Floats, names: list[str], leader: str | None
+    sweep: Sweep, chances: Floats, names: list[str], leader: str | None
 ) -> tuple[Figure, Axes]:
     """A line for each name: its exact pair with ``leader`` or, without one, its drawn Pr(best)."""
     heading = None if leader is None else f"{leader}\nagainst"
@@ -138,3 +152,40 @@ def _scale(axes: Axes, to: str, values: Floats) -> None:
     ticks = values[np.diff(places, prepend=-np.inf) >= np.ptp(places) / 14]
     axes.set_xticks(ticks, [f"{tick:,.0f}" if tick >= 100 else f"{tick:.3g}" for tick in ticks])
     axes.minorticks_off()
+
+
+def prior_sweep(problem: Problem) -> tuple[Problem, Sweep]:
+    """Only the Dirichlet model with bounds has a prior strength, so any other gives way to it."""
+    notes, own = [], problem.prior_strength if problem.model == "dirichlet" else None
+    if own is None:
+        reason = (
+            "The t model's prior is fixed"
+            if problem.model == "t"
+            else "This bootstrap has no prior"
+        )
+        notes.append(f"{reason}, so this is the Dirichlet model on the same table.")
+    if problem.bounds is None:
+        low, high = float(problem.table.values.min()), float(problem.table.values.max())
+        high = high if high > low else low + max(abs(low), 1)
+        notes.append(
+            "A prior needs bounds and none were given, so this one spans the range of the table, "
+            f"{' to '.join(number_texts([low, high], (high - low) / 100))}."
+        )
+        problem = replace(problem, bounds=(low, high))
+    values = np.union1d(_STRENGTHS, [own or 0.0])
+    return replace(problem, model="dirichlet"), Sweep(values, own, " ".join(notes))
+
+
+def ratio_sweep(problem: Problem) -> Sweep:
+    """From rows that are nearly redundant to rows that are independent."""
+    note = "Below 1 each row counts for less, as under cross-validation."
+    return Sweep(np.union1d(_RATIOS, [problem.ess_ratio]), problem.ess_ratio, note)
+
+
+def size_sweep(problem: Problem) -> Sweep:
+    """From a few of the examples to all."""
+    total = problem.examples
+    fewest = max(min(_FEWEST_EXAMPLES, total // 4), total // 1000, 2)
+    what = "examples" if problem.group_codes is None else "groups"
+    note = f"The {what} are added in one random order; another order would take another path."
+    return Sweep(np.unique(np.geomspace(fewest, total, _SIZES).round()), total, note)

@@ -8,8 +8,7 @@ import numpy as np
 from ab_pymc import __version__, conjugate
 from ab_pymc.agnostic.exact import prob_beats
 from ab_pymc.inference.significance import FALSE_ALARM, z_limit
-from ab_pymc.validation.cases import Case, cases
-from ab_pymc.validation.tables import TARGETS
+from ab_pymc.validation.cases import TARGETS, Case, cases
 from ab_pymc.validation.verdict import RESOLUTION
 from ab_pymc.writing import PathLike, replacing
 

@@ -11,8 +11,7 @@ from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.inference.significance import two_sample_z
-from ab_pymc.validation.cases import Question
-from ab_pymc.validation.tables import TARGETS
+from ab_pymc.validation.cases import TARGETS, Question
 from ab_pymc.validation.verdict import Outcome
 
 _DRAWS = 20_000

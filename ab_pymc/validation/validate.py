@@ -11,11 +11,10 @@ from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.inference.significance import FALSE_ALARM
 from ab_pymc.progress import progress
-from ab_pymc.validation.cases import OPTIONS, Case, Question, cases
+from ab_pymc.validation.cases import OPTIONS, TARGETS, Case, Question, cases
 from ab_pymc.validation.mistakes import suggestions
 from ab_pymc.validation.replies import CaseError, Reader
 from ab_pymc.validation.report import Validation
-from ab_pymc.validation.tables import TARGETS
 from ab_pymc.validation.verdict import Outcome, Replies, judge
 
 DRAWS = 25_000

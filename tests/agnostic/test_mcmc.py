@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import ab_pymc as ab
-from ab_pymc.agnostic import dirichlet_mcmc
+from ab_pymc.agnostic import dirichlet_model
 from tests.tables import FEW_EXAMPLES, ICML, TUTORIAL, assert_prob_best, mcmc, real_valued, zero_one
 
 pytestmark = pytest.mark.filterwarnings(FEW_EXAMPLES)
@@ -84,7 +84,7 @@ def test_one_seed_gives_one_answer_on_any_number_of_cores(monkeypatch):
 
 def test_a_new_table_of_similar_size_is_not_compiled_again(monkeypatch):
     mcmc(TUTORIAL)
-    monkeypatch.delattr(dirichlet_mcmc, "compile_model")
+    monkeypatch.delattr(dirichlet_model, "compile_model")
     assert_sound(mcmc(zero_one(45, 12)))
 
 

@@ -10,7 +10,7 @@ from scipy import special, stats
 
 import ab_pymc as ab
 from ab_pymc.agnostic.cells import cells_of
-from ab_pymc.agnostic.gamma_weights import ShortTail
+from ab_pymc.agnostic.dirichlet_model import ShortTail
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.student import StudentPosterior
 from ab_pymc.agnostic.student_model import _colouring

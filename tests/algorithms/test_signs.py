@@ -5,7 +5,7 @@ import pytest
 from scipy import special
 
 from ab_pymc import DataWarning, InputError
-from ab_pymc.algorithms import shares, sign, signed_rank
+from ab_pymc.algorithms import sign, signed_rank, signs
 
 # Whole numbers, so that many differences and means of two fall on the rope's ends.
 GAPS = np.array([-6.0, -3, -3, -2, -1, -1, 0, 0, 1, 1, 2, 5])
@@ -18,7 +18,7 @@ def three(result):
 
 @pytest.mark.parametrize("masses", [(3, 1), (1, 1), (1, 30), (520, 480), (50_000, 50_300)])
 def test_quadrature_is_the_beta_tail_for_two_parts(masses):
-    found = shares.probability_largest(np.array([masses[0], 0.0, masses[1]]))
+    found = signs.probability_largest(np.array([masses[0], 0.0, masses[1]]))
     exact = special.betainc(masses[1], masses[0], 0.5)
     assert found == pytest.approx([exact, 0, 1 - exact], abs=1e-10)
 
@@ -38,7 +38,7 @@ def test_cumulative_sums_give_the_sum_over_all_ordered_pairs(gaps, rope):
     below, above = np.heaviside(-rope - means, 0.5), np.heaviside(means - rope, 0.5)
     weights = np.random.default_rng(0).dirichlet(np.ones(13), 5)
     expected = np.einsum("di,kij,dj->dk", weights, [below, 1 - below - above, above], weights)
-    rule = shares.of_pair_means(signed_rank(gaps, ZERO, rope=rope, draws=1).differences)
+    rule = signs.of_pair_means(signed_rank(gaps, ZERO, rope=rope, draws=1).differences)
     assert rule(3 * weights.T) == pytest.approx(expected)
 
 

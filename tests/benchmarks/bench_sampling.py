@@ -7,7 +7,7 @@ import numpy as np
 
 import ab_pymc as ab
 from ab_pymc.agnostic.cells import cells_of
-from ab_pymc.agnostic.dirichlet_mcmc import normalised_in_place, sample_log_weights
+from ab_pymc.agnostic.dirichlet_model import normalised_in_place, sample_log_weights
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.inference.sampler import compile_model
 from ab_pymc.inference.sampling import Sampling

@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 
 import ab_pymc as ab
 from ab_pymc.validation.calibrate import MODELS
-from ab_pymc.validation.tables import TARGETS
+from ab_pymc.validation.cases import TARGETS
 from tests.benchmarks.timing import report, seconds
 from tests.validation.implementations import RIGHT, WRONG
 from tests.validation.own_paths import through_compare

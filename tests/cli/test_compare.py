@@ -5,7 +5,7 @@ import json
 import pytest
 
 import ab_pymc as ab
-from ab_pymc.agnostic.moments import VectorMoments
+from ab_pymc.agnostic.dirichlet import VectorMoments
 
 DIGITS = ab.examples.path("digits")
 DIRECT = ("--method", "direct", "--seed", 3)

@@ -6,8 +6,8 @@ from scipy import special
 
 import ab_pymc as ab
 from ab_pymc import plots
-from ab_pymc.agnostic.problem import Problem
-from ab_pymc.plots import sensitivity, variants
+from ab_pymc.agnostic.problem import Problem, with_examples
+from ab_pymc.plots import sensitivity
 
 VALUES = np.random.default_rng(0).normal(size=(30, 3))
 TUTORIAL = {
@@ -66,7 +66,7 @@ def test_identical_constant_columns_stay_level(compared, to):
 
 def test_subsets_are_nested_whole_groups_in_a_shuffled_order():
     problem = Problem.of(np.arange(60.0).reshape(30, 2), groups=np.arange(30) // 3)
-    few, more = (variants.with_examples(problem, n, np.random.default_rng(0)) for n in (3, 6))
+    few, more = (with_examples(problem, n, np.random.default_rng(0)) for n in (3, 6))
     assert (few.examples, len(few.table.values)) == (3, 9)
     assert set(few.table.values[:, 0]) < set(more.table.values[:, 0])
     assert few.table.values.max() > problem.table.values[8].max()

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 import ab_pymc as ab
-from ab_pymc.validation.cases import cases
-from ab_pymc.validation.tables import TARGETS
+from ab_pymc.validation.cases import TARGETS, cases
 from tests.tables import FEW_EXAMPLES
 from tests.validation.implementations import RIGHT, RUBIN, WRONG, rubin_risks, shared
 from tests.validation.own_paths import through_compare
