@@ -10,7 +10,7 @@ _MOVED = {
     "agnostic.corners.UnseenCorners": "agnostic.cells.UnseenCorners",
     "agnostic.moments.VectorMoments": "agnostic.dirichlet.VectorMoments",
     "agnostic.pair.Pair": "agnostic.posterior.Pair",
-    "algorithms.hierarchical_fit.Fit": "algorithms.hierarchical_run.Fit",
+    "algorithms.hierarchical_fit.Fit": "algorithms.hierarchical_run.HierarchicalRun",
     "algorithms.loss_tables.LossTables": "algorithms.wins.LossTables",
     "classical.label_flips.LabelFlips": "classical.noise.LabelFlips",
     "agnostic.table.Table": "tables.table.Table",

@@ -39,7 +39,7 @@ _NOTE = (
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class HierarchicalRun:
     """One run of the model. Times ``unit``, which has a sign, its differences are the user's."""
 
     trace: DataTree
@@ -102,7 +102,7 @@ def model_data(differences: Differences, unit: float) -> dict[str, Floats]:
     }
 
 
-def sample(differences: Differences, sampling: Sampling) -> Fit:
+def sample(differences: Differences, sampling: Sampling) -> HierarchicalRun:
     """Run NUTS on differences of which at least one data set's vary."""
     unit = differences.orientation * float(differences.deviations.mean())
     return sample_data(model_data(differences, unit), unit, differences.labels, sampling)
@@ -110,7 +110,7 @@ def sample(differences: Differences, sampling: Sampling) -> Fit:
 
 def sample_data(
     data: dict[str, Floats], unit: float, labels: tuple[str, ...], sampling: Sampling
-) -> Fit:
+) -> HierarchicalRun:
     """Run NUTS on the model's own data."""
     from ab_pymc.algorithms import models
 
@@ -126,7 +126,7 @@ def sample_data(
         )
         if diagnostics.passed:
             break
-    return Fit(trace, data, unit, labels, sampling, diagnostics)
+    return HierarchicalRun(trace, data, unit, labels, sampling, diagnostics)
 
 
 def _renumbered(group: Dataset) -> Dataset:
@@ -136,7 +136,7 @@ def _renumbered(group: Dataset) -> Dataset:
     return group.assign_coords(draw=np.arange(group.sizes["draw"])).copy(deep=True)
 
 
-def check_conditionals(fit: Fit, rng: np.random.Generator) -> Check:
+def check_conditionals(fit: HierarchicalRun, rng: np.random.Generator) -> Check:
     """Compare delta0, sigma0 and every data set's sigma with their conditional distributions."""
     data, delta = fit.data, fit.delta
     nu, delta0, sigma0 = (fit[name][..., None] for name in ("nu", "delta0", "sigma0"))

@@ -13,7 +13,7 @@ from scipy import special
 from ab_pymc import arguments
 from ab_pymc.algorithms import hierarchical_run
 from ab_pymc.algorithms.differences import Differences
-from ab_pymc.algorithms.hierarchical_run import Fit, check_conditionals
+from ab_pymc.algorithms.hierarchical_run import HierarchicalRun, check_conditionals
 from ab_pymc.algorithms.result import Result, answer, largest
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.errors import InputError
@@ -40,7 +40,7 @@ class HierarchicalResult(Result):
 
     differences: Differences
     shares: Floats
-    _fit: Fit | None
+    _fit: HierarchicalRun | None
 
     @property
     def idata(self) -> DataTree:
@@ -72,7 +72,7 @@ class HierarchicalResult(Result):
             self._fitted(), np.random.default_rng(arguments.seed(random_seed))
         )
 
-    def _fitted(self) -> Fit:
+    def _fitted(self) -> HierarchicalRun:
         if self._fit is None:
             raise InputError(f"{listed(self.names)} have identical scores, so nothing was sampled.")
         return self._fit
@@ -153,7 +153,7 @@ def hierarchical_result(differences: Differences, sampling: Sampling) -> Hierarc
     )
 
 
-def _new_data_set(fit: Fit, rope: float) -> Floats:
+def _new_data_set(fit: HierarchicalRun, rope: float) -> Floats:
     """Each draw's probabilities that a new difference is below, within and above the rope."""
     nu, centre, scale = fit["nu"], fit.unit * fit["delta0"], abs(fit.unit) * fit["sigma0"]
     below = special.stdtr(nu, (-rope - centre) / scale)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc.algorithms import cv_results
-from ab_pymc.algorithms.roles import Columns, Roles, assign_roles
+from ab_pymc.algorithms.roles import Columns, FoldRoles, assign_roles
 from ab_pymc.algorithms.scores import FoldScores
 from ab_pymc.errors import InputError, warn
 from ab_pymc.tables import vocabulary
@@ -71,7 +71,7 @@ def _chosen(names: list[str], columns: Columns, table: Any) -> list[str]:
     return [name for name in dict.fromkeys(kept) if name not in columns.ignore]
 
 
-def _without_totals(frame: pd.DataFrame, roles: Roles) -> tuple[pd.DataFrame, tuple[str, ...]]:
+def _without_totals(frame: pd.DataFrame, roles: FoldRoles) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """A row of averages would otherwise count as one more data set or fold."""
     totals, found = pd.Series(False, frame.index), []
     for name in filter(None, [roles.dataset, roles.run, roles.fold]):
@@ -83,7 +83,7 @@ def _without_totals(frame: pd.DataFrame, roles: Roles) -> tuple[pd.DataFrame, tu
     return frame[~totals], (f"Left out the summary rows {quoted(found)}.",) * bool(found)
 
 
-def _keys(frame: pd.DataFrame, roles: Roles) -> pd.DataFrame:
+def _keys(frame: pd.DataFrame, roles: FoldRoles) -> pd.DataFrame:
     """Each row's data set, run and fold as text; "1" where the table has no such column."""
     keys = pd.DataFrame(index=frame.index)
     for role in [*_KEYS, "algorithm"]:
@@ -114,7 +114,7 @@ def _label(cell: Any) -> str:
     return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
 
 
-def _refuse_unclear_repeats(keys: pd.DataFrame, roles: Roles) -> None:
+def _refuse_unclear_repeats(keys: pd.DataFrame, roles: FoldRoles) -> None:
     """Repeats of a fold can only be runs that the table does not name, and then all alike."""
     sizes = keys.groupby([*_KEYS, "algorithm"], sort=False).size()
     uneven = sizes.groupby(level="dataset").transform("nunique") > 1
@@ -132,11 +132,11 @@ def _refuse_unclear_repeats(keys: pd.DataFrame, roles: Roles) -> None:
         )
 
 
-def _indexed(frame: pd.DataFrame, keys: pd.DataFrame, roles: Roles) -> pd.DataFrame:
+def _indexed(frame: pd.DataFrame, keys: pd.DataFrame, roles: FoldRoles) -> pd.DataFrame:
     return frame[roles.values].set_axis(pd.MultiIndex.from_frame(keys[[*_KEYS, "repeat"]]))
 
 
-def _pivoted(frame: pd.DataFrame, keys: pd.DataFrame, roles: Roles) -> pd.DataFrame:
+def _pivoted(frame: pd.DataFrame, keys: pd.DataFrame, roles: FoldRoles) -> pd.DataFrame:
     """A column for each algorithm. Several columns of values are a fold each."""
     parts = [
         keys.assign(score=frame[name], **({"fold": name} if len(roles.values) > 1 else {}))
@@ -163,7 +163,7 @@ def _numbers(wide: pd.DataFrame) -> pd.DataFrame:
     return numbers
 
 
-def _by_dataset(wide: pd.DataFrame, roles: Roles, notes: tuple[str, ...]) -> FoldScores:
+def _by_dataset(wide: pd.DataFrame, roles: FoldRoles, notes: tuple[str, ...]) -> FoldScores:
     groups = dict(list(wide.groupby(level="dataset", sort=False)))
     keys = [group.index.to_frame(index=False) for group in groups.values()]
     folds = tuple(_folds_in_a_run(rows, roles) for rows in keys)
@@ -186,7 +186,7 @@ def _by_dataset(wide: pd.DataFrame, roles: Roles, notes: tuple[str, ...]) -> Fol
     )
 
 
-def _folds_in_a_run(rows: pd.DataFrame, roles: Roles) -> int:
+def _folds_in_a_run(rows: pd.DataFrame, roles: FoldRoles) -> int:
     """The folds in one run of a data set, or 0 if its rows do not show that."""
     if not roles.folds_are_named:
         return 0

@@ -33,7 +33,7 @@ class Columns:
 
 
 @dataclass(frozen=True)
-class Roles:
+class FoldRoles:
     """Column names by what they hold.
 
     ``folds_are_named`` is False for splits and resamples, which need not be the folds of one run.
@@ -66,7 +66,7 @@ class Roles:
         return tuple(notes)
 
 
-def assign_roles(frame: pd.DataFrame, columns: Columns) -> Roles:
+def assign_roles(frame: pd.DataFrame, columns: Columns) -> FoldRoles:
     """Follow what was said, and judge the other columns by name and content."""
     said = {role: getattr(columns, role) for role in _NOUNS}
     found = {role: find(name, frame.columns) for role, name in said.items() if name is not None}
@@ -96,7 +96,7 @@ def assign_roles(frame: pd.DataFrame, columns: Columns) -> Roles:
     folds = [found["fold"]] if "fold" in found else values * ("algorithm" in found)
     named = columns.fold is not None or all("fold" in name.lower() for name in folds)
     dataset, run, fold, algorithm = map(found.get, _NOUNS)
-    return Roles(dataset, run, fold, algorithm, values, unused, bool(folds) and named)
+    return FoldRoles(dataset, run, fold, algorithm, values, unused, bool(folds) and named)
 
 
 def _named(role: str, frame: pd.DataFrame, free: list[str]) -> str | None:

@@ -10,7 +10,7 @@ from scipy import special, stats
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.conjugate import bootstrap, inputs
-from ab_pymc.conjugate.family import Data, Draws, Family
+from ab_pymc.conjugate.family import Data, Family, Points
 from ab_pymc.conjugate.formulas import log_rising
 from ab_pymc.errors import InputError
 
@@ -100,19 +100,19 @@ class BetaBinomial(Family):
 
         return {"p": Probability.for_beta(self.alpha, self.beta)}
 
-    def _draw(self, rng: np.random.Generator, size: int) -> Draws:
+    def _draw(self, rng: np.random.Generator, size: int) -> Points:
         return {"p": rng.beta(self.alpha, self.beta, size)}
 
-    def _log_density(self, draws: Draws) -> Floats:
+    def _log_density(self, draws: Points) -> Floats:
         return self.distribution.logpdf(draws["p"])
 
-    def _log_likelihood(self, draws: Draws, data: Data) -> Floats:
+    def _log_likelihood(self, draws: Points, data: Data) -> Floats:
         return stats.binom.logpmf(data["successes"], data["trials"], draws["p"][:, None])
 
-    def _simulate(self, truth: Draws, like: Data, rng: np.random.Generator) -> Data:
+    def _simulate(self, truth: Points, like: Data, rng: np.random.Generator) -> Data:
         return like | {"successes": rng.binomial(like["trials"], truth["p"])}
 
-    def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Draws:
+    def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Points:
         totals = _totals(data)
         return {"p": bootstrap.shares(totals, rng, size)[:, 0]} if sum(totals) > 1 else {}
 

@@ -10,7 +10,7 @@ from scipy import special, stats
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.conjugate import bootstrap, inputs
-from ab_pymc.conjugate.family import Data, Draws, Family
+from ab_pymc.conjugate.family import Data, Family, Points
 from ab_pymc.conjugate.formulas import log_rising
 from ab_pymc.conjugate.marginals import Marginal
 from ab_pymc.errors import InputError
@@ -108,20 +108,20 @@ class DirichletMultinomial(Family):
 
         return {"p": Shares.for_dirichlet(self.alpha)}
 
-    def _draw(self, rng: np.random.Generator, size: int) -> Draws:
+    def _draw(self, rng: np.random.Generator, size: int) -> Points:
         return {"p": rng.dirichlet(self.alpha, size)}
 
-    def _log_density(self, draws: Draws) -> Floats:
+    def _log_density(self, draws: Points) -> Floats:
         return np.atleast_1d(self.distribution.logpdf(draws["p"].T))
 
-    def _log_likelihood(self, draws: Draws, data: Data) -> Floats:
+    def _log_likelihood(self, draws: Points, data: Data) -> Floats:
         counts = data["counts"]
         return _log_orders(counts) + special.xlogy(counts, draws["p"][:, None]).sum(axis=-1)
 
-    def _simulate(self, truth: Draws, like: Data, rng: np.random.Generator) -> Data:
+    def _simulate(self, truth: Points, like: Data, rng: np.random.Generator) -> Data:
         return {"counts": rng.multinomial(like["counts"].sum(axis=1), truth["p"])}
 
-    def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Draws:
+    def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Points:
         totals = data["counts"].sum(axis=0, dtype=float)
         if totals.sum() < 2:
             return {}

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 # Clean data under the names that update() takes, with observations along the first axis.
 type Data = dict[str, NDArray[Any]]
 # Values under the names of the model's parameters, with draws along the first axis.
-type Draws = dict[str, Floats]
+type Points = dict[str, Floats]
 # Functions of the parameters, by name: their draws and their exact distribution.
 type Probes = dict[str, tuple[Floats, Marginal]]
 
@@ -159,31 +159,31 @@ class Family(ABC):
         """Coordinates in which this posterior is easy for NUTS. They cannot change the answer."""
 
     @abstractmethod
-    def _draw(self, rng: np.random.Generator, size: int) -> Draws:
+    def _draw(self, rng: np.random.Generator, size: int) -> Points:
         """Independent draws of the parameters."""
 
     @abstractmethod
-    def _log_density(self, draws: Draws) -> Floats:
+    def _log_density(self, draws: Points) -> Floats:
         """The log density of the parameters, at each draw."""
 
     @abstractmethod
-    def _log_likelihood(self, draws: Draws, data: Data) -> Floats:
+    def _log_likelihood(self, draws: Points, data: Data) -> Floats:
         """The log likelihood, as draws by observations."""
 
     @abstractmethod
-    def _simulate(self, truth: Draws, like: Data, rng: np.random.Generator) -> Data:
+    def _simulate(self, truth: Points, like: Data, rng: np.random.Generator) -> Data:
         """New data from one value of the parameters, of the size and design of ``like``."""
 
-    def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Draws:
+    def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Points:
         """Bayesian bootstrap draws, by marginal's name, or nothing where it does not apply."""
         return {}
 
-    def _quantities(self, draws: Draws) -> Draws:
+    def _quantities(self, draws: Points) -> Points:
         """Draws of the parameters as draws of the marginals."""
         columns = np.column_stack([draws[name] for name in self._PARAMETERS])
         return dict(zip(self.marginals, columns.T, strict=True))
 
-    def _probes(self, draws: Draws) -> Probes:
+    def _probes(self, draws: Points) -> Probes:
         """Quantities that reveal how the parameters depend on each other."""
         return {}
 
@@ -195,14 +195,14 @@ class Family(ABC):
         """The numbers that the model reads."""
         return {name: value for name, value in self._fields().items() if name != "names"}
 
-    def _problem(self, *data: Any, **named: Any) -> mcmc.Problem:
+    def _problem(self, *data: Any, **named: Any) -> mcmc.Conditioning:
         signature = inspect.signature(self._data)
         try:
             signature.bind(*data, **named)
         except TypeError as error:
             wanted = ", ".join(signature.parameters)
             raise InputError(f"{type(self).__name__} takes data as ({wanted}): {error}.") from None
-        return mcmc.Problem(self, self._data(*data, **named), self.update(*data, **named))
+        return mcmc.Conditioning(self, self._data(*data, **named), self.update(*data, **named))
 
     def _clean(self, check: Callable[..., Any], *names: str, **limits: Any) -> None:
         for name in names:

@@ -9,7 +9,7 @@ from scipy import special, stats
 
 from ab_pymc.arguments import Floats
 from ab_pymc.conjugate import bootstrap, inputs
-from ab_pymc.conjugate.family import Data, Draws, Family
+from ab_pymc.conjugate.family import Data, Family, Points
 from ab_pymc.conjugate.formulas import log_gamma_integral
 
 
@@ -90,19 +90,19 @@ class GammaPoisson(Family):
 
         return {"rate": Positive.for_gamma(self.alpha, self.beta)}
 
-    def _draw(self, rng: np.random.Generator, size: int) -> Draws:
+    def _draw(self, rng: np.random.Generator, size: int) -> Points:
         return {"rate": rng.standard_gamma(self.alpha, size) / self.beta}
 
-    def _log_density(self, draws: Draws) -> Floats:
+    def _log_density(self, draws: Points) -> Floats:
         return self.distribution.logpdf(draws["rate"])
 
-    def _log_likelihood(self, draws: Draws, data: Data) -> Floats:
+    def _log_likelihood(self, draws: Points, data: Data) -> Floats:
         return stats.poisson.logpmf(data["counts"], draws["rate"][:, None] * data["exposure"])
 
-    def _simulate(self, truth: Draws, like: Data, rng: np.random.Generator) -> Data:
+    def _simulate(self, truth: Points, like: Data, rng: np.random.Generator) -> Data:
         return like | {"counts": rng.poisson(truth["rate"] * like["exposure"])}
 
-    def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Draws:
+    def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Points:
         if len(data["counts"]) < 2:
             return {}
         columns = np.column_stack([data["counts"], data["exposure"]])

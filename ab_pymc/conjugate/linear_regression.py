@@ -12,7 +12,7 @@ from scipy import linalg, stats
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.conjugate import bootstrap, inputs
-from ab_pymc.conjugate.family import Data, Draws, Family, Probes
+from ab_pymc.conjugate.family import Data, Family, Points, Probes
 from ab_pymc.conjugate.formulas import LOG_2PI, inverse_root, log_gamma_integral, triangle
 from ab_pymc.conjugate.joint import Joint, means, variances
 from ab_pymc.conjugate.marginals import Marginal, student
@@ -180,30 +180,30 @@ class LinearRegression(Family):
             "variance": Positive.for_inverse_gamma(self.alpha, self.beta),
         }
 
-    def _draw(self, rng: np.random.Generator, size: int) -> Draws:
+    def _draw(self, rng: np.random.Generator, size: int) -> Points:
         variance = self.beta / rng.standard_gamma(self.alpha, size)
         steps = linalg.solve_triangular(self._root, rng.standard_normal((len(self.mu), size)))
         return {"weight": self.mu + (steps * variance**0.5).T, "variance": variance}
 
-    def _log_density(self, draws: Draws) -> Floats:
+    def _log_density(self, draws: Points) -> Floats:
         variance = draws["variance"]
         scores = (draws["weight"] - self.mu) @ self._root.T
         weights = stats.norm.logpdf(scores, scale=np.abs(variance[:, None]) ** 0.5).sum(axis=1)
         noise = self.marginals["variance"].logpdf(variance)
         return noise + weights + np.log(np.diag(self._root)).sum()
 
-    def _log_likelihood(self, draws: Draws, data: Data) -> Floats:
+    def _log_likelihood(self, draws: Points, data: Data) -> Floats:
         fitted = draws["weight"] @ data["x"].T
         return stats.norm.logpdf(data["y"], fitted, draws["variance"][:, None] ** 0.5)
 
-    def _simulate(self, truth: Draws, like: Data, rng: np.random.Generator) -> Data:
+    def _simulate(self, truth: Points, like: Data, rng: np.random.Generator) -> Data:
         return like | {"y": rng.normal(like["x"] @ truth["weight"], truth["variance"] ** 0.5)}
 
-    def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Draws:
+    def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Points:
         fits = bootstrap.least_squares(data["x"], data["y"], rng, size)
         return {} if fits is None else self._quantities({"weight": fits[0], "variance": fits[1]})
 
-    def _probes(self, draws: Draws) -> Probes:
+    def _probes(self, draws: Points) -> Probes:
         scores = (draws["weight"] - self.mu) @ self._root.T
         distance = (scores**2).sum(axis=1) / draws["variance"]
         return {"weight given variance": (distance, stats.chi2(len(self.mu)))}

@@ -21,14 +21,14 @@ if TYPE_CHECKING:
     import pymc as pm
     from xarray import DataTree
 
-    from ab_pymc.conjugate.family import Data, Draws, Family
+    from ab_pymc.conjugate.family import Data, Family, Points
 
 _TARGET_ACCEPT = 0.95  # these models are tiny, so careful steps cost little
 _samplers: dict[tuple[Any, ...], Sampler] = {}
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class Conditioning:
     """A prior, clean data, and the posterior that the closed form gives."""
 
     prior: Family
@@ -52,15 +52,15 @@ class Fit:
     chains by draws.
     """
 
-    problem: Problem
+    problem: Conditioning
     sampling: Sampling
     idata: DataTree
-    parameters: Draws
-    quantities: Draws
+    parameters: Points
+    quantities: Points
     diagnostics: Diagnostics
 
 
-def build_model(problem: Problem, *, reusable: bool = False) -> pm.Model:
+def build_model(problem: Conditioning, *, reusable: bool = False) -> pm.Model:
     """The model. In a ``reusable`` one, even the transforms' constants can be swapped."""
     import pymc as pm
 
@@ -82,7 +82,7 @@ def build_model(problem: Problem, *, reusable: bool = False) -> pm.Model:
     return model
 
 
-def fit(problem: Problem, sampling: Sampling) -> Fit:
+def fit(problem: Conditioning, sampling: Sampling) -> Fit:
     """Sample the problem's model by NUTS, diagnose the chains, and warn of any trouble."""
     sampler = _sampler(problem, sampling.progressbar)
     try:
@@ -104,7 +104,7 @@ def fit(problem: Problem, sampling: Sampling) -> Fit:
     return Fit(problem, sampling, idata, parameters, quantities, diagnostics)
 
 
-def _sampler(problem: Problem, progressbar: bool) -> Sampler:
+def _sampler(problem: Conditioning, progressbar: bool) -> Sampler:
     # The number of observations may change after compiling; the number of parameters may not.
     key = type(problem.prior), *map(np.shape, _all_constants(problem).values())
     if key not in _samplers:
@@ -122,13 +122,13 @@ def _starting_point(size: int, seed: int) -> Floats:
     return np.random.default_rng(seed).uniform(-2, 2, size)
 
 
-def _inputs(problem: Problem) -> dict[str, Any]:
+def _inputs(problem: Conditioning) -> dict[str, Any]:
     """The values of every ``pm.Data`` of the reusable model."""
     data = {f"{name}_data": np.array(x, order="C") for name, x in problem.data.items()}
     return data | packed(_all_constants(problem))
 
 
-def _all_constants(problem: Problem) -> dict[str, Any]:
+def _all_constants(problem: Conditioning) -> dict[str, Any]:
     constants = {f"prior_{name}": x for name, x in problem.prior._constants().items()}
     for name, transform in problem.posterior._transforms(problem.prior).items():
         constants |= {f"{name}_{key}": x for key, x in _constants(transform).items()}
@@ -139,7 +139,7 @@ def _constants(transform: Any) -> dict[str, Floats]:
     return {f.name: np.asarray(getattr(transform, f.name), dtype=float) for f in fields(transform)}
 
 
-def _label(idata: DataTree, problem: Problem) -> None:
+def _label(idata: DataTree, problem: Conditioning) -> None:
     """Give the trace this problem's labels and data, in place of those of the first compiled."""
     import xarray as xr
 
@@ -153,7 +153,7 @@ def _label(idata: DataTree, problem: Problem) -> None:
     )
 
 
-def update_blocks(problem: Problem, probability: float) -> list[Block]:
+def update_blocks(problem: Conditioning, probability: float) -> list[Block]:
     """Prior, posterior and evidence, then a summary of each marginal."""
     rows = []
     for name, row in problem.posterior.summary(probability).iterrows():
@@ -168,7 +168,7 @@ def update_blocks(problem: Problem, probability: float) -> list[Block]:
     ]
 
 
-def update_json(problem: Problem, probability: float) -> dict[str, Any]:
+def update_json(problem: Conditioning, probability: float) -> dict[str, Any]:
     """The same, for ``--json``."""
     return {
         "family": type(problem.prior).__name__,

@@ -9,7 +9,7 @@ from scipy import stats
 
 from ab_pymc.arguments import Floats
 from ab_pymc.conjugate import bootstrap, inputs
-from ab_pymc.conjugate.family import Data, Draws, Family, Probes
+from ab_pymc.conjugate.family import Data, Family, Points, Probes
 from ab_pymc.conjugate.formulas import LOG_2PI, blend, centred, log_gamma_integral
 from ab_pymc.conjugate.marginals import Marginal, student
 
@@ -120,25 +120,25 @@ class NormalInverseGamma(Family):
             "variance": Positive.for_inverse_gamma(self.alpha, self.beta),
         }
 
-    def _draw(self, rng: np.random.Generator, size: int) -> Draws:
+    def _draw(self, rng: np.random.Generator, size: int) -> Points:
         variance = self.beta / rng.standard_gamma(self.alpha, size)
         return {"mu": rng.normal(self.mu, (variance / self.kappa) ** 0.5), "variance": variance}
 
-    def _log_density(self, draws: Draws) -> Floats:
+    def _log_density(self, draws: Points) -> Floats:
         return self.distribution.logpdf(draws["mu"], draws["variance"])
 
-    def _log_likelihood(self, draws: Draws, data: Data) -> Floats:
+    def _log_likelihood(self, draws: Points, data: Data) -> Floats:
         return stats.norm.logpdf(data["x"], draws["mu"][:, None], draws["variance"][:, None] ** 0.5)
 
-    def _simulate(self, truth: Draws, like: Data, rng: np.random.Generator) -> Data:
+    def _simulate(self, truth: Points, like: Data, rng: np.random.Generator) -> Data:
         return {"x": rng.normal(truth["mu"], truth["variance"] ** 0.5, len(like["x"]))}
 
-    def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Draws:
+    def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Points:
         if len(data["x"]) < 2:
             return {}
         mu, variance = bootstrap.means_and_variances(data["x"][:, None], rng, size)
         return self._quantities({"mu": mu, "variance": variance})
 
-    def _probes(self, draws: Draws) -> Probes:
+    def _probes(self, draws: Points) -> Probes:
         score = (draws["mu"] - self.mu) * (self.kappa / draws["variance"]) ** 0.5
         return {"mu given variance": (score, stats.norm())}

@@ -9,7 +9,7 @@ from scipy import stats
 
 from ab_pymc.arguments import Floats
 from ab_pymc.conjugate import bootstrap, inputs
-from ab_pymc.conjugate.family import Data, Draws, Family
+from ab_pymc.conjugate.family import Data, Family, Points
 from ab_pymc.conjugate.formulas import LOG_2PI, log_gamma_integral
 from ab_pymc.conjugate.marginals import student
 
@@ -94,18 +94,18 @@ class NormalKnownMean(Family):
 
         return {"variance": Positive.for_inverse_gamma(self.alpha, self.beta)}
 
-    def _draw(self, rng: np.random.Generator, size: int) -> Draws:
+    def _draw(self, rng: np.random.Generator, size: int) -> Points:
         return {"variance": self.beta / rng.standard_gamma(self.alpha, size)}
 
-    def _log_density(self, draws: Draws) -> Floats:
+    def _log_density(self, draws: Points) -> Floats:
         return self.distribution.logpdf(draws["variance"])
 
-    def _log_likelihood(self, draws: Draws, data: Data) -> Floats:
+    def _log_likelihood(self, draws: Points, data: Data) -> Floats:
         return stats.norm.logpdf(data["x"], self.known_mean, draws["variance"][:, None] ** 0.5)
 
-    def _simulate(self, truth: Draws, like: Data, rng: np.random.Generator) -> Data:
+    def _simulate(self, truth: Points, like: Data, rng: np.random.Generator) -> Data:
         return {"x": rng.normal(self.known_mean, truth["variance"] ** 0.5, len(like["x"]))}
 
-    def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Draws:
+    def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Points:
         squares = self._squares(data["x"])
         return {"variance": bootstrap.averages(squares, rng, size)} if len(squares) > 1 else {}

@@ -9,7 +9,7 @@ from scipy import stats
 
 from ab_pymc.arguments import Floats
 from ab_pymc.conjugate import bootstrap, inputs
-from ab_pymc.conjugate.family import Data, Draws, Family
+from ab_pymc.conjugate.family import Data, Family, Points
 from ab_pymc.conjugate.formulas import LOG_2PI, blend, centred
 
 
@@ -90,17 +90,17 @@ class NormalKnownVariance(Family):
 
         return {"mu": Location(self.mu, self.sd / prior.sd)}
 
-    def _draw(self, rng: np.random.Generator, size: int) -> Draws:
+    def _draw(self, rng: np.random.Generator, size: int) -> Points:
         return {"mu": rng.normal(self.mu, self.sd, size)}
 
-    def _log_density(self, draws: Draws) -> Floats:
+    def _log_density(self, draws: Points) -> Floats:
         return self.distribution.logpdf(draws["mu"])
 
-    def _log_likelihood(self, draws: Draws, data: Data) -> Floats:
+    def _log_likelihood(self, draws: Points, data: Data) -> Floats:
         return stats.norm.logpdf(data["x"], draws["mu"][:, None], self.noise_sd)
 
-    def _simulate(self, truth: Draws, like: Data, rng: np.random.Generator) -> Data:
+    def _simulate(self, truth: Points, like: Data, rng: np.random.Generator) -> Data:
         return {"x": rng.normal(truth["mu"], self.noise_sd, len(like["x"]))}
 
-    def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Draws:
+    def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Points:
         return {"mu": bootstrap.averages(data["x"], rng, size)} if len(data["x"]) > 1 else {}

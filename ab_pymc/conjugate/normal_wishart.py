@@ -12,7 +12,7 @@ from scipy import linalg, stats
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.conjugate import bootstrap, inputs
-from ab_pymc.conjugate.family import Data, Draws, Family, Probes
+from ab_pymc.conjugate.family import Data, Family, Points, Probes
 from ab_pymc.conjugate.formulas import LOG_2PI, blend, centred, inverse_root, log_rising
 from ab_pymc.conjugate.joint import Joint, means, variances
 from ab_pymc.conjugate.marginals import Marginal, student
@@ -186,7 +186,7 @@ class NormalWishart(Family):
             "precision": Precision.for_wishart(self.nu, self._root()),
         }
 
-    def _draw(self, rng: np.random.Generator, size: int) -> Draws:
+    def _draw(self, rng: np.random.Generator, size: int) -> Points:
         # Bartlett's decomposition gives each precision's Cholesky factor directly.
         d = len(self.mu)
         diagonal = np.sqrt(rng.chisquare(self.nu - np.arange(d), (size, d)))
@@ -195,30 +195,30 @@ class NormalWishart(Family):
         steps = np.linalg.solve(roots.mT, rng.standard_normal((size, d, 1)))[..., 0]
         return {"mu": self.mu + steps / self.kappa**0.5, "precision": roots @ roots.mT}
 
-    def _log_density(self, draws: Draws) -> Floats:
+    def _log_density(self, draws: Points) -> Floats:
         wishart = stats.wishart(self.nu, self._scale()).logpdf(draws["precision"].T)
         return (
             wishart + _log_normal(self.mu[None], draws["mu"], self.kappa * draws["precision"])[:, 0]
         )
 
-    def _log_likelihood(self, draws: Draws, data: Data) -> Floats:
+    def _log_likelihood(self, draws: Points, data: Data) -> Floats:
         return _log_normal(data["x"], draws["mu"], draws["precision"])
 
-    def _simulate(self, truth: Draws, like: Data, rng: np.random.Generator) -> Data:
+    def _simulate(self, truth: Points, like: Data, rng: np.random.Generator) -> Data:
         noise = rng.standard_normal(like["x"].shape)
         return {"x": truth["mu"] + noise @ inverse_root(linalg.cholesky(truth["precision"])).T}
 
-    def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Draws:
+    def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Points:
         if len(data["x"]) < 2:
             return {}
         columns = np.hstack(bootstrap.means_and_variances(data["x"], rng, size))
         return dict(zip(self.marginals, columns.T, strict=True))
 
-    def _quantities(self, draws: Draws) -> Draws:
+    def _quantities(self, draws: Points) -> Points:
         spreads = np.linalg.inv(draws["precision"]).diagonal(axis1=1, axis2=2)
         return dict(zip(self.marginals, np.hstack([draws["mu"], spreads]).T, strict=True))
 
-    def _probes(self, draws: Draws) -> Probes:
+    def _probes(self, draws: Points) -> Probes:
         step, precision = draws["mu"] - self.mu, draws["precision"]
         distance = self.kappa * np.einsum("ni,nij,nj->n", step, precision, step)
         probes = {"mu given precision": (distance, stats.chi2(len(self.mu)))}

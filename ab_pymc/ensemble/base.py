@@ -16,7 +16,7 @@ from ab_pymc.agnostic.compare import METHODS, compare_problem
 from ab_pymc.agnostic.problem import MIN_ESS_RATIO, MODELS, Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.ensemble.candidates import expand, named_estimators
-from ab_pymc.ensemble.folds import Fit, Predict, Workers, fit_clone, predict_fold, splits_of
+from ab_pymc.ensemble.folds import Fitter, Predict, Workers, fit_clone, predict_fold, splits_of
 from ab_pymc.ensemble.held_out import HeldOut, tune_ratio
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import Sampling
@@ -133,7 +133,7 @@ class AgnosticBayes(MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
     def _losses(self, name: str, outputs: Floats, y: NDArray[Any]) -> Floats:
         """The loss on each example of one member's outputs, or of a weighted mean of them."""
 
-    def _fold_fitter(self) -> Fit:
+    def _fold_fitter(self) -> Fitter:
         return fit_clone
 
     @property

@@ -16,7 +16,7 @@ from ab_pymc.agnostic.combining import class_support
 from ab_pymc.arguments import Floats
 from ab_pymc.classical.decisions import decide
 from ab_pymc.ensemble.base import PARAMETERS, AgnosticBayes
-from ab_pymc.ensemble.folds import Fit, Predict, fit_clone
+from ab_pymc.ensemble.folds import Fitter, Predict, fit_clone
 from ab_pymc.errors import InputError
 from ab_pymc.tables.losses import Loss, cost_matrix, example_losses
 from ab_pymc.tables.predictions import positions
@@ -125,7 +125,7 @@ class AgnosticBayesClassifier(ClassifierMixin, AgnosticBayes):
     def _predictor(self) -> Predict:
         return partial(_probabilities if self._soft else _votes, pd.Index(self.classes_))
 
-    def _fold_fitter(self) -> Fit:
+    def _fold_fitter(self) -> Fitter:
         return _fit_fold
 
     def _losses(self, name: str, outputs: Floats, y: NDArray[Any]) -> Floats:

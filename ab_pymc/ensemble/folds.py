@@ -25,7 +25,7 @@ from ab_pymc.progress import progress
 
 type Split = tuple[NDArray[np.intp], NDArray[np.intp]]
 type Predict = Callable[[Any, Any], NDArray[Any]]
-type Fit = Callable[[Any, Any, Any], Any]
+type Fitter = Callable[[Any, Any, Any], Any]
 
 _QUIET_SECONDS = 3  # a fit that ends sooner shows no progress
 
@@ -72,7 +72,7 @@ def fit_clone(estimator: Any, x: Any, y: Any) -> Any:
 
 
 def predict_fold(
-    fit: Fit, predict: Predict, estimator: Any, x: Any, y: NDArray[Any], split: Split
+    fit: Fitter, predict: Predict, estimator: Any, x: Any, y: NDArray[Any], split: Split
 ) -> NDArray[Any]:
     """Predictions for the split's test rows, by a fit on its training rows."""
     train, test = split

@@ -15,7 +15,7 @@ from ab_pymc.io.source import Source
 from ab_pymc.tables import limits
 from ab_pymc.tables.choices import find, option, quoted
 
-type Grid = list[list[Any]]
+type SheetRows = list[list[Any]]
 
 
 def read_workbook(source: Source, kind: str, form: Format) -> tuple[pd.DataFrame, list[str]]:
@@ -47,7 +47,7 @@ def read_workbook(source: Source, kind: str, form: Format) -> tuple[pd.DataFrame
 
 
 def from_grid(
-    grid: Grid, form: Format, *, keep_empty: bool = False
+    grid: SheetRows, form: Format, *, keep_empty: bool = False
 ) -> tuple[pd.DataFrame, list[str]]:
     """The typed table in rows of cells, which may have a title and a header."""
     first = next((at for at, row in enumerate(grid) if row), 0)
@@ -99,9 +99,9 @@ def _has_table(rows: Iterable[Sequence[Any]]) -> bool:
     return found > 1
 
 
-def _grid(rows: Iterable[Sequence[Any]]) -> Grid:
+def _grid(rows: Iterable[Sequence[Any]]) -> SheetRows:
     """The rows, without the empty cells that formatting leaves to their right and below."""
-    grid: Grid = []
+    grid: SheetRows = []
     width = height = 0
     for found in rows:
         row = [None if isinstance(cell, str) and not cell.strip() else cell for cell in found]

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from ab_pymc.arguments import Floats
 from ab_pymc.conjugate.marginals import Marginal
-from ab_pymc.conjugate.mcmc import Fit, Problem
+from ab_pymc.conjugate.mcmc import Conditioning, Fit
 from ab_pymc.errors import InputError
 from ab_pymc.plots.figures import BLUE, GREY, ORANGE, SKY, label
 
@@ -18,7 +18,7 @@ _POINTS = 1000
 _BINS = 40
 
 
-def plot_update(problem: Problem, fit: Fit | None) -> Figure:
+def plot_update(problem: Conditioning, fit: Fit | None) -> Figure:
     """One panel for each marginal."""
     priors, posteriors = problem.prior.marginals.values(), problem.posterior.marginals
     pairs = list(zip(posteriors.items(), priors, strict=True))[:_MOST_PANELS]

@@ -104,7 +104,7 @@ def test_true_values_rank_uniformly_among_the_draws():
         sampling = Sampling.of(150, 1, seed, False)
         sampler = models.sampler_for(models.hierarchical_model, data, names, False)
         trace = sampler.sample(sampling, packed(data), tune=200)
-        fit = hierarchical_run.Fit(trace, data, 1, (), sampling, None)
+        fit = hierarchical_run.HierarchicalRun(trace, data, 1, (), sampling, None)
         drawn = [*(fit[name] for name in names), fit.delta]
         truths = [delta0, sigma0, nu, sigma, delta]
         levels.append([np.mean(x < truth, (0, 1)) for x, truth in zip(drawn, truths, strict=True)])
