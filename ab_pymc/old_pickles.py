@@ -3,18 +3,25 @@
 import sys
 from importlib import import_module
 from types import ModuleType
-from typing import Any
+from typing import Any, Self
 
 # Where each class was when it could be pickled, and where it is now. The old module is gone.
 _MOVED = {
     "agnostic.corners.UnseenCorners": "agnostic.cells.UnseenCorners",
-    "agnostic.moments.VectorMoments": "agnostic.dirichlet.VectorMoments",
-    "agnostic.pair.Pair": "agnostic.posterior.Pair",
+    "agnostic.moments.VectorMoments": "old_pickles.Retired",
+    "agnostic.pair.Pair": "agnostic.closed_forms.Pair",
     "algorithms.hierarchical_fit.Fit": "algorithms.hierarchical_run.HierarchicalRun",
     "algorithms.loss_tables.LossTables": "algorithms.wins.LossTables",
     "classical.label_flips.LabelFlips": "classical.noise.LabelFlips",
     "agnostic.table.Table": "tables.table.Table",
 }
+
+
+class Retired:
+    """Stands in for a class that only held steps of the work, which are now worked out again."""
+
+    def __new__(cls, *fields: Any) -> Self:
+        return super().__new__(cls)
 
 
 class _FormerModule(ModuleType):

@@ -9,10 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ab_pymc.agnostic.best import win_shares
-from ab_pymc.agnostic.posterior import BayesianPosterior
+from ab_pymc.agnostic.best import Wins
 from ab_pymc.agnostic.run import Run, library_versions
-from ab_pymc.arguments import Floats
 from ab_pymc.inference.agreement import Agreement
 from ab_pymc.inference.diagnostics import Diagnostics, diagnostics_json
 from ab_pymc.inference.sampling import Sampling
@@ -32,17 +30,17 @@ def long_run(question: Question) -> dict[str, Any]:
     batches = range(_BATCHES[question.group])
     runs = (Run.of(question.posterior, sampling.branch(question.key, i)) for i in batches)
     prob_best = np.mean([run.prob_best for run in runs], axis=0)
-    route, shares, diagnostics = _second_route(question, Sampling(20_000, 4, SEED, False))
+    route, wins, diagnostics = _second_route(question, Sampling(20_000, 4, SEED, False))
     agreement = Agreement(diagnostics)
     draws = _BATCH * len(batches)
     for j, share in enumerate(prob_best):
-        agreement.two_runs("Pr(best)", f"f{j + 1}", shares[..., j], np.broadcast_to(share, draws))
+        agreement.two_runs("Pr(best)", f"f{j + 1}", wins.shares(j), np.broadcast_to(share, draws))
     check = agreement.verdict(1e-4)
     if not check.passed or (diagnostics is not None and not diagnostics.passed):
         raise RuntimeError(f"{question.key}: the routes disagree.\n{check}\n{diagnostics}")
     second = {
         "method": route,
-        "draws": shares[..., 0].size,
+        "draws": wins.ties.size,
         "largest_gap": round(float(check.table["z"].abs().max()), 2),
         "diagnostics": diagnostics_json(diagnostics),
     }
@@ -54,20 +52,20 @@ def long_run(question: Question) -> dict[str, Any]:
     }
 
 
-def _second_route(question: Question, sampling: Sampling) -> tuple[str, Floats, Diagnostics | None]:
-    if isinstance(question.posterior, BayesianPosterior):
+def _second_route(question: Question, sampling: Sampling) -> tuple[str, Wins, Diagnostics | None]:
+    if question.target != "bootstrap":
         run = Run.of(question.posterior, sampling, "mcmc")
-        return "NUTS on the PyMC model", win_shares(run.regret), run.diagnostics
+        return "NUTS on the PyMC model", Wins(run.regret), run.diagnostics
     losses, rng = question.losses, sampling.rng("plain")
     picks = (rng.integers(len(losses), size=len(losses)) for _ in range(sampling.total))
     sums = np.array([[losses[rows].sum(axis=0) for rows in picks]])
-    return "plain resampling", win_shares(sums - sums.min(axis=-1, keepdims=True)), None
+    return "plain resampling", Wins(sums), None
 
 
 def main() -> None:
     answers = {}
     for question in (question for target in TARGETS for question in questions(target)):
-        if exact_prob_best(question.posterior) is None:
+        if exact_prob_best(question.problem) is None:
             answers[question.key] = long_run(question)
             print(question.key, answers[question.key]["source"]["agrees_with"], flush=True)
     lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(each)}" for key, each in answers.items())

@@ -1,4 +1,4 @@
-"""From draws of the regret to the probability of being the best."""
+"""From draws of the risks to the probability of being the best. Ties are shared here alone."""
 
 import numpy as np
 
@@ -6,10 +6,32 @@ from ab_pymc.arguments import Floats
 from ab_pymc.inference.diagnostics import Diagnostics, effective_draws
 
 
-def win_shares(regret: Floats) -> Floats:
-    """1 for the best predictor of each draw, shared equally in a tie. Predictors come last."""
-    best = regret == 0
-    return best / best.sum(axis=-1, keepdims=True)
+class Wins:
+    """Who has the least risk in each draw. Predictors come last, and a tie is shared equally.
+
+    Risks within ``tolerance`` of the least are tied with it. No array of shares as large as the
+    draws is ever made.
+    """
+
+    def __init__(self, risk: Floats, tolerance: float = 0.0) -> None:
+        self.is_best = risk <= risk.min(axis=-1, keepdims=True) + tolerance
+        self.ties = self.is_best.sum(axis=-1)
+
+    def shares(self, predictor: int) -> Floats:
+        """One predictor's share of each draw."""
+        return self.is_best[..., predictor] / np.maximum(self.ties, 1)  # NaN has no winner
+
+    def prob_best(self, weights: Floats | None = None) -> Floats:
+        """Each predictor's mean share, over draws that count equally or by their ``weights``."""
+        predictors, ties = self.is_best.shape[-1], self.ties.ravel()
+        weights = np.ones(len(ties)) if weights is None else weights
+        draws, winners = np.divmod(np.flatnonzero(self.is_best), predictors)
+        return np.bincount(winners, weights[draws] / ties[draws], predictors) / weights.sum()
+
+    def errors(self, diagnostics: Diagnostics | None) -> Floats:
+        """The Monte Carlo standard error of each predictor's mean share."""
+        predictors = range(self.is_best.shape[-1])
+        return np.array([share_error(self.shares(j), diagnostics) for j in predictors])
 
 
 def share_error(shares: Floats, diagnostics: Diagnostics | None) -> float:

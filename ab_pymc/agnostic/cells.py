@@ -134,15 +134,19 @@ class Cells:
         return np.append(self.prior, self.merged.mass) if self.merged else self.prior
 
     @property
-    def equal_sizes(self) -> bool:
-        return bool((self.sizes == 1).all())
+    def prior_is_proper(self) -> bool:
+        return is_proper(self.all_prior)
+
+
+def is_proper(prior: Floats) -> bool:
+    """Whether every cell has prior mass, and enough for a float to hold."""
+    return bool(prior.min() > 1e-300)
 
 
 def cells_of(problem: Problem) -> Cells:
     """Count the distinct examples, and lay the prior over the corners of the bounds."""
     values, sizes = problem.example_values()
-    columns = (problem.sign * values[:, column] for column in problem.column_order)
-    codes = _row_codes(chain(columns, [sizes]), len(values))
+    codes = _example_codes(problem, values, sizes)
     _, first, counts = np.unique(codes, return_index=True, return_counts=True)
     vectors = values[first]
     vectors *= problem.sign
@@ -150,6 +154,16 @@ def cells_of(problem: Problem) -> Cells:
     if problem.prior_strength == 0 or problem.loss_bounds is None:
         return seen
     return _with_prior(seen, problem, *problem.loss_bounds)
+
+
+def cell_of_each_example(problem: Problem) -> NDArray[np.intp]:
+    """Where each example is among the cells of :func:`cells_of`."""
+    return np.unique(_example_codes(problem, *problem.example_values()), return_inverse=True)[1]
+
+
+def _example_codes(problem: Problem, values: Floats, sizes: Floats) -> NDArray[np.int64]:
+    columns = (problem.sign * values[:, column] for column in problem.column_order)
+    return _row_codes(chain(columns, [sizes]), len(values))
 
 
 def _row_codes(columns: Iterable[Floats], rows: int) -> NDArray[np.int64]:

@@ -1,15 +1,18 @@
-"""The check of a comparison: its draws against closed forms, direct draws and both bootstraps."""
+"""The check of a comparison: its draws against closed forms, fresh draws and both bootstraps.
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import cache
+Every number that is judged against comes from ``closed_forms``, and so from the table's raw rows.
+"""
+
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
-from ab_pymc.agnostic.posterior import BayesianPosterior, Posterior
-from ab_pymc.agnostic.problem import EPSILON
+from ab_pymc import reference
+from ab_pymc.agnostic.best import Wins
+from ab_pymc.agnostic.draws import Draws, draw_in_blocks
+from ab_pymc.agnostic.problem import EPSILON, Problem
 from ab_pymc.agnostic.run import Run, posterior_of
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.agreement import Agreement, Check
@@ -18,103 +21,132 @@ from ab_pymc.inference.sampling import Sampling
 # All pairs among this many leaders are compared, and every other predictor with the first. The
 # work then grows with the number of predictors, not with its square.
 _LEADERS = 10
+_LEVELS = (0.05, 0.5, 0.95)
 _BOOTSTRAPS = {"Rubin": "dirichlet", "Efron": "bootstrap"}
 # Past this many examples x draws the bootstraps, which are only shown, get one chain's draws.
 _MOST_BOOTSTRAP_WORK = 1e9
 
 
+@dataclass(frozen=True, eq=False)
+class _Fresh:
+    """How often events happened in fresh draws: along a first axis, surely and possibly.
+
+    The two differ only where rounding hides the outcome.
+    """
+
+    best: Floats
+    below: Floats
+    beats: Floats
+
+
 def check_run(run: Run, risk: Floats, false_alarm: float, progressbar: bool) -> Check:
     """Check ``run``, whose draws of the risks the user sees as ``risk``."""
-    sampling = replace(run.sampling, progressbar=progressbar)
-    # Whole direct draws are as large as the result, and only what has no formula needs them.
-    direct = cache(lambda: Run.of(run.posterior, sampling.branch("check")))
+    sampling, names, exact = replace(run.sampling, progressbar=progressbar), run.names, run.exact
     # Chosen by the data alone: pairs chosen by these draws would be biased towards their errors.
     order = [int(column) for column in run.problem.column_order]
     pairs = [*combinations(order[:_LEADERS], 2), *((order[0], j) for j in order[_LEADERS:])]
-    agreement = Agreement(run.diagnostics)
-    notes = _compare_moments(agreement, run, risk, direct, pairs)
-    _compare_pairs(agreement, run, direct, pairs)
-    prob_best = _prob_best(run.posterior, sampling.branch("best"))
-    ties = (run.regret == 0).sum(axis=-1)
-    for j, name in enumerate(run.problem.names):
-        reference = np.broadcast_to(prob_best[j], sampling.total)
-        agreement.two_runs("Pr(best)", name, (run.regret[..., j] == 0) / ties, reference)
+    mean = exact.mean() if exact.moments_settle else None
+    cuts = np.quantile(risk, _LEVELS, axis=(0, 1)) if mean is None else np.empty((0, len(names)))
+    fresh = _fresh(run, sampling.branch("check"), cuts, [] if exact.has_pairs else pairs)
+    agreement, notes = Agreement(run.diagnostics), []
 
-    beside = {"MCMC" if run.chains else "this run": run.prob_best, "direct": prob_best}
-    if run.problem.examples * sampling.total > _MOST_BOOTSTRAP_WORK:
-        sampling = replace(sampling, chains=1)
-    for title, model in _BOOTSTRAPS.items():
-        plain = replace(run.problem, model=model, prior_strength=0.0)
-        is_same = (plain.model, 0) == (run.problem.model, run.problem.prior_strength)
-        beside[title] = (
-            prob_best if is_same else _prob_best(posterior_of(plain), sampling.branch(title))
+    def against_fresh(kind: str, quantity: str, hits: np.ndarray, between: Floats) -> None:
+        nearest = np.clip(np.nan_to_num(hits.mean()), *between)
+        agreement.two_runs(kind, quantity, hits, np.broadcast_to(nearest, sampling.total))
+
+    if mean is None:
+        notes.append(f"{exact.why_no_moments} Quantiles of the risks were compared instead.")
+        for j, k in np.ndindex(len(names), len(_LEVELS)):
+            quantity, hits = f"{_LEVELS[k]:.0%} of {names[j]}", risk[..., j] <= cuts[k, j]
+            against_fresh("quantile", quantity, hits, fresh.below[:, k, j])
+    else:
+        _compare_moments(agreement, run, risk, mean, pairs)
+    for k, (i, j) in enumerate(pairs):
+        quantity, wins = f"{names[i]} beats {names[j]}", run.beats(i, j)
+        if exact.has_pairs:
+            tied = float((~(wins | run.beats(j, i))).mean())
+            agreement.probability("pair", quantity, wins, exact.pair(i, j).first, undecided=tied)
+        else:
+            against_fresh("pair", quantity, wins, fresh.beats[:, k])
+    best = Wins(run.regret)
+    for j, name in enumerate(names):
+        against_fresh("Pr(best)", name, best.shares(j), fresh.best[:, j])
+
+    beside = _beside(run, np.clip(run.prob_best, *fresh.best), sampling)
+    notes.append(_explain_bootstraps(run.problem, beside))
+    return agreement.verdict(false_alarm, beside=beside.iloc[run.ranking], notes=notes)
+
+
+def _fresh(run: Run, sampling: Sampling, cuts: Floats, pairs: list[tuple[int, int]]) -> _Fresh:
+    """From draws made a chain at a time, so that they are never all held."""
+    exact, values, tallies = run.exact, run.problem.table.values, []
+    # A fresh risk is the best of each row plus what lies behind it, so it rounds at that scale.
+    scales = 1e-12 * np.ptp(values, axis=0) + 64 * EPSILON * np.abs(values[0])
+    margin = scales + scales[run.problem.column_order[0]]
+    for chain in range(sampling.chains):
+        draws = draw_in_blocks(
+            lambda rng, rows: Draws(*exact.fresh_draws(rng, rows.stop - rows.start)),
+            replace(sampling.branch(chain), chains=1),
+            predictors=len(run.names),
+            width=exact.width,
         )
-    table = pd.DataFrame(beside, index=pd.Index(run.problem.names, name="Pr(best)"))
-    notes.append(_explain_bootstraps(run, table))
-    return agreement.verdict(false_alarm, beside=table.iloc[run.ranking], notes=notes)
-
-
-def _prob_best(posterior: Posterior, sampling: Sampling) -> Floats:
-    """From direct draws, made a chain at a time so that they are never all held."""
-    parts = (replace(sampling.branch(chain), chains=1) for chain in range(sampling.chains))
-    return np.mean([Run.of(posterior, part).prob_best for part in parts], axis=0)
+        risk, regret, settled = draws.risk, draws.regret, exact.is_settled(draws.regret)
+        best = (
+            settled.mean() * reference.prob_best(regret[settled]) if settled.any() else 0 * margin
+        )
+        tallies.append(
+            (
+                [best, best + (regret[~settled] == 0).sum(axis=0) / len(regret)],
+                [[(risk <= cut + gap).mean(axis=0) for cut in cuts] for gap in (-margin, margin)],
+                [
+                    [
+                        (regret[:, j] - regret[:, i] > margin[i] + margin[j]).mean()
+                        for i, j in pairs
+                    ],
+                    [(regret[:, j] - regret[:, i] > 1e-11 * regret[:, j]).mean() for i, j in pairs],
+                ],
+            )
+        )
+    return _Fresh(*(np.mean(each, axis=0) for each in zip(*tallies, strict=True)))
 
 
 def _compare_moments(
-    agreement: Agreement,
-    run: Run,
-    risk: Floats,
-    direct: Callable[[], Run],
-    pairs: list[tuple[int, int]],
-) -> list[str]:
-    posterior, names, sign = run.posterior, run.problem.names, run.problem.sign
-    if (mean := posterior.mean()) is None or not posterior.moments_settle:
-        for j, name in enumerate(names):
-            _compare_with_direct_quantiles(agreement, name, risk[..., j], direct().risk[..., j])
-        return [f"{posterior.why_no_moments} Quantiles of the risks were compared instead."]
+    agreement: Agreement, run: Run, risk: Floats, mean: Floats, pairs: list[tuple[int, int]]
+) -> None:
+    exact, names = run.exact, run.names
     columns = range(len(names))
-    sd = np.sqrt([posterior.covariance([j], [j]).item() for j in columns])
-    rounding = 8 * EPSILON * (np.abs(mean) + sd) + [posterior.rounding(mean[j], j) for j in columns]
-    mean = sign * mean
+    sd = np.sqrt([exact.covariance([j], [j]).item() for j in columns])
+    rounding = 8 * EPSILON * (np.abs(mean) + sd) + [run.rounding(mean[j], j) for j in columns]
     for j, name in enumerate(names):
         agreement.mean("mean", name, risk[..., j], mean[j], sd=sd[j], rounding=rounding[j])
     for i, j in [*zip(columns, columns, strict=True), *pairs]:
-        covariance = posterior.covariance([i], [j]).item()
+        covariance = exact.covariance([i], [j]).item()
         agreement.mean(
             "variance" if i == j else "covariance",
             names[i] if i == j else f"{names[i]}, {names[j]}",
             (risk[..., i] - mean[i]) * (risk[..., j] - mean[j]),
             covariance,
-            sd=np.sqrt(max(posterior.fourth_moment(i, j) - covariance**2, 0)),
+            sd=np.sqrt(max(exact.fourth_moment(i, j) - covariance**2, 0)),
             rounding=rounding[i] * sd[j] + rounding[j] * sd[i] + rounding[i] * rounding[j],
         )
-    return []
 
 
-def _compare_with_direct_quantiles(
-    agreement: Agreement, name: str, ours: Floats, theirs: Floats
-) -> None:
-    levels = (0.05, 0.5, 0.95)
-    for level, cut in zip(levels, np.quantile([ours, theirs], levels), strict=True):
-        agreement.two_runs("quantile", f"{level:.0%} of {name}", ours <= cut, theirs <= cut)
-
-
-def _compare_pairs(
-    agreement: Agreement, run: Run, direct: Callable[[], Run], pairs: list[tuple[int, int]]
-) -> None:
-    posterior, names = run.posterior, run.problem.names
-    for i, j in pairs:
-        quantity, wins = f"{names[i]} beats {names[j]}", run.beats(i, j)
-        if isinstance(posterior, BayesianPosterior):
-            exact = posterior.pair(i, j).first
-            undecided = float((~(wins | run.beats(j, i))).mean())
-            agreement.probability("pair", quantity, wins, exact, undecided=undecided)
-        else:
-            agreement.two_runs("pair", quantity, wins, direct().beats(i, j))
-
-
-def _explain_bootstraps(run: Run, beside: pd.DataFrame) -> str:
+def _beside(run: Run, fresh: Floats, sampling: Sampling) -> pd.DataFrame:
+    """Pr(best) by each route. The bootstraps are only shown, so they may share the run's steps."""
     problem = run.problem
+    beside = {"MCMC" if run.chains else "this run": run.prob_best, "direct": fresh}
+    chains = 1 if problem.examples * sampling.total > _MOST_BOOTSTRAP_WORK else sampling.chains
+    for title, model in _BOOTSTRAPS.items():
+        if (model, 0) == (problem.model, problem.prior_strength):
+            beside[title] = fresh
+            continue
+        posterior = posterior_of(replace(problem, model=model, prior_strength=0.0))
+        parts = (replace(sampling.branch(title, chain), chains=1) for chain in range(chains))
+        beside[title] = np.mean([Run.of(posterior, part).prob_best for part in parts], axis=0)
+    return pd.DataFrame(beside, index=pd.Index(run.names, name="Pr(best)"))
+
+
+def _explain_bootstraps(problem: Problem, beside: pd.DataFrame) -> str:
     gaps = {title: (beside[title] - beside["direct"]).abs().max() for title in _BOOTSTRAPS}
     causes = []
     if problem.model == "t":

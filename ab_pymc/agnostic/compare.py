@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.cells import cells_of
-from ab_pymc.agnostic.posterior import BayesianPosterior, Posterior
-from ab_pymc.agnostic.problem import Problem
+from ab_pymc.agnostic.problem import GroupLabels, Losses, Problem
 from ab_pymc.agnostic.result import Comparison
 from ab_pymc.agnostic.run import Run, posterior_of
-from ab_pymc.agnostic.student import MOST_MCMC_PREDICTORS, StudentPosterior
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import warn
+from ab_pymc.inference.datatree import refuse_if_too_large
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.wording import counted
 
@@ -22,14 +20,11 @@ if TYPE_CHECKING:
     import pymc as pm
 
 METHODS = ("auto", "mcmc", "direct")
-# The sampler keeps every free variable of every draw.
-AUTO_MCMC_VALUES = 5e7
-MAX_KEPT_VALUES = 2.5e8
 FEW_EXAMPLES = 10
 
 
 def compare(
-    losses: Any,
+    losses: Losses,
     higher_is_better: bool | None = None,
     *,
     model: str = "dirichlet",
@@ -37,7 +32,7 @@ def compare(
     prior_strength: float | None = None,
     bounds: tuple[float, float] | None = None,
     ess_ratio: float = 1.0,
-    groups: Any = None,
+    groups: GroupLabels = None,
     draws: int = DRAWS,
     chains: int = CHAINS,
     random_seed: arguments.Seed = None,
@@ -94,48 +89,33 @@ def compare(
     direction_doubts = [] if higher_is_better is not None else _doubts_about_direction(problem)
     for doubt in direction_doubts:  # now, before the wait for the sampler
         warn(doubt)
-    result = compare_problem(problem, sampling, method)
-    leader_doubts = _doubts_about_leaders(result._run)
+    run = _run(problem, sampling, method)
+    leader_doubts = _doubts_about_leaders(run)
     for doubt in leader_doubts:
         warn(doubt)
-    return replace(result, notes=(*result.notes, *direction_doubts, *leader_doubts))
+    return Comparison(replace(run, notes=(*run.notes, *direction_doubts, *leader_doubts)))
 
 
 def compare_problem(problem: Problem, sampling: Sampling, method: str) -> Comparison:
+    """As :func:`compare`, for a table of our own making, about which there is nothing to doubt."""
+    return Comparison(_run(problem, sampling, method))
+
+
+def _run(problem: Problem, sampling: Sampling, method: str) -> Run:
     """Choose the method, draw, and warn of any trouble with the chains."""
-    _refuse_if_too_large(sampling, len(problem.names), "risks", "Ask for fewer draws.")
+    refuse_if_too_large(sampling.total, len(problem.names), "risks", "Ask for fewer draws.")
     posterior = posterior_of(problem)
-    obstacle = _obstacle_to_mcmc(posterior, sampling)
-    if method == "mcmc":
-        if not isinstance(posterior, BayesianPosterior):
-            raise InputError(f"MCMC cannot run: {obstacle}. Use method 'direct' or 'auto'.")
-        remedy = "Use method 'direct', which draws from the same distribution, or fewer draws."
-        _refuse_if_too_large(sampling, posterior.free_variables, "free variables", remedy)
-    if method == "auto" and obstacle:
+    if method == "direct":
+        return Run.of(posterior, sampling)
+    if method == "auto" and (obstacle := posterior.why_not_mcmc(sampling)):
         note = f"The draws are direct, without MCMC: {obstacle}."
-        return Comparison(Run.of(posterior, sampling), (note,))
-    run = Run.of(posterior, sampling, "direct" if method == "direct" else "mcmc")
+        return replace(Run.of(posterior, sampling), notes=(note,))
+    remedy = "Use method 'direct', which draws from the same distribution, or fewer draws."
+    refuse_if_too_large(sampling.total, posterior.free_variables, "free variables", remedy)
+    run = Run.of(posterior, sampling, "mcmc")
     if run.diagnostics is not None:
         run.diagnostics.warn()
-    return Comparison(run)
-
-
-def _obstacle_to_mcmc(posterior: Posterior, sampling: Sampling) -> str | None:
-    if not isinstance(posterior, BayesianPosterior):
-        return "Efron's bootstrap has no prior or likelihood to sample"
-    if posterior.problem.model == "t" and len(posterior.problem.names) > MOST_MCMC_PREDICTORS:
-        return f"the t model has more than {MOST_MCMC_PREDICTORS} predictors"
-    if posterior.free_variables * sampling.total > AUTO_MCMC_VALUES:
-        return f"the sampler would keep {posterior.free_variables:,} variables for every draw"
-    return None
-
-
-def _refuse_if_too_large(sampling: Sampling, count: int, what: str, remedy: str) -> None:
-    if sampling.total * count > MAX_KEPT_VALUES:
-        raise InputError(
-            f"{sampling.total:,} draws of {count:,} {what} are more than the limit of "
-            f"{MAX_KEPT_VALUES:,.0f} values. {remedy}"
-        )
+    return run
 
 
 def _doubts_about_direction(problem: Problem) -> list[str]:
@@ -171,7 +151,7 @@ def _doubts_about_leaders(run: Run) -> list[str]:
 
 
 def loss_model(
-    losses: Any,
+    losses: Losses,
     form: str = "gamma",
     *,
     higher_is_better: bool | None = None,
@@ -179,7 +159,7 @@ def loss_model(
     prior_strength: float | None = None,
     bounds: tuple[float, float] | None = None,
     ess_ratio: float = 1.0,
-    groups: Any = None,
+    groups: GroupLabels = None,
 ) -> pm.Model:
     """The ``pm.Model`` of a loss table, written as prior and likelihood.
 
@@ -187,25 +167,21 @@ def loss_model(
     ``form="gamma"`` gives the same posterior from Gamma weights and Poisson counts, and scales.
     The other arguments are those of :func:`compare`.
 
-    In the Gamma form the loss vectors that no example showed are merged into one cell when they
-    are many, and ``risk`` is then drawn forward after NUTS. This recipe works for every table::
+    This is the model that :func:`compare` samples. The recipe below works for every table::
 
         with ab.loss_model(losses):
             idata = pm.sample()
             forward = pm.sample_posterior_predictive(idata, var_names=["risk"])
         risk = forward.posterior_predictive["risk"]
-    """
-    from ab_pymc.agnostic.dirichlet_model import gamma_model, textbook_model
-    from ab_pymc.agnostic.student_model import student_model
 
+    When the loss vectors that no example showed are many, the Gamma form merges them into one
+    cell. The data say nothing of what lies inside it, so ``risk`` must be drawn forward, after
+    NUTS. PyMC draws forward only what is observed, so ``risk`` is then marked as observed. That is
+    a label: it adds nothing to the log density.
+
+    Give ``pm.sample_posterior_predictive`` a tree that holds ``g``, from ``pm.sample`` or from
+    :meth:`Comparison.to_arviz`. Given ``result.idata``, it silently draws from the prior.
+    """
     arguments.choice("form", form, ("gamma", "textbook"))
     problem = Problem.of(losses, higher_is_better, prior_strength, bounds, ess_ratio, groups, model)
-    if model == "bootstrap":
-        raise InputError("Efron's bootstrap has no PyMC model. Use model 'dirichlet' or 't'.")
-    if model == "t":
-        if form == "textbook":
-            raise InputError("The t model has one form only. Leave form out.")
-        return student_model(StudentPosterior(problem))
-    return (
-        textbook_model(problem) if form == "textbook" else gamma_model(problem, cells_of(problem))
-    )
+    return posterior_of(problem).model(form)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ab_pymc.agnostic.posterior import Pair
-from ab_pymc.agnostic.result import Comparison
+from ab_pymc.agnostic.closed_forms import Pair
+from ab_pymc.agnostic.run import Run
 from ab_pymc.blocks import Block, Grid, Paragraph, number_texts, probability_text
 from ab_pymc.inference.diagnostics import diagnostics_blocks, diagnostics_json
 from ab_pymc.wording import counted, listed
@@ -19,21 +19,20 @@ _WIDEST_SPREADS = 1000
 _LONGEST_NUMBER = 18
 
 
-def comparison_blocks(result: Comparison, *, top: int = MOST_ROWS) -> list[Block]:
+def comparison_blocks(run: Run, *, top: int = MOST_ROWS) -> list[Block]:
     """Everything that a reader needs, with the conclusion last, where a terminal leaves it."""
-    return [*assumption_blocks(result), *ranking_blocks(result, top), *conclusion_blocks(result)]
+    return [*assumption_blocks(run), *ranking_blocks(run, top), *conclusion_blocks(run)]
 
 
-def assumption_blocks(result: Comparison, *, reading: bool = True) -> list[Block]:
+def assumption_blocks(run: Run, *, reading: bool = True) -> list[Block]:
     """The data, direction, model, prior and method, then diagnostics and notes.
 
     ``reading`` is whether to say how the table was read, which a paper has no use for.
     """
-    settings, problem = result.settings, result._run.problem
-    size = (
-        f"{counted(len(problem.names), 'predictor')} on {counted(len(result.table.values), 'row')}"
-    )
-    if result.table.groups is not None:
+    settings, problem = run.settings, run.problem
+    rows = counted(len(problem.table.values), "row")
+    size = f"{counted(len(problem.names), 'predictor')} on {rows}"
+    if run.problem.table.groups is not None:
         size += f" in {counted(problem.examples, 'group')}"
     if problem.ess_ratio != 1:
         size += f", each counting for {problem.ess_ratio:.3g} of an example"
@@ -41,23 +40,23 @@ def assumption_blocks(result: Comparison, *, reading: bool = True) -> list[Block
         "Higher is better: scores." if problem.higher_is_better else "Lower is better: losses."
     )
     draws = f"{settings['chains']} x {settings['draws']:,} draws, seed {settings['random_seed']}"
-    method = "MCMC (NUTS on the PyMC model)" if result.method == "mcmc" else "Direct"
+    method = "MCMC (NUTS on the PyMC model)" if run.method == "mcmc" else "Direct"
     return [
-        Paragraph(" ".join([f"{size}.", *(result.table.notes if reading else ())]), "Data"),
+        Paragraph(" ".join([f"{size}.", *(run.problem.table.notes if reading else ())]), "Data"),
         Paragraph(direction, "Direction"),
         Paragraph(_model_text(settings), "Model"),
         Paragraph(f"{method}, {draws}.", "Method"),
-        *diagnostics_blocks(result.diagnostics),
-        *(Paragraph(note, "Note") for note in result.notes),
+        *diagnostics_blocks(run.diagnostics),
+        *(Paragraph(note, "Note") for note in run.notes),
     ]
 
 
-def ranking_blocks(result: Comparison, top: int = MOST_ROWS) -> list[Block]:
+def ranking_blocks(run: Run, top: int = MOST_ROWS) -> list[Block]:
     """The first ``top`` predictors, with a mark on those in the best set."""
-    summary, best = result.summary(LEVEL), set(result.best_set(LEVEL))
+    summary, best = run.summary(LEVEL), set(run.best_set(LEVEL))
     shown = summary.head(top)
     texts = _risk_texts(shown)
-    draws = result._run.effective_draws
+    draws = run.effective_draws
     rows = [
         [
             f"{'*' if name in best else ' '} {name}",
@@ -68,7 +67,7 @@ def ranking_blocks(result: Comparison, top: int = MOST_ROWS) -> list[Block]:
         ]
         for (name, row), (risk, lower, upper) in zip(shown.iterrows(), texts, strict=True)
     ]
-    measure = "score" if result.settings["higher_is_better"] else "risk"
+    measure = "score" if run.settings["higher_is_better"] else "risk"
     legend = (
         f"* In the set that holds the best with {LEVEL:.0%} probability. The {measure} is the "
         "estimated mean over all such examples; ± is Monte Carlo error, blank under 0.0005."
@@ -82,10 +81,10 @@ def ranking_blocks(result: Comparison, top: int = MOST_ROWS) -> list[Block]:
     return [Grid(header, rows), Paragraph(legend, tone="quiet")]
 
 
-def conclusion_blocks(result: Comparison) -> list[Block]:
+def conclusion_blocks(run: Run) -> list[Block]:
     """What the ranking means, in a plain sentence."""
-    best, prob_best = result.best_set(LEVEL), result.prob_best
-    chance = probability_text(prob_best[best[0]], result._run.effective_draws)
+    best, prob_best = run.best_set(LEVEL), pd.Series(run.prob_best, run.names)
+    chance = probability_text(prob_best[best[0]], run.effective_draws)
     level = [name for name in best if prob_best[name] == prob_best[best[0]]]
     if len(best) == 1:
         text = f"{best[0]} is very probably the best of these predictors (probability {chance})."
@@ -106,16 +105,16 @@ def conclusion_blocks(result: Comparison) -> list[Block]:
     return [Paragraph(text, tone="strong")]
 
 
-def pair_blocks(result: Comparison, pair: Pair) -> list[Block]:
+def pair_blocks(run: Run, pair: Pair) -> list[Block]:
     """The three-way answer for two predictors."""
     source = f"Monte Carlo error at most {pair.mcse:.3f}" if pair.mcse else "exact"
-    rows = [[outcome, chance] for outcome, chance in pair_outcomes(result, pair, pair.names)]
+    rows = [[outcome, chance] for outcome, chance in pair_outcomes(run, pair, pair.names)]
     return [Grid([f"pair ({source})", "probability"], rows)]
 
 
-def pair_outcomes(result: Comparison, pair: Pair, names: Sequence[str]) -> list[tuple[str, str]]:
+def pair_outcomes(run: Run, pair: Pair, names: Sequence[str]) -> list[tuple[str, str]]:
     """Each outcome in words, with its probability: first better, equivalent, second better."""
-    draws = result._run.effective_draws if pair.mcse else math.inf
+    draws = run.effective_draws if pair.mcse else math.inf
     margin = f" by more than {pair.rope:g}" if pair.rope else ""
     outcomes = [
         (f"{names[0]} is better{margin}", pair.first),
@@ -126,18 +125,18 @@ def pair_outcomes(result: Comparison, pair: Pair, names: Sequence[str]) -> list[
     return [(words, probability_text(min(max(p, 1e-9), 1 - 1e-9), draws)) for words, p in outcomes]
 
 
-def comparison_json(result: Comparison) -> dict[str, Any]:
+def comparison_json(run: Run) -> dict[str, Any]:
     """The result, for ``--json``."""
     return {
-        "prob_best": result.prob_best.to_dict(),
-        "mcse": result.mcse.to_dict(),
-        "best_set": result.best_set(LEVEL),
-        "method": result.method,
-        "summary": result.summary(LEVEL).to_dict("index"),
-        "rows": len(result.table.values),
-        "settings": result.settings,
-        "diagnostics": diagnostics_json(result.diagnostics),
-        "notes": [*result.table.notes, *result.notes],
+        "prob_best": dict(zip(run.names, run.prob_best.tolist(), strict=True)),
+        "mcse": dict(zip(run.names, run.mcse.tolist(), strict=True)),
+        "best_set": run.best_set(LEVEL),
+        "method": run.method,
+        "summary": run.summary(LEVEL).to_dict("index"),
+        "rows": len(run.problem.table.values),
+        "settings": run.settings,
+        "diagnostics": diagnostics_json(run.diagnostics),
+        "notes": [*run.problem.table.notes, *run.notes],
     }
 
 

@@ -1,135 +1,149 @@
 """The loss-vector Dirichlet posterior. Without a prior it is Rubin's Bayesian bootstrap."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike
+from scipy import special
 
-from ab_pymc.agnostic.cells import cells_of
+from ab_pymc.agnostic.cells import cell_of_each_example, cells_of
 from ab_pymc.agnostic.draws import Draws, Weights, dirichlet_weights
-from ab_pymc.agnostic.exact import beta_below_half, sign_probabilities
-from ab_pymc.agnostic.posterior import BayesianPosterior, Chains
-from ab_pymc.agnostic.problem import EPSILON, Problem
+from ab_pymc.agnostic.posterior import Chains, Posterior
+from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.risks import RiskMap
 from ab_pymc.arguments import Floats
+from ab_pymc.inference.datatree import Groups, as_datatree, refuse_if_too_large, with_reasons
+from ab_pymc.inference.sampler import sample_nuts
 from ab_pymc.inference.sampling import Sampling
 
+if TYPE_CHECKING:
+    import pymc as pm
+    from xarray import Dataset, DataTree
 
-@dataclass(frozen=True, eq=False)
-class VectorMoments:
-    """``vectors`` with these ``masses``, and ``prior_mass`` spread evenly over the corners."""
-
-    vectors: Floats
-    masses: Floats
-    prior_mass: float = 0.0
-    bounds: tuple[float, float] = (0.0, 0.0)
-
-    @cached_property
-    def total(self) -> float:
-        return float(self.masses.sum() + self.prior_mass)
-
-    @cached_property
-    def mean(self) -> Floats:
-        middle = sum(self.bounds) / 2
-        mean = np.zeros(self.vectors.shape[1])
-        for _ in range(2):  # the second pass recovers the digits that a large offset cost the first
-            excess = self.masses @ (self.vectors - mean) + self.prior_mass * (middle - mean)
-            mean += excess / self.total
-        return mean
-
-    def covariance(self, rows: ArrayLike, columns: ArrayLike) -> Floats:
-        rows, columns = np.asarray(rows), np.asarray(columns)
-        left, right = (self.vectors[:, which] - self.mean[which] for which in (rows, columns))
-        shift, half_width = sum(self.bounds) / 2 - self.mean, np.ptp(self.bounds) / 2
-        prior = np.outer(shift[rows], shift[columns]) + half_width**2 * np.equal.outer(
-            rows, columns
-        )
-        return ((left.T * self.masses) @ right + self.prior_mass * prior) / self.total
-
-    def fourth(self, first: int, second: int) -> tuple[float, float]:
-        """E[x^2 y^2] for two centred coordinates, and what it would be if they were normal."""
-        x, y = (self.vectors[:, column] - self.mean[column] for column in (first, second))
-        u, v = ((np.array(self.bounds) - self.mean[column]) ** 2 for column in (first, second))
-        prior = (u * v).mean() if first == second else u.mean() * v.mean()
-        (a, c), (_, b) = self.covariance([first, second], [first, second])
-        return (
-            self.masses @ (x * y) ** 2 + self.prior_mass * prior
-        ) / self.total, a * b + 2 * c * c
+_DIMS = {
+    **{name: ["cell"] for name in ("g", "q", "counts")},
+    "risk": ["predictor"],
+    "outcome": ["example"],
+    "cell_values": ["cell", "predictor"],
+}
 
 
-class DirichletPosterior(BayesianPosterior):
-    """q ~ Dirichlet(prior mass + ess_ratio x counts) over the cells; the risks are means under q.
-
-    The exact results add the prior in closed form and never read how it was split over the cells,
-    so they are an independent check on that split.
-    """
+class DirichletPosterior(Posterior):
+    """q ~ Dirichlet(prior mass + ess_ratio x counts) over the cells; the risks are its means."""
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self.cells = cells_of(problem)
+        self.free_variables = len(self.cells)
+        self._masses = self.cells.all_prior + problem.ess_ratio * self.cells.all_counts
+        # Any rate gives the same q. This one makes predicted counts total the number of examples.
+        self._rate = problem.prior_strength / problem.examples
         self._risks = RiskMap(self.cells)
-        self._data_mass = problem.ess_ratio * self.cells.counts
-        self._bounds = problem.loss_bounds or (0.0, 0.0)
-        self._moments = VectorMoments(
-            self.cells.vectors, self._data_mass, problem.prior_strength, self._bounds
-        )
-
-    @property
-    def free_variables(self) -> int:
-        return len(self.cells)
 
     def draw(self, sampling: Sampling) -> Draws:
-        masses = self.cells.all_prior + self.problem.ess_ratio * self.cells.all_counts
         return self._risks.draw(
-            lambda rng, rows: dirichlet_weights(rng, masses, rows.stop - rows.start), sampling
+            lambda rng, rows: dirichlet_weights(rng, self._masses, rows.stop - rows.start), sampling
         )
 
-    def sample(self, sampling: Sampling) -> tuple[Draws, Chains]:
-        from ab_pymc.agnostic.dirichlet_model import normalised_in_place, sample_log_weights
+    def model(self, form: str = "gamma") -> pm.Model:
+        from ab_pymc.agnostic.dirichlet_model import gamma_model, textbook_model
 
-        logs, statistics = sample_log_weights(self.cells, self.problem, sampling)
-        draws = self._risks.draw(lambda _, rows: Weights.from_logs(logs[rows]), sampling)
-        return draws, Chains(statistics, normalised_in_place(logs, sampling))
+        if form == "textbook":
+            return textbook_model(self.problem)
+        return gamma_model(self.problem, self.cells, self._rate)
+
+    def sample(self, sampling: Sampling) -> tuple[Draws, Chains]:
+        draws, log_g, statistics = self._sample_log_g(sampling)
+        # q is written over log g, which can be the run's largest array.
+        log_g -= log_g.max(axis=-1, keepdims=True)
+        q = np.exp(log_g, out=log_g)
+        q /= q.sum(axis=-1, keepdims=True)
+        cells = statistics[[]].assign(q=(("chain", "draw", "cell"), q))
+        return draws, Chains(statistics, cells)
 
     def rounding(self, risk: Floats, column: int) -> Floats:
         return self._risks.rounding(risk, column)
 
-    def mean(self) -> Floats | None:
-        return self._moments.mean if self.cells.equal_sizes else None
+    def _sample_log_g(self, sampling: Sampling) -> tuple[Draws, Floats, Dataset]:
+        """NUTS. The logarithm keeps weights that would round to 0."""
+        model = self.model()
+        target_accept = 0.95 if self._masses.min() < 1 else 0.8  # small masses have long tails
+        trace = sample_nuts(model, sampling, {"g": model["g"].log()}, target_accept=target_accept)
+        log_g = trace["posterior"]["g"].to_numpy()
+        flat = log_g.reshape(sampling.total, -1)
+        # The model's own risk, in the one form that tells a tie from a tiny difference.
+        draws = self._risks.draw(lambda _, rows: Weights.from_logs(flat[rows]), sampling)
+        return draws, log_g, trace["sample_stats"].to_dataset()
 
-    def covariance(self, rows: ArrayLike, columns: ArrayLike) -> Floats:
-        return self._moments.covariance(rows, columns) / (self._moments.total + 1)
+    def _draw_log_g(self, masses: Floats, rate: float, sampling: Sampling) -> tuple[Draws, Floats]:
+        """As :meth:`draw`, keeping g ~ Gamma(masses, rate). Its total is independent of q."""
+        logs = np.empty((sampling.total, len(masses)))
 
-    def fourth_moment(self, first: int, second: int) -> float:
-        (actual, normal), mass = self._moments.fourth(first, second), self._moments.total
-        return (6 * actual + mass * normal) / ((mass + 1) * (mass + 2) * (mass + 3))
+        def kept(rng: np.random.Generator, rows: slice) -> Weights:
+            weights = dirichlet_weights(rng, masses, rows.stop - rows.start)
+            logs[rows] = np.log(weights.linear) if weights.logs is None else weights.logs
+            return weights
 
-    def pair_probabilities(self, first: int, second: int, rope: float) -> tuple[float, float]:
-        ours, theirs = self.cells.vectors[:, first], self.cells.vectors[:, second]
-        # Whatever the number of predictors, the prior has three differences for a pair.
-        differences = np.append(ours - theirs, np.array([-1, 0, 1]) * np.ptp(self._bounds))
-        masses = np.append(self._data_mass, np.array([1, 2, 1]) * self.problem.prior_strength / 4)
-        sizes = np.append(self.cells.sizes, [1, 1, 1])
-        if rope == 0:
-            return sign_probabilities(sizes * differences, masses)
-        # A difference that only rounding parts from the rope is on it: 0.4 - 0.3 against 0.1.
-        ends = np.abs(self._bounds).sum()
-        slack = EPSILON * np.append(np.abs(ours) + np.abs(theirs), [ends, 0, ends])
-        on_rope = (np.abs(np.abs(differences) - rope) <= slack) & (differences != 0)
-        differences[on_rope] = np.copysign(rope, differences[on_rope])
-        return (
-            sign_probabilities(sizes * (differences + rope), masses)[0],
-            sign_probabilities(sizes * (differences - rope), masses)[1],
+        draws = self._risks.draw(kept, sampling)
+        totals = sampling.rng("totals").gamma(masses.sum(), 1 / rate, (sampling.total, 1))
+        log_g = special.log_softmax(logs, axis=1) + np.log(np.maximum(totals, 1e-300))
+        return draws, log_g.reshape(sampling.chains, sampling.draws, -1)
+
+    def to_arviz(self, sampling: Sampling, method: str) -> DataTree:
+        problem, cells = self.problem, self.cells
+        refuse_if_too_large(sampling.total, problem.examples, "examples", "Ask for fewer draws.")
+        prior, outcome, reasons = cells.all_prior, cell_of_each_example(problem), []
+        values = np.full((len(cells), len(problem.names)), np.nan)  # the merged cell has none
+        values[: len(cells.vectors)] = problem.sign * cells.vectors + 0.0
+        groups: Groups = {
+            "observed_data": {"outcome": outcome, "counts": cells.all_counts.astype(int)},
+            "constant_data": {"cell_values": values},
+        }
+        if method == "mcmc":
+            draws, log_g, statistics = self._sample_log_g(sampling)
+            groups["sample_stats"] = {str(name): x.to_numpy() for name, x in statistics.items()}
+        else:
+            draws, log_g = self._draw_log_g(self._masses, self._rate + problem.ess_ratio, sampling)
+        groups["posterior"] = self._variables(draws, log_g)
+        groups["log_prior"] = {"g": (prior - 1) * log_g - self._rate * np.exp(log_g)}
+        if cells.prior_is_proper:
+            groups["log_prior"]["g"] += prior * np.log(self._rate) - special.gammaln(prior)
+            drawn = self._draw_log_g(prior, self._rate, sampling.branch("prior"))
+            groups["prior"] = self._variables(*drawn)
+        else:
+            reasons.append(
+                "Some cells have no prior mass, so the prior is improper and cannot be drawn: "
+                "prior and prior_predictive are left out."
+            )
+        if problem.ess_ratio == 1:
+            log_q = special.log_softmax(log_g, axis=-1)
+            groups["log_likelihood"] = {"outcome": log_q[..., outcome]}
+            for name in sorted(groups.keys() & {"prior", "posterior"}):
+                rng = sampling.rng(name, "predictive")
+                groups[f"{name}_predictive"] = _new_examples(groups[name]["q"], len(outcome), rng)
+            reasons += self._doubts_about_loo()
+        else:
+            reasons.append(self._why_no_data())
+        return with_reasons(as_datatree(groups, _DIMS, {"predictor": problem.names}), reasons)
+
+    def _variables(self, draws: Draws, log_g: Floats) -> dict[str, Floats]:
+        risk = self.problem.sign * draws.risk.reshape(*log_g.shape[:2], -1) + 0.0
+        return {"risk": risk, "q": special.softmax(log_g, axis=-1), "g": np.exp(log_g)}
+
+    def _doubts_about_loo(self) -> list[str]:
+        """An example left out scores log((prior mass + count - 1) / (strength + examples - 1))."""
+        alone = int(((self.cells.counts == 1) & (self.cells.prior == 0)).sum())
+        reason = (
+            f"{alone:,} of the examples are alone in a cell without prior mass. Left out, each has "
+            "probability 0, so the true leave-one-out score is minus infinity, whatever az.loo "
+            "estimates."
         )
+        return [reason] if alone else []
 
-    def pairwise(self, rope: float) -> Floats:
-        low, high = self.problem.loss_bounds or (np.nan, np.nan)
-        errs = self.cells.vectors == high
-        if rope or not (self.cells.equal_sizes and (errs | (self.cells.vectors == low)).all()):
-            return super().pairwise(rope)
-        # Theorem 4.1, for all pairs at once.
-        only_row_errs = (errs.T * self._data_mass) @ ~errs + self.problem.prior_strength / 4
-        beats = beta_below_half(only_row_errs, only_row_errs.T)
-        np.fill_diagonal(beats, 0)
-        return beats
+
+def _new_examples(q: Floats, examples: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    """For each draw of q, a new table of the same size: its counts, and each example's cell."""
+    counts = rng.multinomial(examples, q)
+    in_order = np.repeat(np.indices(q.shape, dtype=np.int32)[-1], counts.ravel())
+    return {"outcome": rng.permuted(in_order.reshape(*q.shape[:2], -1), axis=-1), "counts": counts}

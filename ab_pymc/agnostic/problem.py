@@ -1,12 +1,13 @@
 """A table together with what is assumed about it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
@@ -15,11 +16,19 @@ from ab_pymc.tables.frames import as_table
 from ab_pymc.tables.table import MAX_MAGNITUDE, Table
 from ab_pymc.wording import listed
 
+if TYPE_CHECKING:
+    from narwhals.typing import IntoDataFrame
+
 MODELS = ("dirichlet", "t", "bootstrap")
 # The total over all cells. It gives every pair the uniform prior on its four cells.
 PRIOR_STRENGTH = 4.0
 MIN_ESS_RATIO = 1e-6
 EPSILON = float(np.finfo(float).eps)
+
+# Examples by predictors. A mapping gives each predictor's column, or its ArviZ LOO result.
+type Losses = Table | pd.DataFrame | IntoDataFrame | Mapping[Any, Any] | ArrayLike
+# A label for each row, or the name of a column of them.
+type GroupLabels = str | pd.Series | ArrayLike | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +45,12 @@ class Problem:
     @classmethod
     def of(
         cls,
-        losses: Any,
+        losses: Losses,
         higher_is_better: bool | None = None,
         prior_strength: float | None = None,
         bounds: tuple[float, float] | None = None,
         ess_ratio: float = 1.0,
-        groups: Any = None,
+        groups: GroupLabels = None,
         model: str = "dirichlet",
     ) -> Self:
         """Validate the arguments of :func:`ab_pymc.compare` and fill in their defaults."""

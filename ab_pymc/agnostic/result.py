@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import permutations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,21 +13,29 @@ from numpy.typing import ArrayLike, NDArray
 
 from ab_pymc import arguments
 from ab_pymc.agnostic import combining
-from ab_pymc.agnostic.best import share_error
-from ab_pymc.agnostic.posterior import BayesianPosterior, Pair
-from ab_pymc.agnostic.run import Run, library_versions
+from ab_pymc.agnostic.check import check_run
+from ab_pymc.agnostic.closed_forms import Pair
+from ab_pymc.agnostic.description import comparison_blocks
+from ab_pymc.agnostic.posterior import Chains
+from ab_pymc.agnostic.problem import Problem
+from ab_pymc.agnostic.run import Run, library_versions, posterior_of
 from ab_pymc.arguments import Floats
 from ab_pymc.blocks import Block, Displayed
 from ab_pymc.errors import InputError
 from ab_pymc.inference.agreement import Check
 from ab_pymc.inference.diagnostics import Diagnostics
+from ab_pymc.inference.sampling import Sampling
 from ab_pymc.inference.significance import FALSE_ALARM
 from ab_pymc.tables.table import Table
 
 if TYPE_CHECKING:
     import os
 
-    from xarray import DataTree
+    import pymc as pm
+    from xarray import Dataset, DataTree
+
+
+PICKLE_FORMAT = 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,15 +43,14 @@ class Comparison(Displayed):
     """What :func:`compare` found. Print it, or leave it as the last line of a notebook cell.
 
     Risks are in the units of the table: with ``higher_is_better`` they are true mean scores.
-
-    Attributes
-    ----------
-    notes
-        Why the method was chosen, and any warning about the data.
     """
 
     _run: Run
-    notes: tuple[str, ...] = ()
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Why the method was chosen, and any warning about the data."""
+        return self._run.notes
 
     @property
     def table(self) -> Table:
@@ -59,18 +65,7 @@ class Comparison(Displayed):
     @property
     def settings(self) -> dict[str, Any]:
         """Every default filled in: ``compare(result.table, **result.settings)`` repeats the run."""
-        problem, sampling = self._run.problem, self._run.sampling
-        return {
-            "higher_is_better": problem.higher_is_better,
-            "model": problem.model,
-            "method": self.method,
-            "prior_strength": problem.prior_strength if problem.model == "dirichlet" else None,
-            "bounds": problem.bounds,
-            "ess_ratio": problem.ess_ratio,
-            "draws": sampling.draws,
-            "chains": sampling.chains,
-            "random_seed": sampling.seed,
-        }
+        return self._run.settings
 
     @property
     def versions(self) -> dict[str, str]:
@@ -84,7 +79,12 @@ class Comparison(Displayed):
 
     @cached_property
     def idata(self) -> DataTree:
-        """The draws, for ArviZ. ``posterior["risk"]`` is (chain, draw, predictor)."""
+        """The draws, for ArviZ. ``posterior["risk"]`` is (chain, draw, predictor).
+
+        These are the risks alone. For ``az.loo``, ``az.psense`` or predictive checks, use
+        :meth:`to_arviz`: given this tree, ``pm.sample_posterior_predictive`` finds no free variable
+        in it, and so draws from the prior without a word.
+        """
         return self._run.to_datatree()
 
     @property
@@ -95,7 +95,7 @@ class Comparison(Displayed):
     @property
     def mcse(self) -> pd.Series:
         """The Monte Carlo standard error of :attr:`prob_best`. It is never 0."""
-        return self._series(self._mcse, "mcse")
+        return self._series(self._run.mcse, "mcse")
 
     def summary(self, probability: float = 0.95) -> pd.DataFrame:
         """One row a predictor, the most probably best first.
@@ -105,19 +105,7 @@ class Comparison(Displayed):
         ``prob_best`` and its ``mcse``; and the ``expected_regret``, which is how far short of the
         best the predictor is expected to fall.
         """
-        tail = (1 - arguments.number("probability", probability, above=0, below=1)) / 2
-        run = self._run
-        risk = run.risk.reshape(run.sampling.total, -1)
-        # A column at a time, so that no copy of all the draws is made.
-        described = np.array([_describe(column, tail) for column in risk.T])
-        columns = {
-            "observed": self.table.values.mean(axis=0),
-            **dict(zip(("risk", "sd", "lower", "upper"), described.T, strict=True)),
-            "prob_best": run.prob_best,
-            "mcse": self._mcse,
-            "expected_regret": run.expected_regret,
-        }
-        return pd.DataFrame(columns, index=self._index).iloc[run.ranking]
+        return self._run.summary(arguments.number("probability", probability, above=0, below=1))
 
     def best_set(self, probability: float = 0.95) -> list[str]:
         """The fewest predictors that hold the best with this probability, likeliest first.
@@ -125,11 +113,7 @@ class Comparison(Displayed):
         If the draws are too few to vouch for so high a probability, no predictor is left out.
         """
         probability = arguments.number("probability", probability, above=0, at_most=1)
-        ranking = self._run.ranking
-        if probability <= 1 - 1 / self._run.effective_draws:
-            enough = np.cumsum(self._run.prob_best[ranking]) >= probability - 1e-12
-            ranking = ranking[: enough.argmax() + 1]
-        return [self.table.names[column] for column in ranking]
+        return self._run.best_set(probability)
 
     def pair(self, first: str, second: str, rope: float = 0.0) -> Pair:
         """The probabilities that ``first`` is better, that the two are equivalent, or the reverse.
@@ -138,49 +122,53 @@ class Comparison(Displayed):
         Efron's bootstrap, where it comes from the draws and has an ``mcse``.
         """
         rope = arguments.number("rope", rope, at_least=0)
-        problem, posterior = self._run.problem, self._run.posterior
-        i, j = problem.column(first), problem.column(second)
+        i, j = map(self._run.problem.column, (first, second))
         if i == j:
             raise InputError(f"Both names are {first!r}. Give two different predictors.")
-        if isinstance(posterior, BayesianPosterior):
-            return posterior.pair(i, j, rope)
-        wins, loses = self._run.beats(i, j, rope), self._run.beats(j, i, rope)
-        outcomes = [hits.astype(float) for hits in (wins, ~(wins | loses), loses)]
-        ahead, level, behind = (float(hits.mean()) for hits in outcomes)
-        mcse = max(share_error(hits, None) for hits in outcomes)
-        return Pair(ahead, level, behind, mcse, (problem.names[i], problem.names[j]), rope)
+        return self._run.pair(i, j, rope)
 
     def pairwise(self, rope: float = 0.0) -> pd.DataFrame:
         """The probability that the row beats the column by more than ``rope``, as :meth:`pair`."""
         rope = arguments.number("rope", rope, at_least=0)
-        if isinstance(self._run.posterior, BayesianPosterior):
-            beats = self._run.posterior.pairwise(rope)
-        else:
-            beats = np.zeros((len(self._index),) * 2)
-            for i, j in permutations(range(len(beats)), 2):
-                beats[i, j] = self._run.beats(i, j, rope).mean()
+        exact, columns = self._run.exact, range(len(self._index))
+        beats = exact.pairwise(rope) if exact.has_pairs else self._run.drawn_pairwise(columns, rope)
         return pd.DataFrame(beats, index=self._index, columns=self._index.rename("rival"))
 
     def moments(self) -> tuple[pd.Series, pd.DataFrame]:
         """The exact mean and covariance of the risks."""
-        columns = np.arange(len(self._index))
-        posterior = self._run.posterior
-        if (mean := posterior.mean()) is None:
-            raise InputError(f"{posterior.why_no_moments} Use summary(), which reads the draws.")
-        return (
-            self._series(self._run.problem.sign * mean, "risk"),
-            pd.DataFrame(
-                posterior.covariance(columns, columns), index=self._index, columns=self._index
-            ),
-        )
+        exact, columns = self._run.exact, np.arange(len(self._index))
+        if (mean := exact.mean()) is None:
+            raise InputError(f"{exact.why_no_moments} Use summary(), which reads the draws.")
+        covariance = pd.DataFrame(exact.covariance(columns, columns), self._index, self._index)
+        return self._series(mean, "risk"), covariance
+
+    def model(self) -> pm.Model:
+        """The PyMC model that was sampled, or would be under MCMC. See :func:`loss_model`.
+
+        Each call builds it anew, so it is yours to change. Its draws are in :meth:`to_arviz`.
+        """
+        return self._run.posterior.model()
+
+    def to_arviz(self) -> DataTree:
+        """The draws with all that ArviZ needs to criticise the model.
+
+        The groups are ``posterior`` and ``prior``, each with the risks and the free variables of
+        :meth:`model`; their two predictive groups; ``log_likelihood``, an example at a time;
+        ``log_prior``; and ``observed_data``. Where one cannot exist, a warning says why, and so
+        does the tree's ``attrs["notes"]``.
+
+        A result keeps only its risks, so the run is repeated from its seed. With the versions and
+        the machine that made the result, the risks are then the very same draws.
+        """
+        run = self._run
+        return run.posterior.to_arviz(replace(run.sampling, progressbar=False), run.method)
 
     def check(self, *, false_alarm: float = FALSE_ALARM, progressbar: bool = True) -> Check:
         """Compare the draws with exact results and with independent direct draws.
 
-        Correct draws fail with probability at most ``false_alarm``, however large the table.
+        Both start from the table's raw rows, and share no step with the run. Correct draws fail
+        with probability at most ``false_alarm``, however large the table.
         """
-        from ab_pymc.agnostic.check import check_run
-
         risk = self.idata["posterior"]["risk"].to_numpy()
         return check_run(self._run, risk, false_alarm, progressbar)
 
@@ -237,15 +225,28 @@ class Comparison(Displayed):
         export(self, path, top=top, pair=pair, check=check)
 
     def _blocks(self) -> list[Block]:
-        from ab_pymc.agnostic.description import comparison_blocks
+        return comparison_blocks(self._run)
 
-        return comparison_blocks(self)
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the input and the draws. What follows from them is worked out again."""
+        run = self._run
+        chains = run.chains and (run.chains.sample_stats, run.chains.cells)
+        described = {"settings": run.settings, "versions": self.versions, "notes": run.notes}
+        drawn = {"risk": run.risk, "regret": run.regret, "chains": chains}
+        return {"format": PICKLE_FORMAT, "table": self.table, **described, **drawn}
 
-    @cached_property
-    def _mcse(self) -> Floats:
-        by_predictor = np.moveaxis(self._run.regret, -1, 0)
-        ties = (self._run.regret == 0).sum(axis=-1)
-        return np.array([share_error((r == 0) / ties, self.diagnostics) for r in by_predictor])
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if (
+            "_run" in state
+        ):  # format 1 held the objects themselves, of which only these fields count
+            run = replace(state["_run"], notes=state["notes"])
+            state = Comparison(run).__getstate__() | {"versions": run.versions}
+        if (version := state.pop("format")) > PICKLE_FORMAT:
+            raise InputError(
+                f"This result was pickled in format {version}, and this ab_pymc reads up to "
+                f"{PICKLE_FORMAT}. Upgrade ab_pymc."
+            )
+        object.__setattr__(self, "_run", run_of(restored(**state)))
 
     @property
     def _index(self) -> pd.Index:
@@ -255,8 +256,35 @@ class Comparison(Displayed):
         return pd.Series(values, index=self._index, name=name, copy=True)
 
 
-def _describe(draws: Floats, tail: float) -> tuple[float, float, float, float]:
-    draws = np.sort(draws)
-    lower, upper = np.quantile(draws, [tail, 1 - tail])
-    centred = draws - lower  # a large offset would otherwise cost digits
-    return lower + centred.mean(), centred.std(), lower, upper
+def run_of(result: Comparison) -> Run:
+    """The one way into a result, for the code that draws or writes it."""
+    if not isinstance(result, Comparison):
+        raise InputError(f"Give the result of compare() or load(), not a {type(result).__name__}.")
+    return result._run
+
+
+def restored(
+    table: Table,
+    settings: Mapping[str, Any],
+    versions: Mapping[str, str] | None,
+    notes: Sequence[str],
+    risk: Floats,
+    regret: Floats,
+    chains: tuple[Dataset, Dataset | None] | None,
+) -> Comparison:
+    """A stored result. Its settings count as stored, since later defaults may differ."""
+    problem = Problem(
+        table,
+        settings["model"],
+        settings["higher_is_better"],
+        settings["prior_strength"] or 0.0,
+        settings["bounds"] and tuple(settings["bounds"]),
+        settings["ess_ratio"],
+    )
+    sampling = Sampling(settings["draws"], settings["chains"], settings["random_seed"], False)
+    if not risk.shape == regret.shape == (sampling.chains, sampling.draws, len(table.names)):
+        raise ValueError("its draws do not match its settings")
+    sampled = None if chains is None else Chains(*chains)
+    return Comparison(
+        Run(posterior_of(problem), sampling, risk, regret, sampled, versions, tuple(notes))
+    )

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import platform
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from itertools import permutations
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ab_pymc import __version__
+from ab_pymc.agnostic.best import Wins, share_error
+from ab_pymc.agnostic.closed_forms import ClosedForm, Pair, closed_form_of
 from ab_pymc.agnostic.dirichlet import DirichletPosterior
 from ab_pymc.agnostic.efron import EfronBootstrap
-from ab_pymc.agnostic.posterior import BayesianPosterior, Chains, Posterior
+from ab_pymc.agnostic.posterior import Chains, Posterior
 from ab_pymc.agnostic.problem import EPSILON, Problem
 from ab_pymc.agnostic.student import StudentPosterior
 from ab_pymc.arguments import Floats
@@ -58,11 +62,12 @@ class Run:
     regret: Floats
     chains: Chains | None = None
     versions: Mapping[str, str] | None = None
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, posterior: Posterior, sampling: Sampling, method: str = "direct") -> Self:
         """Draw from the posterior."""
-        if method == "mcmc" and isinstance(posterior, BayesianPosterior):
+        if method == "mcmc":
             draws, chains = posterior.sample(sampling)
         else:
             draws, chains = posterior.draw(sampling), None
@@ -78,6 +83,30 @@ class Run:
         return self.posterior.problem
 
     @property
+    def names(self) -> tuple[str, ...]:
+        return self.problem.names
+
+    @cached_property
+    def exact(self) -> ClosedForm:
+        """The formulas, which know nothing of these draws."""
+        return closed_form_of(self.problem)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        problem, sampling = self.problem, self.sampling
+        return {
+            "higher_is_better": problem.higher_is_better,
+            "model": problem.model,
+            "method": self.method,
+            "prior_strength": problem.prior_strength if problem.model == "dirichlet" else None,
+            "bounds": problem.bounds,
+            "ess_ratio": problem.ess_ratio,
+            "draws": sampling.draws,
+            "chains": sampling.chains,
+            "random_seed": sampling.seed,
+        }
+
+    @property
     def method(self) -> str:
         return "direct" if self.chains is None else "mcmc"
 
@@ -85,7 +114,7 @@ class Run:
     def diagnostics(self) -> Diagnostics | None:
         if self.chains is None:
             return None
-        risks = dict(zip(self.problem.names, np.moveaxis(self.risk, -1, 0), strict=True))
+        risks = dict(zip(self.names, np.moveaxis(self.risk, -1, 0), strict=True))
         return diagnose(risks, self.chains.sample_stats["diverging"])
 
     @property
@@ -95,10 +124,11 @@ class Run:
 
     @cached_property
     def prob_best(self) -> Floats:
-        # Only the winners are listed, so no array of shares as large as the draws is made.
-        predictors = self.regret.shape[-1]
-        draws, winners = np.divmod(np.flatnonzero(self.regret == 0), predictors)
-        return np.bincount(winners, 1 / np.bincount(draws)[draws], predictors) / self.sampling.total
+        return Wins(self.regret).prob_best()
+
+    @cached_property
+    def mcse(self) -> Floats:
+        return Wins(self.regret).errors(self.diagnostics)
 
     @cached_property
     def expected_regret(self) -> Floats:
@@ -107,14 +137,54 @@ class Run:
     @cached_property
     def ranking(self) -> NDArray[np.intp]:
         """The columns by falling Pr(best), then by rising risk."""
-        return np.lexsort((np.array(self.problem.names), self.expected_regret, -self.prob_best))
+        return np.lexsort((np.array(self.names), self.expected_regret, -self.prob_best))
+
+    def summary(self, probability: float) -> pd.DataFrame:
+        risk, tail = self.risk.reshape(self.sampling.total, -1), (1 - probability) / 2
+        # A column at a time, so that no copy of all the draws is made.
+        described = np.array([_describe(column, tail) for column in risk.T])
+        columns = {
+            "observed": self.problem.table.values.mean(axis=0),
+            **dict(zip(("risk", "sd", "lower", "upper"), described.T, strict=True)),
+            "prob_best": self.prob_best,
+            "mcse": self.mcse,
+            "expected_regret": self.expected_regret,
+        }
+        return pd.DataFrame(columns, pd.Index(self.names, name="predictor")).iloc[self.ranking]
+
+    def best_set(self, probability: float) -> list[str]:
+        ranking = self.ranking
+        if probability <= 1 - 1 / self.effective_draws:
+            enough = np.cumsum(self.prob_best[ranking]) >= probability - 1e-12
+            ranking = ranking[: enough.argmax() + 1]
+        return [self.names[column] for column in ranking]
+
+    def pair(self, first: int, second: int, rope: float) -> Pair:
+        """By formula where there is one, and otherwise from the draws."""
+        if self.exact.has_pairs:
+            return self.exact.pair(first, second, rope)
+        wins, loses = self.beats(first, second, rope), self.beats(second, first, rope)
+        outcomes = [hits.astype(float) for hits in (wins, ~(wins | loses), loses)]
+        ahead, level, behind = (float(hits.mean()) for hits in outcomes)
+        mcse = max(share_error(hits, None) for hits in outcomes)
+        return Pair(ahead, level, behind, mcse, (self.names[first], self.names[second]), rope)
+
+    def drawn_pairwise(self, columns: Sequence[int], rope: float) -> Floats:
+        """How often each of these columns beats each other by more than ``rope``."""
+        beats = np.zeros((len(columns),) * 2)
+        for i, j in permutations(range(len(columns)), 2):
+            beats[i, j] = self.beats(columns[i], columns[j], rope).mean()
+        return beats
+
+    def rounding(self, risk: Floats, column: int) -> Floats:
+        """How far rounding may have moved these draws of one risk."""
+        return self.posterior.rounding(self.problem.sign * risk, column)
 
     def beats(self, first: int, second: int, rope: float = 0.0) -> NDArray[np.bool_]:
         """The draws in which ``first`` is better by more than ``rope``, beyond any rounding."""
         ours, theirs = self.regret[..., first], self.regret[..., second]
         rounding = EPSILON * (ours + theirs) + sum(
-            self.posterior.rounding(self.problem.sign * self.risk[..., column], column)
-            for column in (first, second)
+            self.rounding(self.risk[..., column], column) for column in (first, second)
         )
         if rope == 0:  # who is best has been settled exactly
             rounding[ours == 0] = 0
@@ -140,3 +210,10 @@ class Run:
             if self.chains.cells is not None:
                 groups["cells"] = self.chains.cells.assign_coords(sample)
         return xr.DataTree.from_dict(groups)
+
+
+def _describe(draws: Floats, tail: float) -> tuple[float, float, float, float]:
+    draws = np.sort(draws)
+    lower, upper = np.quantile(draws, [tail, 1 - tail])
+    centred = draws - lower  # a large offset would otherwise cost digits
+    return lower + centred.mean(), centred.std(), lower, upper

@@ -15,6 +15,7 @@ from ab_pymc.algorithms.result import REGIONS, Result, answer, diagnosed
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.errors import InputError
 from ab_pymc.inference.agreement import Agreement, Check
+from ab_pymc.inference.sampler import sample_nuts
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.wording import listed
 
@@ -58,9 +59,8 @@ class CorrelatedResult(Result):
         sampling = Sampling.of(draws, chains, random_seed, progressbar)
         gaps = self._varying()
         unit = gaps.deviations[0]
-        data = self._data(unit)
-        sampler = models.sampler_for(models.correlated_t_model, data, ["delta"], progressbar)
-        trace = sampler.sample(sampling, data, target_accept=0.97)
+        model = models.correlated_t_model(self._data(unit))
+        trace = sample_nuts(model, sampling, ["delta"], target_accept=0.97)
         delta = unit * trace["posterior"]["delta"].to_numpy()
         agreement = Agreement(diagnosed(trace, {"the difference": delta}))
         hits = gaps.by_winner(gaps.regions(delta))

@@ -15,11 +15,10 @@ import numpy as np
 from scipy import special
 
 from ab_pymc.algorithms.differences import SIGMA_LIMIT, Differences
-from ab_pymc.algorithms.student import normal_mixture
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.agreement import Agreement, Check
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose
-from ab_pymc.inference.packing import packed
+from ab_pymc.inference.sampler import sample_nuts
 from ab_pymc.inference.sampling import Sampling
 
 if TYPE_CHECKING:
@@ -55,6 +54,8 @@ class HierarchicalRun:
     @cached_property
     def delta(self) -> Floats:
         """Each data set's true difference: pick a normal of the mixture, then update it."""
+        from ab_pymc.algorithms.models import normal_mixture
+
         rng = self.sampling.rng("true differences")
         centre = self["delta0"]
         weights, variances = normal_mixture(self["nu"][..., None])
@@ -114,11 +115,10 @@ def sample_data(
     """Run NUTS on the model's own data."""
     from ab_pymc.algorithms import models
 
-    keep = [*_POPULATION, "sigma"]
-    sampler = models.sampler_for(models.hierarchical_model, data, keep, sampling.progressbar)
+    model, keep = models.hierarchical_model(data), [*_POPULATION, "sigma"]
     for thinning, target_accept in _RUNS:
         longer = replace(sampling, draws=thinning * sampling.draws)
-        whole = sampler.sample(longer, packed(data), target_accept=target_accept)
+        whole = sample_nuts(model, longer, keep, target_accept=target_accept)
         trace = whole.isel(draw=slice(None, None, thinning)).map_over_datasets(_renumbered)
         posterior = trace["posterior"]
         diagnostics = diagnose(

@@ -94,8 +94,7 @@ def hierarchical(
     """Which of two algorithms will be better on a new data set, from every fold of many?
 
     The data sets' true differences come from one Student t, and each is seen through correlated
-    folds (Corani et al., 2017). The model is sampled by MCMC, and compiled once for each number
-    of data sets.
+    folds (Corani et al., 2017). The model is sampled by MCMC.
 
     Parameters
     ----------

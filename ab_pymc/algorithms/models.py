@@ -1,12 +1,11 @@
 """The PyMC models of the tests, each a prior and a likelihood.
 
-Every number that comes from the scores is a ``pm.Data``, so one compilation serves any data of
-the same size. Fold scores enter by their sufficient statistics (``Differences.statistics``).
+Every number that comes from the scores is a ``pm.Data``, so one compilation serves any
+scores. Fold scores enter by their sufficient statistics (``Differences.statistics``).
 This module loads PyMC; the tests import it only when they sample.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,17 +14,20 @@ import pytensor.tensor as pt
 
 from ab_pymc.agnostic.dirichlet_model import gamma_poisson
 from ab_pymc.algorithms.differences import SIGMA_LIMIT
-from ab_pymc.algorithms.student import normal_mixture
 from ab_pymc.arguments import Floats
-from ab_pymc.inference.packing import swappable
-from ab_pymc.inference.sampler import Sampler, compile_model
+from ab_pymc.inference.modelling import new_model
 
 type Data = Mapping[str, Floats]
+
+# The trapezoid rule converges geometrically on a smooth density. The long left side reaches the
+# tiny precisions that explain an outlier.
+_NODES = 0.6 * np.arange(-23, 9)
+_UNIT = float(np.log(np.e - 1))  # where the softplus is 1
 
 
 def win_rate_model(data: Data) -> pm.Model:
     """A uniform win rate, and data sets that each show their winner only with some probability."""
-    with pm.Model() as model:
+    with new_model() as model:
         wins = pm.Data("wins", data["wins"])
         rate = pm.Uniform("win_rate", 0, 1)
         # Who truly won each data set is summed out.
@@ -35,7 +37,7 @@ def win_rate_model(data: Data) -> pm.Model:
 
 def correlated_t_model(data: Data) -> pm.Model:
     """Equally correlated normal differences, under the prior 1 / sigma."""
-    with pm.Model() as model:
+    with new_model() as model:
         given = _given(data)
         log_sigma = pm.Flat("log_sigma")
         sigma = pm.Deterministic("sigma", pt.exp(log_sigma))
@@ -50,12 +52,9 @@ def correlated_t_model(data: Data) -> pm.Model:
 
 def weights_model(data: Data) -> pm.Model:
     """Dirichlet weights as normalised Gamma variables: an imaginary zero, then each data set."""
-    with pm.Model(coords={"cell": range(len(data["seen"]))}, check_bounds=False) as model:
-        given = _given(data)
+    with new_model({"cell": range(len(data["seen"]))}) as model:
         # Only the imaginary zero has prior mass; the data sets have the improper prior 1 / g.
-        g = gamma_poisson(
-            given["prior"], given["seen"], 1.0, 1.0, generative=False, long_tails=False
-        )
+        g = gamma_poisson(data["prior"], data["seen"], rate=1.0, ess_ratio=1.0)
         pm.Deterministic("weights", g / g.sum(), dims="cell")
     return model
 
@@ -67,8 +66,8 @@ def hierarchical_model(data: Data) -> pm.Model:
     true differences form a funnel when the data sets barely differ, and two modes that NUTS
     seldom crosses when one data set may or may not be an outlier.
     """
-    with pm.Model(check_bounds=False) as model:
-        given = swappable(data)
+    with new_model() as model:
+        given = _given(data)
         shape = pm.Uniform("nu_shape", 1, 2)
         rate = pm.Uniform("nu_rate", 0.01, 0.1)
         nu = pm.Deterministic("nu", 1 + pm.Gamma("nu_minus_one", shape, rate))
@@ -85,28 +84,27 @@ def hierarchical_model(data: Data) -> pm.Model:
     return model
 
 
-def sampler_for(
-    build: Callable[[Data], pm.Model], data: Data, keep: Sequence[str], progressbar: bool
-) -> Sampler:
-    """The model compiled for data of this size, which happens only if it is not at hand."""
-    # The number of probabilities sizes no free variable, so it may change after compiling.
-    size = None if build is win_rate_model else tuple(map(np.shape, data.values()))
-    slot = _slot(build, size, *keep)
-    if not slot:
-        slot.append(compile_model(build(data), list(keep), progressbar=progressbar))
-    return slot[0]
-
-
-@lru_cache(maxsize=16)
-def _slot(*key: object) -> list[Sampler]:
-    return []
-
-
 def _given(data: Data) -> dict[str, Any]:
-    return {name: pm.Data(name, values, shape=np.shape(values)) for name, values in data.items()}
+    return {name: pm.Data(name, values) for name, values in data.items()}
 
 
 def _observe_squares(given: Mapping[str, Any], sigma: Any) -> None:
     # A scaled chi-squared, written out because a sum of squares of zero has no such density.
     log_density = -given["degrees"] * pt.log(sigma) - given["squares"] / (2 * sigma**2)
     pm.Potential("observed_squares", log_density)
+
+
+def normal_mixture(nu: Any, maths: Any = np) -> tuple[Any, Any]:
+    """Weights and variances, along a last axis, of normals that add up to a standard t.
+
+    A t is a normal whose precision is Gamma(nu / 2, nu / 2). That precision is integrated in a
+    coordinate in which it is near a standard normal whatever ``nu`` is. ``maths`` is NumPy, or
+    ``pytensor.tensor`` inside a model.
+    """
+    shape = nu / 2
+    growth = maths.exp(_UNIT + 0.8 * _NODES / maths.sqrt(shape))
+    root = maths.log1p(growth)
+    precision = root**2
+    jacobian = growth / (1 + growth) / root  # of log precision, up to a constant
+    weights = maths.exp(shape * (maths.log(precision) - precision + 1)) * jacobian
+    return weights / weights.sum(axis=-1, keepdims=True), 1 / precision

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ab_pymc.agnostic.best import share_error, win_shares
+from ab_pymc.agnostic.best import Wins
 from ab_pymc.agnostic.compare import compare_problem
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.algorithms.differences import ROUNDING, correlated_variance
@@ -55,14 +55,12 @@ def rank_within(
     count, mean, rng = len(losses), losses.mean(axis=0), sampling.rng("ranks")
     spread = (losses - mean) * np.sqrt(correlated_variance(count, folds))
     rounding = ROUNDING * np.abs(losses).max()
-    shares = np.empty((sampling.chains, sampling.draws, len(names)))
-    for chain in shares:
+    risk = np.empty((sampling.chains, sampling.draws, len(names)))
+    for chain in risk:
         noise = rng.standard_normal((sampling.draws, count)) @ spread
-        risk = mean + noise / np.sqrt(rng.chisquare(count - 1, (sampling.draws, 1)))
-        regret = risk - risk.min(axis=1, keepdims=True)
-        chain[:] = win_shares(np.where(regret <= rounding * count, 0, regret))
-    mcse = [share_error(shares[..., column], None) for column in range(len(names))]
-    return _frame(names, scores, _ranks(mean[None]), shares.mean(axis=(0, 1)), np.array(mcse))
+        chain[:] = mean + noise / np.sqrt(rng.chisquare(count - 1, (sampling.draws, 1)))
+    wins = Wins(risk, rounding * count)
+    return _frame(names, scores, _ranks(mean[None]), wins.prob_best(), wins.errors(None))
 
 
 def _ranks(losses: Floats) -> Floats:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ab_pymc.agnostic.posterior import Pair
+from ab_pymc.agnostic.closed_forms import Pair
 from ab_pymc.algorithms.differences import Differences
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.blocks import Block, Displayed, Grid, Paragraph, probability_text

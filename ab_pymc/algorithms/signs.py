@@ -16,6 +16,7 @@ from ab_pymc.algorithms.result import REGIONS, Result, answer, diagnosed, larges
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.errors import InputError
 from ab_pymc.inference.agreement import Agreement, Check
+from ab_pymc.inference.sampler import sample_nuts
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.wording import listed
 
@@ -58,11 +59,8 @@ class SignResult(Result):
         progressbar: bool = True,
     ) -> Check:
         """Sample the PyMC model, and compare it with the direct draws and the exact answer."""
-        from ab_pymc.algorithms import models
-
-        sampling, data = Sampling.of(draws, chains, random_seed, progressbar), self._data()
-        sampler = models.sampler_for(models.weights_model, data, ["weights"], progressbar)
-        trace = sampler.sample(sampling, data, target_accept=0.95)
+        sampling = Sampling.of(draws, chains, random_seed, progressbar)
+        trace = sample_nuts(self.model(), sampling, ["weights"], target_accept=0.95)
         weights = trace["posterior"]["weights"].to_numpy()
         rule = _TESTS[self.test][1](self.differences)
         sampled = rule(weights.reshape(sampling.total, -1).T).reshape(*weights.shape[:2], 3)

@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.dirichlet import DirichletPosterior
+from ab_pymc.agnostic.closed_forms import closed_form_of
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.algorithms.differences import pair_names
 from ab_pymc.algorithms.result import Result, diagnosed
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.errors import InputError
 from ab_pymc.inference.agreement import Agreement, Check
+from ab_pymc.inference.sampler import sample_nuts
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.wording import listed
 
@@ -81,13 +82,7 @@ class WinResult(Result):
         return agreement.verdict()
 
     def _sampled(self, sampling: Sampling) -> tuple[Floats, Agreement]:
-        from ab_pymc.algorithms import models
-
-        data = {"wins": self.probabilities}
-        sampler = models.sampler_for(
-            models.win_rate_model, data, ["win_rate"], sampling.progressbar
-        )
-        trace = sampler.sample(sampling, data, target_accept=0.95)
+        trace = sample_nuts(self.model(), sampling, ["win_rate"], target_accept=0.95)
         rates = trace["posterior"]["win_rate"].to_numpy()
         return rates, Agreement(diagnosed(trace, {"the win rate": rates}))
 
@@ -247,7 +242,7 @@ class LossTables:
     def win_probabilities(self, first: str, second: str) -> Floats:
         """The probability that ``first`` is the better on each data set; a tie counts half."""
         pairs = [
-            DirichletPosterior(problem).pair(*columns)
+            closed_form_of(problem).pair(*columns)
             for problem, columns in zip(self.problems, self.columns([first, second]), strict=True)
         ]
         return np.clip([pair.first + pair.equivalent / 2 for pair in pairs], 0, 1)

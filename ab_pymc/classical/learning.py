@@ -19,6 +19,7 @@ from ab_pymc.classical.noise import Answers, Noise
 from ab_pymc.errors import InputError
 from ab_pymc.inference.agreement import Agreement, Check
 from ab_pymc.inference.diagnostics import diagnose
+from ab_pymc.inference.modelling import new_model
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.inference.steps import sample_gibbs
 from ab_pymc.wording import counted, listed
@@ -97,7 +98,7 @@ class PredictorPosterior(Displayed):
         """The PyMC model: a categorical prior on ``predictor``, and the noise as likelihood."""
         import pymc as pm
 
-        with pm.Model(coords={"example": range(len(self._y)), "candidate": self.names}) as model:
+        with new_model({"example": range(len(self._y)), "candidate": self.names}) as model:
             predictor = pm.Categorical("predictor", self._prior)
             self.noise._declare(predictor, self._answers, self._y)
         return model

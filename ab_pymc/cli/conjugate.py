@@ -141,8 +141,6 @@ def _run(
 ) -> None:
     from ab_pymc import conjugate
     from ab_pymc.blocks import print_blocks
-    from ab_pymc.conjugate import checking, mcmc
-    from ab_pymc.conjugate.mcmc import update_blocks, update_json
     from ab_pymc.inference.agreement import check_blocks, check_json
     from ab_pymc.inference.diagnostics import diagnostics_blocks, diagnostics_json
     from ab_pymc.inference.sampling import Sampling
@@ -151,13 +149,13 @@ def _run(
         raise InputError("--evidence is part of the check. Leave out --no-check.")
     problem = getattr(conjugate, family)(**parameters)._problem(**data)
     sampling = Sampling.of(draws, chains, random_seed, progressbar)
-    blocks, content = update_blocks(problem, probability), update_json(problem, probability)
+    blocks, content = problem.blocks(probability), problem.json(probability)
     if plot is not None:
         _check_plot_path(plot)
     if not as_json:  # the exact answer need not wait for the sampler
         print_blocks(blocks)
-    fit = mcmc.fit(problem, sampling) if check else None
-    verdict = None if fit is None else checking.check(fit, evidence)
+    fit = problem.fit(sampling) if check else None
+    verdict = None if fit is None else fit.check(evidence)
     if as_json:
         content["seed"] = None if fit is None else sampling.seed
         content["diagnostics"] = diagnostics_json(None if fit is None else fit.diagnostics)

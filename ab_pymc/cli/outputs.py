@@ -18,7 +18,7 @@ from ab_pymc.errors import InputError
 from ab_pymc.progress import progress
 
 if TYPE_CHECKING:
-    from ab_pymc.agnostic.posterior import Pair
+    from ab_pymc.agnostic.closed_forms import Pair
     from ab_pymc.agnostic.result import Comparison
     from ab_pymc.io.findings import Findings
 

@@ -92,7 +92,8 @@ class BetaBinomial(Family):
         import pymc as pm
 
         p = pm.Beta("p", given.alpha, given.beta, default_transform=transforms["p"])
-        p = pm.math.minimum(p, np.nextafter(1, 0))  # a p that rounds to 1 would have no gradient
+        if not given.textbook:  # a p that rounds to 1 would have no gradient
+            p = pm.math.minimum(p, np.nextafter(1, 0))
         pm.Binomial("successes", given.trials, p, observed=given.successes, dims="observation")
 
     def _transforms(self, prior: Self) -> dict[str, Any]:

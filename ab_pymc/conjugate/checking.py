@@ -1,41 +1,37 @@
 """MCMC draws against the closed form, with the Bayesian bootstrap beside them."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
 from ab_pymc.arguments import Floats
 from ab_pymc.conjugate.marginals import Marginal, has_moment, mean
-from ab_pymc.conjugate.mcmc import Fit, build_model
-from ab_pymc.inference.agreement import Agreement, Check
-from ab_pymc.inference.smc import EvidenceAgreement, log_evidence_runs
+from ab_pymc.inference.agreement import Agreement
 from ab_pymc.wording import listed
 
 _LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
-_MOST_BOOTSTRAP_DRAWS = 4000
-_BOOTSTRAP_NOTE = (
+MOST_BOOTSTRAP_DRAWS = 4000
+BOOTSTRAP_NOTE = (
     "The Bayesian bootstrap uses neither the prior nor the likelihood. It is a different "
     "distribution, which nears the posterior only with much data that suit the model."
 )
 
 
-def check(fit: Fit, evidence: bool = False) -> Check:
-    """Judge a run, and if ``evidence`` is set also an estimate of the log evidence by SMC."""
-    problem, agreement = fit.problem, EvidenceAgreement(fit.diagnostics)
-    marginals = problem.posterior.marginals
+def compare_draws(
+    agreement: Agreement,
+    draws: Mapping[str, Floats],
+    marginals: dict[str, Marginal],
+    probes: Mapping[str, tuple[Floats, Marginal]],
+) -> list[str]:
+    """Compare each marginal's chains, and each probe of dependence; say what had to be left out."""
     for name, marginal in marginals.items():
-        _compare_moments(agreement, name, fit.quantities[name], marginal)
-        _compare_quantiles(agreement, "quantile", name, fit.quantities[name], marginal)
-    for name, (values, exact) in problem.posterior._probes(fit.parameters).items():
-        chains = values.reshape(fit.sampling.chains, -1)
-        _compare_quantiles(agreement, "dependence", name, chains, exact)
-    notes = _heavy_tail_notes(marginals)
-    if evidence:
-        runs = log_evidence_runs(build_model(problem), fit.sampling)
-        notes.append(agreement.log_evidence(runs, problem.log_evidence))
-    beside = _beside(fit)
-    return agreement.verdict(
-        beside=beside, notes=notes if beside is None else [_BOOTSTRAP_NOTE, *notes]
-    )
+        _compare_moments(agreement, name, draws[name], marginal)
+        _compare_quantiles(agreement, "quantile", name, draws[name], marginal)
+    shape = next(iter(draws.values())).shape
+    for name, (values, exact) in probes.items():
+        _compare_quantiles(agreement, "dependence", name, values.reshape(shape), exact)
+    return _heavy_tail_notes(marginals)
 
 
 def _compare_moments(agreement: Agreement, name: str, values: Floats, exact: Marginal) -> None:
@@ -84,16 +80,16 @@ def _heavy_tail_notes(marginals: dict[str, Marginal]) -> list[str]:
     ]
 
 
-def _beside(fit: Fit) -> pd.DataFrame | None:
-    posterior, size = fit.problem.posterior, min(fit.sampling.total, _MOST_BOOTSTRAP_DRAWS)
-    bootstrap = posterior._bootstrap(fit.problem.data, fit.sampling.rng("bootstrap"), size)
-    marginals = posterior.marginals
+def beside(
+    marginals: Mapping[str, Marginal], draws: Mapping[str, Floats], bootstrap: Mapping[str, Floats]
+) -> pd.DataFrame:
+    """The mean and the deviation of each marginal, by all three routes."""
     rows = {
         name: [
-            *(mean(marginals[name]), fit.quantities[name].mean(), values.mean()),
-            *(marginals[name].std(), fit.quantities[name].std(), values.std()),
+            *(mean(marginals[name]), draws[name].mean(), values.mean()),
+            *(marginals[name].std(), draws[name].std(), values.std()),
         ]
         for name, values in bootstrap.items()
     }
     columns = [f"{by} {what}" for what in ("mean", "sd") for by in ("exact", "MCMC", "bootstrap")]
-    return pd.DataFrame.from_dict(rows, orient="index", columns=columns) if rows else None
+    return pd.DataFrame.from_dict(rows, orient="index", columns=columns)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import dataclass, fields
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -14,11 +15,17 @@ from numpy.typing import NDArray
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats, Seed
-from ab_pymc.conjugate import checking, mcmc
+from ab_pymc.blocks import Block, Grid, Paragraph, number_texts
+from ab_pymc.conjugate import checking
 from ab_pymc.conjugate.marginals import Marginal, summarise
 from ab_pymc.errors import InputError
 from ab_pymc.inference.agreement import Check
+from ab_pymc.inference.datatree import Groups, as_datatree, refuse_if_too_large
+from ab_pymc.inference.diagnostics import Diagnostics, diagnose
+from ab_pymc.inference.modelling import new_model
+from ab_pymc.inference.sampler import sample_nuts
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
+from ab_pymc.inference.smc import EvidenceAgreement, log_evidence_runs
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -31,6 +38,8 @@ type Data = dict[str, NDArray[Any]]
 type Points = dict[str, Floats]
 # Functions of the parameters, by name: their draws and their exact distribution.
 type Probes = dict[str, tuple[Floats, Marginal]]
+
+_TARGET_ACCEPT = 0.95  # these models are tiny, so careful steps cost little
 
 
 class Family(ABC):
@@ -89,9 +98,15 @@ class Family(ABC):
             )
         return self.log_evidence(*data, **named) - other.log_evidence(*data, **named)
 
-    def model(self, *data: Any, **named: Any) -> pm.Model:
-        """The PyMC model: this prior, and the likelihood of the data."""
-        return mcmc.build_model(self._problem(*data, **named))
+    def model(self, *data: Any, form: str = "tuned", **named: Any) -> pm.Model:
+        """The PyMC model: this prior, and the likelihood of the data.
+
+        ``form="tuned"`` is what :meth:`sample` runs: its transforms suit the data's units and
+        origin. ``form="textbook"`` is the same distribution as one would type it, with PyMC's own
+        distributions and default transforms.
+        """
+        textbook = arguments.choice("form", form, ("tuned", "textbook")) == "textbook"
+        return self._problem(*data, **named).model(textbook)
 
     def sample(
         self,
@@ -102,9 +117,33 @@ class Family(ABC):
         progressbar: bool = True,
         **named: Any,
     ) -> DataTree:
-        """Sample :meth:`model` by NUTS, for ArviZ. Only the first call of a family compiles."""
+        """Sample :meth:`model` by NUTS. For more than the posterior, see :meth:`to_arviz`."""
         sampling = Sampling.of(draws, chains, random_seed, progressbar)
-        return mcmc.fit(self._problem(*data, **named), sampling).idata
+        return self._problem(*data, **named).fit(sampling).idata
+
+    def to_arviz(
+        self,
+        *data: Any,
+        draws: int = DRAWS,
+        chains: int = CHAINS,
+        random_seed: Seed = None,
+        progressbar: bool = True,
+        **named: Any,
+    ) -> DataTree:
+        """The draws of :meth:`sample`, with all that ArviZ needs to criticise the model.
+
+        The further groups are ``prior``, the two predictive ones, ``log_likelihood`` and
+        ``log_prior``. ``az.loo`` leaves out one observation at a time, so give the data one by one.
+        """
+        sampling = Sampling.of(draws, chains, random_seed, progressbar)
+        problem = self._problem(*data, **named)
+        size = problem.data[self._OBSERVED].size
+        refuse_if_too_large(sampling.total, size, "observed values", "Ask for fewer draws.")
+        fit, model = problem.fit(sampling), problem.model()
+        groups = self._criticism(fit.parameters, problem.data, sampling)
+        tree = as_datatree(groups, model.named_vars_to_dims, model.coords)
+        tree["sample_stats"] = fit.idata["sample_stats"].to_dataset()
+        return tree
 
     def check(
         self,
@@ -124,7 +163,7 @@ class Family(ABC):
         """
         sampling = Sampling.of(draws, chains, random_seed, progressbar)
         evidence = arguments.flag("evidence", evidence)
-        return checking.check(mcmc.fit(self._problem(*data, **named), sampling), evidence)
+        return self._problem(*data, **named).fit(sampling).check(evidence)
 
     def plot(
         self,
@@ -141,7 +180,7 @@ class Family(ABC):
 
         sampling = Sampling.of(draws, chains, random_seed, progressbar)
         problem = self._problem(*data, **named)
-        fit = mcmc.fit(problem, sampling) if arguments.flag("sample", sample) else None
+        fit = problem.fit(sampling) if arguments.flag("sample", sample) else None
         return plot_update(problem, fit)
 
     # What each family supplies besides. The documentation explains how to add one.
@@ -195,14 +234,37 @@ class Family(ABC):
         """The numbers that the model reads."""
         return {name: value for name, value in self._fields().items() if name != "names"}
 
-    def _problem(self, *data: Any, **named: Any) -> mcmc.Conditioning:
+    def _criticism(
+        self, posterior: Points, data: Data, sampling: Sampling, *, with_data: bool = True
+    ) -> Groups:
+        """ArviZ's groups around these draws; those that describe data only ``with_data``."""
+        observed, rng = self._OBSERVED, sampling.rng("criticism")
+        groups: Groups = {
+            "posterior": posterior,
+            "prior": self._draw(rng, sampling.total),
+            "log_prior": {"_and_".join(self._PARAMETERS): self._log_density(posterior)},
+        }
+        if with_data:
+            groups["log_likelihood"] = {observed: self._log_likelihood(posterior, data)}
+            for group in ("prior", "posterior"):
+                points = groups[group]
+                each = ({name: x[i] for name, x in points.items()} for i in range(sampling.total))
+                new = [self._simulate(truth, data, rng)[observed] for truth in each]
+                groups[f"{group}_predictive"] = {observed: np.array(new)}
+        shape = sampling.chains, sampling.draws
+        return {
+            group: {name: x.reshape(*shape, *x.shape[1:]) for name, x in variables.items()}
+            for group, variables in groups.items()
+        } | {"observed_data": {observed: data[observed]}}
+
+    def _problem(self, *data: Any, **named: Any) -> Conditioning:
         signature = inspect.signature(self._data)
         try:
             signature.bind(*data, **named)
         except TypeError as error:
             wanted = ", ".join(signature.parameters)
             raise InputError(f"{type(self).__name__} takes data as ({wanted}): {error}.") from None
-        return mcmc.Conditioning(self, self._data(*data, **named), self.update(*data, **named))
+        return Conditioning(self, self._data(*data, **named), self.update(*data, **named))
 
     def _clean(self, check: Callable[..., Any], *names: str, **limits: Any) -> None:
         for name in names:
@@ -223,3 +285,120 @@ class Family(ABC):
         given = {name: value for name, value in self._fields().items() if value is not None}
         parts = (f"{name}={np.asarray(value).tolist()!r}" for name, value in given.items())
         return f"{type(self).__name__}({', '.join(parts)})"
+
+
+@dataclass(frozen=True, eq=False)
+class Conditioning:
+    """A prior, clean data, and the posterior that the closed form gives."""
+
+    prior: Family
+    data: Data
+    posterior: Family
+
+    @property
+    def log_evidence(self) -> float:
+        return self.prior.log_evidence(**self.data)
+
+    def model(self, textbook: bool = False) -> pm.Model:
+        """Prior and likelihood. The closed form only tunes the transforms."""
+        prior, observations = self.prior, range(len(self.data[self.prior._OBSERVED]))
+        with new_model({"observation": observations, **self.posterior._coords()}) as model:
+            import pymc as pm
+
+            from ab_pymc.conjugate.transforms import swappable
+
+            given = {name: pm.Data(f"prior_{name}", x) for name, x in prior._constants().items()}
+            for name, values in self.data.items():
+                # As floats, because pm.Data cuts whole numbers to 32 bits.
+                floats = pm.Data(f"{name}_data", values.astype(float), dims=prior._DATA_DIMS[name])
+                given[name] = floats.astype(values.dtype.name)
+            transforms = {
+                name: pm.util.UNSET if textbook else swappable(transform)
+                for name, transform in self.posterior._transforms(prior).items()
+            }
+            prior._declare(SimpleNamespace(**given, textbook=textbook), transforms)
+        return model
+
+    def fit(self, sampling: Sampling) -> Fit:
+        """Sample :meth:`model` by NUTS, diagnose the chains, and warn of any trouble."""
+        model, names, observed = self.model(), self.prior._PARAMETERS, self.prior._OBSERVED
+        try:
+            idata = sample_nuts(model, sampling, names, target_accept=_TARGET_ACCEPT)
+        except RuntimeError as error:
+            raise InputError(
+                f"NUTS could not sample the model of {self.prior}: its density may overflow. "
+                "Use a less extreme prior or rescale the data. The closed form is not affected."
+            ) from error
+        groups = {"observed_data": {observed: self.data[observed]}}
+        idata.update(as_datatree(groups, model.named_vars_to_dims, model.coords))
+        chains = {name: idata["posterior"][name].to_numpy() for name in names}
+        parameters = {name: x.reshape(-1, *x.shape[2:]) for name, x in chains.items()}
+        quantities = {
+            name: x.reshape(sampling.chains, sampling.draws)
+            for name, x in self.posterior._quantities(parameters).items()
+        }
+        diagnostics = diagnose(quantities, idata["sample_stats"]["diverging"])
+        diagnostics.warn()
+        return Fit(self, sampling, idata, parameters, quantities, diagnostics)
+
+    def blocks(self, probability: float) -> list[Block]:
+        """Prior, posterior and evidence, then a summary of each marginal."""
+        rows = []
+        for name, row in self.posterior.summary(probability).iterrows():
+            texts = number_texts(row.tolist(), (row["upper"] - row["lower"]) / 200)
+            rows.append([str(name), *("none" if text == "nan" else text for text in texts)])
+        ends = [f"{100 * level:.10g}%" for level in ((1 - probability) / 2, (1 + probability) / 2)]
+        return [
+            Paragraph(_briefly(self.prior), "Prior"),
+            Paragraph(_briefly(self.posterior), "Posterior", "strong"),
+            Paragraph(f"{self.log_evidence:.3f} (log)", "Evidence"),
+            Grid(["", "mean", "sd", "mode", "median", *ends], rows),
+        ]
+
+    def json(self, probability: float) -> dict[str, Any]:
+        """The same, for ``--json``."""
+        return {
+            "family": type(self.prior).__name__,
+            "prior": self.prior._fields(),
+            "posterior": self.posterior._fields(),
+            "log_evidence": self.log_evidence,
+            "probability": probability,
+            "summary": self.posterior.summary(probability).to_dict("index"),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """One diagnosed MCMC run.
+
+    ``parameters`` holds the chains end to end; ``quantities`` holds each marginal's draws, as
+    chains by draws.
+    """
+
+    problem: Conditioning
+    sampling: Sampling
+    idata: DataTree
+    parameters: Points
+    quantities: Points
+    diagnostics: Diagnostics
+
+    def check(self, evidence: bool = False) -> Check:
+        """Judge the run, and if ``evidence`` is set also an estimate of the log evidence by SMC."""
+        problem, agreement = self.problem, EvidenceAgreement(self.diagnostics)
+        posterior, sampling = problem.posterior, self.sampling
+        marginals, probes = posterior.marginals, posterior._probes(self.parameters)
+        notes = checking.compare_draws(agreement, self.quantities, marginals, probes)
+        if evidence:
+            runs = log_evidence_runs(problem.model(), sampling)
+            notes.append(agreement.log_evidence(runs, problem.log_evidence))
+        size = min(sampling.total, checking.MOST_BOOTSTRAP_DRAWS)
+        bootstrap = posterior._bootstrap(problem.data, sampling.rng("bootstrap"), size)
+        if not bootstrap:
+            return agreement.verdict(notes=notes)
+        beside = checking.beside(marginals, self.quantities, bootstrap)
+        return agreement.verdict(beside=beside, notes=[checking.BOOTSTRAP_NOTE, *notes])
+
+
+def _briefly(family: Family) -> str:
+    parameters = ", ".join(f"{name}={value:.12g}" for name, value in family._fields().items())
+    return f"{type(family).__name__}({parameters})"

@@ -166,6 +166,7 @@ class LinearRegression(Family):
             "weight",
             given.mu,
             given.precision_root / variance**0.5,
+            given.textbook,
             dims="feature",
             default_transform=transforms["weight"],
         )

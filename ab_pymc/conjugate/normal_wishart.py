@@ -173,10 +173,11 @@ class NormalWishart(Family):
             "mu",
             given.mu,
             root * given.kappa**0.5,
+            given.textbook,
             dims="column",
             default_transform=transforms["mu"],
         )
-        mv_normal("x", mu, root, observed=given.x, dims=self._DATA_DIMS["x"])
+        mv_normal("x", mu, root, given.textbook, observed=given.x, dims=self._DATA_DIMS["x"])
 
     def _transforms(self, prior: Self) -> dict[str, Any]:
         from ab_pymc.conjugate.transforms import Locations, Precision

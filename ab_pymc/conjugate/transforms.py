@@ -8,7 +8,7 @@ cannot change a distribution: a wrong closed form would only slow the sampler, a
 Importing this module loads PyMC.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +20,13 @@ from pytensor.assumptions import assume
 
 from ab_pymc.arguments import Floats
 from ab_pymc.conjugate.formulas import LOG_2PI
+
+
+def swappable(transform: Any) -> Any:
+    """The transform with names on its numbers, so that one compiled model serves any of them."""
+    numbers = {each.name: getattr(transform, each.name) for each in fields(transform)}
+    named = {name: pt.constant(x, name, dtype="float64") for name, x in numbers.items()}
+    return replace(transform, **named)
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,12 +214,18 @@ class Precision(_Bent):
 
     def _layout(self) -> tuple[int, Any, Any]:
         """The size of the matrix, and the row and column of each entry of z."""
-        size = len(self.root) if isinstance(self.root, np.ndarray) else self.root.type.shape[0]
+        size = self.root.type.shape[0]
         return size, *np.tril_indices(size)
 
 
-def mv_normal(name: str, mu: Any, precision_root: Any, **options: Any) -> Any:
-    """A normal vector with the precision ``precision_root @ precision_root.T``."""
+def mv_normal(name: str, mu: Any, precision_root: Any, textbook: bool, **options: Any) -> Any:
+    """A normal vector with the precision ``precision_root @ precision_root.T``.
+
+    ``pm.MvNormal`` inverts the precision, which loses half the digits when columns are strongly
+    correlated, so it serves the ``textbook`` form alone.
+    """
+    if textbook:
+        return pm.MvNormal(name, mu, tau=precision_root @ precision_root.mT, **options)
     return pm.CustomDist(
         name,
         mu,

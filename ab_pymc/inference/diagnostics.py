@@ -43,6 +43,11 @@ class Diagnostics:
                 "a route without MCMC where there is one (method 'direct')."
             )
         r_hat, ess = self.table["r_hat"], self.table[["ess_bulk", "ess_tail"]].min(axis=1)
+        if r_hat.hasnans:
+            found.append(
+                f"Some draws of {r_hat.isna().idxmax()} are NaN or infinite, so none can be "
+                "trusted. Look for an overflow in the model, or rescale the data."
+            )
         if r_hat.max() > MAX_R_HAT:
             found.append(
                 f"The chains disagree about {r_hat.idxmax()} (R-hat {r_hat.max():.3f}; it should "
@@ -61,8 +66,8 @@ class Diagnostics:
 
     @property
     def least_ess(self) -> float:
-        """The smallest bulk or tail effective sample size of any quantity."""
-        return float(self.table[["ess_bulk", "ess_tail"]].to_numpy().min())
+        """The smallest bulk or tail effective sample size of any quantity; 1 if any is unknown."""
+        return float(self.table[["ess_bulk", "ess_tail"]].fillna(1).to_numpy().min())
 
     def warn(self) -> None:
         """Raise a :class:`ConvergenceWarning` for each problem."""
@@ -89,6 +94,8 @@ def effective_draws(values: ArrayLike) -> float:
     from arviz_stats.base import array_stats
 
     values = np.asarray(values, dtype=float)
+    if not np.isfinite(values).all():
+        return np.nan
     if np.ptp(values) == 0:
         return float(values.size)
     return float(array_stats.ess(_rescaled(values), method="mean"))
@@ -97,6 +104,8 @@ def effective_draws(values: ArrayLike) -> float:
 def _diagnose_one(values: Floats) -> tuple[float, float, float]:
     from arviz_stats.base import array_stats
 
+    if not np.isfinite(values).all():
+        return np.nan, np.nan, np.nan
     if np.ptp(values) == 0:  # nothing to converge to, so nothing has failed
         return 1.0, values.size, values.size
     values = _rescaled(values)

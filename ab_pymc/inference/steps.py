@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ab_pymc.inference.modelling import PYMC_LOCK
 from ab_pymc.inference.sampler import refuse_too_few_draws
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.progress import progress
@@ -28,7 +29,7 @@ def sample_steps(
     refuse_too_few_draws(sampling)
     label = f"Sampling {sampling.chains} chains of {sampling.draws:,} draws"
     total, done = sampling.chains * (tune + sampling.draws), 0
-    with model, progress(label, total, sampling.progressbar) as report:
+    with PYMC_LOCK, model, progress(label, total, sampling.progressbar) as report:
 
         def on_draw(**_: Any) -> None:
             nonlocal done
@@ -58,7 +59,7 @@ def sample_gibbs(
     """(chain, draw) arrays by name: Gibbs steps for ``categorical``, slice steps for the rest."""
     import pymc as pm
 
-    with model:
+    with PYMC_LOCK, model:
         others = [pm.Slice([rv]) for rv in model.free_RVs if rv.name != categorical]
         steps = [_gibbs_step(model[categorical]), *others]
     trace = sample_steps(model, steps, sampling, tune=_TUNE, initvals={categorical: start})

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.posterior import Pair
+from ab_pymc.agnostic.closed_forms import Pair
 from ab_pymc.agnostic.result import Comparison
 from ab_pymc.errors import InputError
 from ab_pymc.io.findings import Findings

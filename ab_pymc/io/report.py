@@ -34,11 +34,11 @@ def as_report(findings: Findings) -> str:
     sections = {
         "Ranking": [as_html(findings.ranking), pictures["prob_best"], pictures["risks"]],
         "Head to head": [
-            as_html([] if pair is None else description.pair_blocks(result, pair)),
+            as_html([] if pair is None else description.pair_blocks(findings.run, pair)),
             pictures["pair"],
             pictures["pairwise"],
         ],
-        "Assumptions": [as_html(description.assumption_blocks(result))],
+        "Assumptions": [as_html(description.assumption_blocks(findings.run))],
         "Sensitivity": [
             as_html([Paragraph(_SENSITIVITY)]),
             *(pictures[name] for name in ("prior_strength", "ess_ratio", "examples")),
@@ -79,11 +79,10 @@ def as_report(findings: Findings) -> str:
 
 def _opening(findings: Findings) -> list[Block]:
     """The conclusion, and straight after it anything that should make a reader doubt it."""
-    result = findings.result
-    data, direction, *others = description.assumption_blocks(result, reading=False)
+    data, direction, *others = description.assumption_blocks(findings.run, reading=False)
     doubts = [b for b in others if isinstance(b, Paragraph) and b.label in ("Warning", "Note")]
     return [
-        *description.conclusion_blocks(result),
+        *description.conclusion_blocks(findings.run),
         data,
         direction,
         *doubts,

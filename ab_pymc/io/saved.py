@@ -7,12 +7,8 @@ from typing import Any, Final
 import numpy as np
 import xarray as xr
 
-from ab_pymc.agnostic.posterior import Chains
-from ab_pymc.agnostic.problem import Problem
-from ab_pymc.agnostic.result import Comparison
-from ab_pymc.agnostic.run import Run, posterior_of
+from ab_pymc.agnostic.result import Comparison, restored
 from ab_pymc.errors import InputError
-from ab_pymc.inference.sampling import Sampling
 from ab_pymc.tables.table import Table
 from ab_pymc.writing import PathLike, replacing
 
@@ -77,21 +73,12 @@ def _rebuilt(tree: xr.DataTree) -> Comparison:
     observed = tree["observed_data"].to_dataset()
     labels: dict[str, Any] = {n: observed[n].to_numpy() for n in ("ids", "groups") if n in observed}
     table = Table(observed["losses"].to_numpy(), **described, **labels)
-    sampling = Sampling(
-        settings.pop("draws"), settings.pop("chains"), settings.pop("random_seed"), False
-    )
     chains = None
-    if settings.pop("method") == "mcmc":
+    if settings["method"] == "mcmc":
         cells = tree["cells"].to_dataset() if "cells" in tree else None
-        chains = Chains(tree["sample_stats"].to_dataset(), cells)
+        chains = tree["sample_stats"].to_dataset(), cells
     risk, regret = tree["posterior"]["risk"].to_numpy(), tree["regret"]["regret"].to_numpy()
-    if not risk.shape == regret.shape == (sampling.chains, sampling.draws, len(table.names)):
-        raise ValueError("its draws do not match its settings")
-    # Taken as stored, not through today's defaults, which a later release may change.
-    settings["prior_strength"] = settings["prior_strength"] or 0.0
-    settings["bounds"] = settings["bounds"] and tuple(settings["bounds"])
-    posterior = posterior_of(Problem(table, **settings))
-    return Comparison(Run(posterior, sampling, risk, regret, chains, versions), tuple(notes))
+    return restored(table, settings, versions, notes, risk, regret, chains)
 
 
 def _storable(labels: np.ndarray) -> np.ndarray:

@@ -87,7 +87,7 @@ def _paper_table(findings: Findings) -> tuple[list[str], list[list[str]], str]:
     assert isinstance(grid, Grid) and isinstance(legend, Paragraph)
     header, *rows = ([row[0].removeprefix("  "), *row[1:]] for row in (grid.header, *grid.rows))
     assumed = [
-        b for b in assumption_blocks(findings.result, reading=False) if isinstance(b, Paragraph)
+        b for b in assumption_blocks(findings.run, reading=False) if isinstance(b, Paragraph)
     ]
     failed = findings.check is not None and not findings.check.passed
     warning = ["Warning: these draws did not pass their check."] if failed else []

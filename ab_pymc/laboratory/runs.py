@@ -8,7 +8,8 @@ from xarray import DataTree
 from ab_pymc import arguments, examples
 from ab_pymc.agnostic.compare import loss_model
 from ab_pymc.arguments import Seed
-from ab_pymc.inference.sampler import compile_model
+from ab_pymc.inference.modelling import PYMC_LOCK, new_model
+from ab_pymc.inference.sampler import sample_nuts
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.inference.steps import sample_steps
 from ab_pymc.laboratory.experiment import Experiment
@@ -38,7 +39,7 @@ def divergences(*, draws: int = 500, random_seed: Seed = 0) -> Experiment:
     losses = examples.load("digits")
     return Experiment(
         losses,
-        compile_model(loss_model(losses, "textbook")).sample(_sampling(draws, random_seed)),
+        sample_nuts(loss_model(losses, "textbook"), _sampling(draws, random_seed)),
         symptom="Divergent transitions, and hundreds of steps for every draw.",
         cause="The log of an empty cell's probability has a very long tail on one side and a wall "
         "on the other. No step size suits both.",
@@ -50,7 +51,7 @@ def too_few_draws(*, draws: int = 20, random_seed: Seed = 0) -> Experiment:
     """A healthy sampler, stopped early."""
     return Experiment(
         two_predictors(),
-        compile_model(joint_model()).sample(_sampling(draws, random_seed)),
+        sample_nuts(joint_model(), _sampling(draws, random_seed)),
         symptom="A small effective sample size, and a Monte Carlo error in the second decimal.",
         cause="Nothing is biased, but the error falls only as the square root of the draws.",
         cure="Raise draws: a hundred times as many buy one more digit.",
@@ -62,7 +63,7 @@ def stuck_chain(*, draws: int = 1000, random_seed: Seed = 0) -> Experiment:
     losses = two_predictors()
     starts = [{"g": np.array([150.0, 14, 6, 30])}] * (_CHAINS - 1)
     starts.append({"g": np.array([4000.0, 100, 2000, 500])})
-    with loss_model(losses) as model:
+    with PYMC_LOCK, loss_model(losses) as model:
         step = pm.NUTS(step_scale=0.1)
     return Experiment(
         losses,
@@ -76,7 +77,7 @@ def stuck_chain(*, draws: int = 1000, random_seed: Seed = 0) -> Experiment:
 
 def slow_random_walk(*, draws: int = 1000, random_seed: Seed = 0) -> Experiment:
     """Metropolis without tuning, in steps that are far too short."""
-    with joint_model() as model:
+    with PYMC_LOCK, joint_model() as model:
         step = pm.Metropolis(scaling=0.02)
     start = {"q": np.array([0.7, 0.05, 0.05, 0.2])}
     return Experiment(
@@ -124,7 +125,7 @@ def two_predictors() -> pd.DataFrame:
 
 def joint_model(prior_strength: float = 4) -> pm.Model:
     """The loss-vector model, row by row."""
-    with pm.Model(coords=_COORDS) as model:
+    with new_model(_COORDS) as model:
         q = pm.Dirichlet("q", np.full(4, prior_strength / 4), dims="cell")
         pm.Categorical("outcome", q, observed=_OBSERVED, dims="row")
         pm.Deterministic("risk", q @ _CORNERS, dims="predictor")
@@ -133,7 +134,7 @@ def joint_model(prior_strength: float = 4) -> pm.Model:
 
 def independent_model() -> pm.Model:
     """A coin for each predictor, with the same prior on each risk as in the joint model."""
-    with pm.Model(coords=_COORDS) as model:
+    with new_model(_COORDS) as model:
         risk = pm.Beta("risk", 2, 2, dims="predictor")
         q = pm.math.where(_CORNERS, risk, 1 - risk).prod(axis=1)
         pm.Categorical("outcome", q, observed=_OBSERVED, dims="row")
@@ -142,9 +143,9 @@ def independent_model() -> pm.Model:
 
 def fit_with_criticism(model: pm.Model, sampling: Sampling) -> DataTree:
     """NUTS, with the groups that predictive checks, LOO and prior sensitivity read."""
-    idata = compile_model(model).sample(sampling)
+    idata = sample_nuts(model, sampling)
     seed = sampling.branch("predictive").seed
-    with model, quiet_pymc():
+    with PYMC_LOCK, model, quiet_pymc():
         idata.update(pm.sample_posterior_predictive(idata, random_seed=seed, progressbar=False))
         pm.compute_log_likelihood(idata, progressbar=False)
         pm.stats.compute_log_prior(idata, progressbar=False)

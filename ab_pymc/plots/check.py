@@ -9,8 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ab_pymc.agnostic.best import share_error
-from ab_pymc.agnostic.posterior import BayesianPosterior
-from ab_pymc.agnostic.result import Comparison
+from ab_pymc.agnostic.result import Comparison, run_of
 from ab_pymc.agnostic.run import Run
 from ab_pymc.errors import InputError
 from ab_pymc.inference.agreement import Check
@@ -38,19 +37,19 @@ def plot_check(result: Comparison, check: Check | None = None, *, top: int = CHE
     top
         How many of the likeliest predictors to show, from 2 to 200.
     """
-    leaders, run = Leaders.of(result, top, fewest=2), result._run
+    leaders, run = Leaders.of(result, top, fewest=2), run_of(result)
     check = result.check() if check is None else check
     beside = getattr(check, "beside", None)
     if beside is None or set(beside.index) != set(result.table.names):
         raise InputError("check must be what result.check() returned for this same result.")
-    exact = isinstance(run.posterior, BayesianPosterior)
+    exact = run.exact.has_pairs
     width, height = leaders.size(7 if exact else 5.5)
     size = width, max(height, 2 + 0.45 * len(leaders.columns))
     figure = plt.figure(figsize=size, layout="constrained")
     panels = figure.subplots(1, 1 + exact, sharey=True, squeeze=False)[0]
     _routes(panels[0], result, beside, leaders.columns)
-    if isinstance(run.posterior, BayesianPosterior):
-        _pairs(panels[1], run, run.posterior, leaders.columns, str(beside.columns[0]))
+    if exact:
+        _pairs(panels[1], run, leaders.columns, str(beside.columns[0]))
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(axis="y", length=0)
@@ -77,7 +76,7 @@ def _routes(axes: Axes, result: Comparison, beside: pd.DataFrame, columns: list[
     shifts = np.linspace(-0.3, 0.3, beside.shape[1])
     for place, (route, (marker, colour)) in enumerate(zip(beside, _ROUTES, strict=True)):
         chances = beside.loc[names, route].to_numpy()
-        independent = np.sqrt((chances * (1 - chances)).clip(0) / result._run.sampling.total)
+        independent = np.sqrt((chances * (1 - chances)).clip(0) / run_of(result).sampling.total)
         errors = independent if place else result.mcse.to_numpy()[columns]
         rows = np.arange(len(names)) + shifts[place]
         style: dict[str, Any] = {"fmt": marker, "color": colour, "markersize": 5, "linewidth": 1}
@@ -85,13 +84,11 @@ def _routes(axes: Axes, result: Comparison, beside: pd.DataFrame, columns: list[
     axes.set_xlabel("Pr(best)")
 
 
-def _pairs(
-    axes: Axes, run: Run, posterior: BayesianPosterior, columns: list[int], route: str
-) -> None:
+def _pairs(axes: Axes, run: Run, columns: list[int], route: str) -> None:
     leader, *rivals = columns
     wins = [run.beats(leader, rival).astype(float) for rival in rivals]
     errors = [2 * share_error(hits, run.diagnostics) for hits in wins]
-    exact = [posterior.pair(leader, rival).first for rival in rivals]
+    exact = [run.exact.pair(leader, rival).first for rival in rivals]
     rows = range(1, len(columns))
     style: dict[str, Any] = {"fmt": "o", "color": BLUE, "markersize": 5, "linewidth": 1}
     axes.errorbar([hits.mean() for hits in wins], rows, xerr=errors, label=route, **style)

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ab_pymc.arguments import Floats
+from ab_pymc.conjugate.family import Conditioning, Fit
 from ab_pymc.conjugate.marginals import Marginal
-from ab_pymc.conjugate.mcmc import Conditioning, Fit
 from ab_pymc.errors import InputError
 from ab_pymc.plots.figures import BLUE, GREY, ORANGE, SKY, label
 

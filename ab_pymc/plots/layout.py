@@ -10,8 +10,7 @@ from matplotlib.figure import Figure
 from rich.cells import cell_len, chop_cells
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.result import Comparison
-from ab_pymc.errors import InputError
+from ab_pymc.agnostic.result import Comparison, run_of
 from ab_pymc.plots.figures import add_fonts, drawable, label
 from ab_pymc.wording import counted
 
@@ -34,7 +33,7 @@ class Leaders:
     @classmethod
     def of(cls, result: Comparison, top: int, *, fewest: int = 1) -> Self:
         top = arguments.whole_number("top", top, at_least=fewest)
-        ranking = comparison(result)._run.ranking
+        ranking = run_of(result).ranking
         columns = [int(column) for column in ranking[: min(top, _MOST_SHOWN)]]
         labels = name_labels(result.table.names[column] for column in columns)
         return cls(columns, labels, len(ranking) - len(columns))
@@ -61,15 +60,6 @@ class Leaders:
         axes.set_yticks(range(len(self.labels)), self.labels, fontsize=SMALL)
         axes.set_ylim(len(self.labels) - 0.5, -0.5)
         axes.tick_params(axis="y", length=0)
-
-
-def comparison(result: Comparison) -> Comparison:
-    """The argument, if it is what every plot needs."""
-    if not isinstance(result, Comparison):
-        raise InputError(
-            f"A plot needs the result of compare() or load(), not a {type(result).__name__}."
-        )
-    return result
 
 
 def measure(result: Comparison) -> str:

@@ -6,16 +6,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ab_pymc.agnostic.closed_forms import Pair, closed_form_of
 from ab_pymc.agnostic.description import pair_outcomes
-from ab_pymc.agnostic.dirichlet import DirichletPosterior
-from ab_pymc.agnostic.posterior import BayesianPosterior, Pair
 from ab_pymc.agnostic.problem import with_predictors
-from ab_pymc.agnostic.result import Comparison
+from ab_pymc.agnostic.result import Comparison, run_of
 from ab_pymc.agnostic.run import Run
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.plots.figures import ORANGE, SKY, new_axes
-from ab_pymc.plots.layout import LINE, SMALL, comparison, finish, measure, name_labels
+from ab_pymc.plots.layout import LINE, SMALL, finish, measure, name_labels
 
 _BINS = 50
 _MOST_POINTS, _FEWEST_POINTS = 150, 30
@@ -38,7 +37,7 @@ def plot_pair(
     rope
         Differences of at most this count as equivalent, and are shaded.
     """
-    run = comparison(result)._run
+    run = run_of(result)
     if first is None and second is None:
         first, second = (run.problem.names[column] for column in run.ranking[:2])
     if first is None or second is None:
@@ -49,7 +48,7 @@ def plot_pair(
     draws = run.problem.sign * (run.regret[..., i] - run.regret[..., j]).ravel()
     names = name_labels(pair.names)
     figure, axes = new_axes(7.5, 4.2 + LINE * "".join(names).count("\n"))
-    window, note = _distribution(axes, result, draws, i, j)
+    window, note = _distribution(axes, run, draws, i, j)
     note += _zero_and_rope(axes, window, pair.rope)
     side = "right" if run.problem.higher_is_better else "left"
     axes.set_xlabel(
@@ -60,28 +59,27 @@ def plot_pair(
     axes.set_ylim(0, 1.15 * axes.get_ylim()[1])
     axes.legend(ncols=3, loc="upper center", fontsize=SMALL, edgecolor="none", framealpha=0.9)
     axes.set_title(f"A: {names[0]}\nB: {names[1]}", loc="left", fontsize=SMALL + 1)
-    return finish(figure, _verdict(result, pair), note)
+    return finish(figure, _verdict(run, pair), note)
 
 
-def _verdict(result: Comparison, pair: Pair) -> str:
-    chances = [chance for _, chance in pair_outcomes(result, pair, "AB")]
+def _verdict(run: Run, pair: Pair) -> str:
+    chances = [chance for _, chance in pair_outcomes(run, pair, "AB")]
     outcomes = ("A is better", "equivalent" if pair.rope else "equal", "B is better")
     parts = [f"{outcome}: {chance}" for outcome, chance in zip(outcomes, chances, strict=True)]
     return "     ".join(parts if pair.rope or pair.equivalent else parts[::2])
 
 
 def _distribution(
-    axes: Axes, result: Comparison, draws: Floats, i: int, j: int
+    axes: Axes, run: Run, draws: Floats, i: int, j: int
 ) -> tuple[tuple[float, float], str]:
     """Draw it; return the range that it takes, and a note."""
-    run = result._run
     low, high = np.quantile(draws, [0.001, 0.999])
-    name = "MCMC draws" if result.method == "mcmc" else "direct draws"
+    name = "MCMC draws" if run.method == "mcmc" else "direct draws"
     if high - low <= 1e-11 * max(run.regret[..., [i, j]].max(), np.finfo(float).tiny):
         gap = float(np.median(draws))
         _spikes(axes, np.array([gap]), np.ones(1), name)
         return (gap, gap), f"The difference is {gap:z.6g} in practically every draw."
-    if not isinstance(run.posterior, BayesianPosterior):
+    if not run.exact.has_pairs:
         # Resampled zero-one losses lie on a lattice, which bins would turn into false peaks.
         rounded = np.round(draws / (high - low), 8) * (high - low)
         values, counts = np.unique(rounded, return_counts=True)
@@ -95,7 +93,7 @@ def _distribution(
     if run.problem.model == "t":
         low, high = max(low, lower - 3 * (upper - lower)), min(high, upper + 3 * (upper - lower))
     _histogram(axes, draws, low, high, name)
-    axes.plot(*_exact_density(result, i, j, low, high), color="black", label="exact")
+    axes.plot(*_exact_density(run, i, j, low, high), color="black", label="exact")
     return (low, high), "The probabilities and the curve are exact: they use no draws."
 
 
@@ -111,19 +109,18 @@ def _spikes(axes: Axes, values: Floats, shares: Floats, name: str) -> None:
     axes.set_ylabel("probability")
 
 
-def _exact_density(
-    result: Comparison, i: int, j: int, low: float, high: float
-) -> tuple[Floats, Floats]:
+def _exact_density(run: Run, i: int, j: int, low: float, high: float) -> tuple[Floats, Floats]:
     """The slope of the exact CDF, which is a pair's probability as its rope moves."""
-    posterior, (i, j), cells = pair_posterior(result._run, i, j)
-    if result.settings["higher_is_better"]:
-        i, j = j, i
+    exact, cost = run.exact, run.problem.examples
+    if run.problem.model == "dirichlet":  # two columns alone have far fewer distinct rows
+        exact, (i, j) = closed_form_of(with_predictors(run.problem, [i, j])), (0, 1)
+        cost = exact.width
 
     def cdf(x: float) -> float:
-        below, above = posterior.pair_probabilities(i, j, abs(x))
+        below, above = exact.beyond(i, j, abs(x))
         return below if x < 0 else 1 - above
 
-    points = int(np.clip(_CURVE_WORK / cells, _FEWEST_POINTS, _MOST_POINTS))
+    points = int(np.clip(_CURVE_WORK / cost, _FEWEST_POINTS, _MOST_POINTS))
     edges = np.linspace(low, high, points + 1)
     return (edges[:-1] + edges[1:]) / 2, np.diff([cdf(x) for x in edges]) / np.diff(edges)
 
@@ -141,12 +138,3 @@ def _zero_and_rope(axes: Axes, window: tuple[float, float], rope: float) -> str:
         axes.axvspan(-rope, rope, ymax=0.88, label=f"rope, ±{rope:g}", **shade)
     axes.set_xlim(low - margin, high + margin)
     return "" if 0 in near else " Zero is far outside the picture."
-
-
-def pair_posterior(run: Run, i: int, j: int) -> tuple[BayesianPosterior, tuple[int, int], int]:
-    """The cheapest posterior that holds this pair, its place there, and the cost of a question."""
-    if isinstance(run.posterior, DirichletPosterior):
-        two = DirichletPosterior(with_predictors(run.problem, [i, j]))
-        return two, (0, 1), len(two.cells)
-    assert isinstance(run.posterior, BayesianPosterior)
-    return run.posterior, (i, j), run.problem.examples

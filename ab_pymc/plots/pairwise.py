@@ -7,8 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.posterior import BayesianPosterior
-from ab_pymc.agnostic.result import Comparison
+from ab_pymc.agnostic.result import Comparison, run_of
 from ab_pymc.agnostic.run import Run
 from ab_pymc.arguments import Floats
 from ab_pymc.plots.figures import new_axes
@@ -35,7 +34,7 @@ def plot_pairwise(result: Comparison, rope: float = 0.0, *, top: int = TOP) -> F
     """
     leaders = Leaders.of(result, top, fewest=2)
     rope = arguments.number("rope", rope, at_least=0)
-    beats, source = _beats(result._run, leaders.columns, rope)
+    beats, source = _beats(run_of(result), leaders.columns, rope)
     count, ranks = len(beats), np.arange(1, len(beats) + 1)
     printed = count <= _MOST_PRINTED
     width = max(count * (0.45 if printed else 0.17), 4)
@@ -63,20 +62,17 @@ def plot_pairwise(result: Comparison, rope: float = 0.0, *, top: int = TOP) -> F
 
 
 def _beats(run: Run, columns: list[int], rope: float) -> tuple[Floats, str]:
-    beats, places = np.full((len(columns),) * 2, np.nan), range(len(columns))
-    pairs = list(combinations(places, 2))
-    posterior = run.posterior
-    if (
-        isinstance(posterior, BayesianPosterior)
-        and len(pairs) * run.problem.examples <= _EXACT_WORK
-    ):
+    pairs = list(combinations(range(len(columns)), 2))
+    if run.exact.has_pairs and len(pairs) * run.problem.examples <= _EXACT_WORK:
+        beats, source = np.empty((len(columns),) * 2), "The values are exact."
         for i, j in pairs:
-            beats[i, j], beats[j, i] = posterior.pair_probabilities(columns[i], columns[j], rope)
-        return beats, "The values are exact."
-    for i, j in permutations(places, 2):
-        beats[i, j] = run.beats(columns[i], columns[j], rope).mean()
-    error = 0.5 / np.sqrt(run.effective_draws)
-    return beats, f"The values come from the draws, with Monte Carlo errors up to {error:.3f}."
+            pair = run.exact.pair(columns[i], columns[j], rope)
+            beats[i, j], beats[j, i] = pair.first, pair.second
+    else:
+        beats, error = run.drawn_pairwise(columns, rope), 0.5 / np.sqrt(run.effective_draws)
+        source = f"The values come from the draws, with Monte Carlo errors up to {error:.3f}."
+    np.fill_diagonal(beats, np.nan)
+    return beats, source
 
 
 def _print_values(axes: Axes, beats: Floats, *, dark_when_low: bool) -> None:

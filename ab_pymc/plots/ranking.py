@@ -8,7 +8,7 @@ from matplotlib.patches import Patch
 
 from ab_pymc import arguments
 from ab_pymc.agnostic.description import LEVEL
-from ab_pymc.agnostic.result import Comparison
+from ab_pymc.agnostic.result import Comparison, run_of
 from ab_pymc.blocks import probability_text
 from ab_pymc.plots.figures import BLUE, new_axes
 from ab_pymc.plots.layout import SMALL, TOP, Leaders, finish, measure
@@ -36,7 +36,7 @@ def plot_prob_best(result: Comparison, *, top: int = TOP) -> Figure:
     ['f1', 'f2']
     >>> plt.close(figure)
     """
-    leaders, draws = Leaders.of(result, top), result._run.effective_draws
+    leaders, draws = Leaders.of(result, top), run_of(result).effective_draws
     chances = result.prob_best.to_numpy()[leaders.columns]
     errors = 2 * result.mcse.to_numpy()[leaders.columns]
     rows, in_set = np.arange(len(chances)), len(result.best_set(LEVEL))
@@ -89,7 +89,7 @@ def plot_risks(result: Comparison, *, probability: float = LEVEL, top: int = TOP
     narrow = 0.5 if wide > 0.5 else wide / 2
     # ArviZ counts rows upwards, and does not know how to fold a name: they are numbered for it.
     rows = np.arange(len(leaders.columns))
-    risk = (("chain", "draw", "row"), result._run.risk[..., leaders.columns[::-1]])
+    risk = (("chain", "draw", "row"), run_of(result).risk[..., leaders.columns[::-1]])
     with warnings.catch_warnings():
         # ArviZ 1.3 calls a method that xarray has renamed. No user can do anything about that.
         warnings.filterwarnings("ignore", r".*\.to_array is deprecated", FutureWarning)

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.posterior import BayesianPosterior
+from ab_pymc.agnostic.closed_forms import closed_form_of
 from ab_pymc.agnostic.problem import Problem, with_examples, with_predictors
-from ab_pymc.agnostic.result import Comparison
+from ab_pymc.agnostic.result import Comparison, run_of
 from ab_pymc.agnostic.run import Run, posterior_of
 from ab_pymc.arguments import Floats
 from ab_pymc.blocks import number_texts
@@ -59,7 +59,7 @@ def plot_sensitivity(result: Comparison, to: str = "prior_strength") -> Figure:
         ``"prior_strength"``, ``"ess_ratio"`` or ``"examples"``. The first always shows the
         Dirichlet model, whose prior spans the range of the table if no bounds were given.
     """
-    leaders, run = Leaders.of(result, len(_STYLES)), result._run
+    leaders, run = Leaders.of(result, len(_STYLES)), run_of(result)
     subject, axis = SETTINGS[arguments.choice("to", to, SETTINGS)]
     problem = run.problem
     if to == "prior_strength":
@@ -102,9 +102,8 @@ def _for_exact_pairs(problem: Problem, columns: list[int]) -> tuple[Problem, str
 
 
 def _leader_wins(problem: Problem) -> list[float]:
-    posterior = posterior_of(problem)
-    assert isinstance(posterior, BayesianPosterior)
-    pairs = (posterior.pair(0, rival) for rival in range(1, len(problem.names)))
+    exact = closed_form_of(problem)
+    pairs = (exact.pair(0, rival) for rival in range(1, len(problem.names)))
     return [pair.first + pair.equivalent / 2 for pair in pairs]  # a tie is shared, as in Pr(best)
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -119,21 +121,27 @@ def calibrate(
     false_alarm = arguments.number("false_alarm", false_alarm, above=0, below=1)
     sampling = Sampling.of(_DRAWS, _CHAINS, random_seed, progressbar)
 
+    def simulate(number: int) -> Simulation:
+        own = replace(sampling.branch(model, number), progressbar=False)
+        if model == "dirichlet":
+            return simulate_dirichlet(own, method)
+        return simulate_family(model, own, str(method))
+
     ranks, rounds = [], []
     label, delay = f"Fitting {simulations:,} simulated data sets ({model})", 2 * (method != "mcmc")
     with (
         progress(label, simulations, sampling.progressbar, delay=delay) as report,
         warnings.catch_warnings(),
+        ExitStack() as stack,
     ):
         warnings.simplefilter("ignore", ConvergenceWarning)  # counted, and reported once below
-        for number in range(simulations):
-            own = replace(sampling.branch(model, number), progressbar=False)
-            one = (
-                simulate_dirichlet(own, method)
-                if model == "dirichlet"
-                else simulate_family(model, own, str(method))
-            )
-            rng = own.rng("ties")
+        each: Callable[..., Iterable[Simulation]] = map
+        if method == "mcmc":  # one fit builds its model while another is in the sampler
+            pool = ThreadPoolExecutor(2)
+            stack.callback(pool.shutdown, cancel_futures=True)
+            each = pool.map
+        for number, one in enumerate(each(simulate, range(simulations))):
+            rng = sampling.branch(model, number).rng("ties")
             ranks.append(
                 {name: rank(x[0], x[1::THINNING], rng) for name, x in one.quantities.items()}
             )

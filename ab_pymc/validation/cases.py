@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ab_pymc.agnostic.closed_forms import ClosedForm, closed_form_of
 from ab_pymc.agnostic.posterior import Posterior
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.run import posterior_of
@@ -21,7 +22,7 @@ OPTIONS = ("ess_ratio", "prior_strength")
 ANSWERS = Path(__file__).with_name("answers.json")
 GROUPS = ("small", "options", "invariance", "large", "precision")
 
-TARGETS = ("dirichlet", "bayesian-bootstrap", "bootstrap", "t")
+TARGETS: tuple[str, ...] = ("dirichlet", "bayesian-bootstrap", "bootstrap", "t")
 _ANY_LOSS = TARGETS[1:]
 
 
@@ -37,13 +38,21 @@ class Question:
     effort: float = 1.0
 
     @cached_property
-    def posterior(self) -> Posterior:
+    def problem(self) -> Problem:
         model = "dirichlet" if self.target == "bayesian-bootstrap" else self.target
         options: dict[str, Any] = (
             {"prior_strength": 0} if self.target == "bayesian-bootstrap" else {}
         )
         options |= self.options
-        return posterior_of(Problem.of(Table(self.losses), False, model=model, **options))
+        return Problem.of(Table(self.losses), False, model=model, **options)
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        return posterior_of(self.problem)
+
+    @cached_property
+    def exact(self) -> ClosedForm:
+        return closed_form_of(self.problem)
 
     @property
     def key(self) -> str:
@@ -101,7 +110,7 @@ def cases(target: str) -> tuple[Case, ...]:
 
 
 def _answered(question: Question) -> Case:
-    if exact := exact_prob_best(question.posterior):
+    if exact := exact_prob_best(question.problem):
         return Case(question, exact[0], {"kind": "exact", "method": exact[1]})
     stored = json.loads(ANSWERS.read_text(encoding="utf-8"))
     answer = stored["answers"].get(question.key, {})

@@ -6,26 +6,24 @@ from itertools import combinations
 import numpy as np
 from scipy import special
 
-from ab_pymc.agnostic.efron import EfronBootstrap
-from ab_pymc.agnostic.posterior import BayesianPosterior, Posterior
+from ab_pymc.agnostic.best import Wins
+from ab_pymc.agnostic.closed_forms import EfronForm, closed_form_of
 from ab_pymc.agnostic.problem import Problem
-from ab_pymc.agnostic.run import posterior_of
 from ab_pymc.arguments import Floats
 from ab_pymc.tables.table import Table
 
 _MOST_RESAMPLES = 100_000
 
 
-def exact_prob_best(posterior: Posterior) -> tuple[Floats, str] | None:
+def exact_prob_best(problem: Problem) -> tuple[Floats, str] | None:
     """The answer and how it was found, or None if it takes sampling."""
-    problem = posterior.problem
     losses = problem.table.values
     if _is_symmetric(losses):
         return np.full(losses.shape[1], 1 / losses.shape[1]), "symmetry"
-    if isinstance(posterior, EfronBootstrap):
-        return _efron(losses, posterior.resample_size)
-    if isinstance(posterior, BayesianPosterior) and losses.shape[1] == 2:
-        pair = posterior.pair(0, 1)
+    if problem.model == "bootstrap":
+        return _efron(losses, EfronForm(problem).picks)
+    if losses.shape[1] == 2:
+        pair = closed_form_of(problem).pair(0, 1)
         return np.array([pair.first, pair.second]) + pair.equivalent / 2, "the pair's closed form"
     if problem.model == "dirichlet" and problem.prior_strength == 0:
         return _without_twins_and_dominated(problem)
@@ -46,7 +44,7 @@ def _without_twins_and_dominated(problem: Problem) -> tuple[Floats, str] | None:
     if not 1 < alive.sum() < len(which):
         return None
     smaller = Problem.of(Table(columns[alive].T), False, 0, None, problem.ess_ratio)
-    if (found := exact_prob_best(posterior_of(smaller))) is None:
+    if (found := exact_prob_best(smaller)) is None:
         return None
     shares = np.zeros(len(columns))
     shares[alive] = found[0]
@@ -65,8 +63,7 @@ def _efron(losses: Floats, size: int) -> tuple[Floats, str] | None:
     logs = special.gammaln(size + 1) - special.gammaln(picks + 1).sum(axis=1)
     chances = np.exp(logs + picks @ np.log(counts / len(losses)))
     sums = picks @ rows  # exact, as the tables hold small multiples of a power of two
-    best = sums == sums.min(axis=1, keepdims=True)
-    return chances @ (best / best.sum(axis=1, keepdims=True)) / chances.sum(), "enumeration"
+    return Wins(sums).prob_best(chances), "enumeration"
 
 
 def _efron_zero_one_pair(shares: Floats, size: int) -> Floats:

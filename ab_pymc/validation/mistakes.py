@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ab_pymc.agnostic.best import win_shares
-from ab_pymc.agnostic.student import StudentPosterior
+from ab_pymc.agnostic.best import Wins
+from ab_pymc.agnostic.closed_forms import StudentForm
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import Sampling
@@ -70,8 +70,7 @@ def _rng() -> np.random.Generator:
 
 
 def _best(risks: Floats) -> Floats:
-    risks = risks.round(12)
-    return win_shares(risks - risks.min(axis=1, keepdims=True)).mean(axis=0)
+    return Wins(risks.round(12)).prob_best()
 
 
 def _risks(question: Question) -> Floats:
@@ -93,21 +92,20 @@ def _ties_to(question: Question, step: int) -> Floats:
 
 def _normal(question: Question) -> Floats:
     """The right mean and covariance; for the t model, the scale matrix as the covariance."""
-    posterior, columns = question.posterior, np.arange(question.losses.shape[1])
-    covariance = posterior.covariance(columns, columns)
-    if isinstance(posterior, StudentPosterior):
-        covariance *= (posterior.df - 2) / posterior.df
+    columns, is_t = np.arange(question.losses.shape[1]), question.target == "t"
+    spread = StudentForm(question.problem).scale_matrix if is_t else question.exact.covariance
+    covariance = spread(columns, columns)
     return _best(
         _rng().multivariate_normal(_risks(question).mean(axis=0), covariance, _DRAWS).round(6)
     )
 
 
 def _t_with_nu(question: Question) -> Floats:
-    posterior = question.posterior
-    assert isinstance(posterior, StudentPosterior)
-    chi = np.sqrt(_rng().chisquare(posterior.df + len(posterior.root) - 1, (_DRAWS, 1)))
-    noise = _rng().spawn(1)[0].standard_normal((_DRAWS, len(posterior.root))) @ posterior.root.T
-    return _best(posterior.update.mean + noise / (chi * np.sqrt(posterior.kappa)))
+    exact, columns = StudentForm(question.problem), np.arange(question.losses.shape[1])
+    centre = [exact.quantile(j, 0.5) for j in range(len(columns))]
+    root = np.linalg.cholesky(exact.df * exact.scale_matrix(columns, columns))
+    chi = np.sqrt(_rng().chisquare(exact.df + len(columns) - 1, (_DRAWS, 1)))
+    return _best(centre + _rng().spawn(1)[0].standard_normal((_DRAWS, len(root))) @ root.T / chi)
 
 
 def _dirichlet(
@@ -116,7 +114,7 @@ def _dirichlet(
     unseen_at_mean: bool = False,
 ) -> Floats:
     """A plain Dirichlet draw, with other data ``masses`` or the unseen corners at their mean."""
-    problem = question.posterior.problem
+    problem = question.problem
     rows, counts = np.unique(question.losses, axis=0, return_counts=True)
     weights, d = masses(counts.astype(float), problem.ess_ratio), rows.shape[1]
     if problem.prior_strength:

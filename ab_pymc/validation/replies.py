@@ -6,11 +6,9 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy import special
 
-from ab_pymc.agnostic.posterior import BayesianPosterior
+from ab_pymc.agnostic.best import Wins
 from ab_pymc.agnostic.problem import EPSILON
-from ab_pymc.agnostic.student import StudentPosterior
 from ab_pymc.arguments import Floats
 from ab_pymc.validation.cases import Case
 
@@ -60,8 +58,7 @@ class Reader:
                 )
             return values
         risks = np.ascontiguousarray(values.T)
-        best = risks <= risks.min(axis=0) + self._tie
-        prob_best = best @ (1 / best.sum(axis=0)) / len(values)
+        prob_best = Wins(risks.T, self._tie).prob_best()
         with np.errstate(over="ignore"):
             deeper = [np.mean(quantity.of_draws(risks)) for quantity in self.quantities]
         return np.append(prob_best, np.clip(deeper, -1e100, 1e100))
@@ -91,27 +88,28 @@ class Reader:
         return values
 
     def _quantities(self) -> list[Quantity]:
-        posterior = self._case.question.posterior
+        exact = self._case.question.exact
         columns = sorted(
             {*np.linspace(0, self._predictors - 1, _DEEPLY_CHECKED).astype(int).tolist()}
         )
-        if isinstance(posterior, StudentPosterior):  # its tails are too heavy for moments
-            found = [
-                _t_quantile(posterior, j, level) for j in columns for level in (0.05, 0.5, 0.95)
-            ]
-        else:
-            found = self._moments(columns)
-        if isinstance(posterior, BayesianPosterior):
-            found += [self._pair(posterior, i, j) for i, j in combinations(columns, 2)]
+        # Quantiles have a formula for the t model alone, whose tails are too heavy for moments.
+        found = [
+            _quantile(j, level, cut)
+            for j in columns
+            for level in (0.05, 0.5, 0.95)
+            if (cut := exact.quantile(j, level)) is not None
+        ] or self._moments(columns)
+        if exact.has_pairs:
+            found += [self._pair(i, j) for i, j in combinations(columns, 2)]
         return found
 
     def _moments(self, columns: list[int]) -> list[Quantity]:
-        posterior = self._case.question.posterior
-        mean = posterior.mean()
+        exact = self._case.question.exact
+        mean = exact.mean()
         assert mean is not None  # no case has groups
 
         def deviation(j: int) -> Quantity:
-            sd = max(np.sqrt(posterior.covariance([j], [j]).item()), self._tie)
+            sd = max(np.sqrt(exact.covariance([j], [j]).item()), self._tie)
             return Quantity(
                 f"the error in the mean risk of f{j + 1}", lambda r: r[j] - mean[j], 0, sd
             )
@@ -122,15 +120,15 @@ class Reader:
                 if i == j
                 else f"the covariance of f{i + 1} and f{j + 1}"
             )
-            exact = posterior.covariance([i], [j]).item()
-            sd = max(np.sqrt(max(posterior.fourth_moment(i, j) - exact**2, 0)), self._tie**2)
-            return Quantity(name, lambda r: (r[i] - mean[i]) * (r[j] - mean[j]), exact, sd)
+            expected = exact.covariance([i], [j]).item()
+            sd = max(np.sqrt(max(exact.fourth_moment(i, j) - expected**2, 0)), self._tie**2)
+            return Quantity(name, lambda r: (r[i] - mean[i]) * (r[j] - mean[j]), expected, sd)
 
         products = [product(i, j) for i in columns for j in columns if i <= j]
         return [*map(deviation, columns), *products]
 
-    def _pair(self, posterior: BayesianPosterior, i: int, j: int) -> Quantity:
-        exact, tie = posterior.pair(i, j), self._tie
+    def _pair(self, i: int, j: int) -> Quantity:
+        exact, tie = self._case.question.exact.pair(i, j), self._tie
 
         def wins(risks: Floats) -> float:  # a tie counts half
             lead = risks[j] - risks[i]
@@ -139,9 +137,7 @@ class Reader:
         return Quantity(f"Pr(f{i + 1} beats f{j + 1})", wins, exact.first + exact.equivalent / 2)
 
 
-def _t_quantile(posterior: StudentPosterior, j: int, level: float) -> Quantity:
-    scale = np.sqrt(posterior.update.scatter[j, j] / (posterior.kappa * posterior.df))
-    cut = posterior.offset + posterior.update.mean[j] + scale * special.stdtrit(posterior.df, level)
+def _quantile(j: int, level: float, cut: float) -> Quantity:
     return Quantity(
         f"the share of f{j + 1} below its {level:.0%} quantile", lambda r: r[j] < cut, level
     )

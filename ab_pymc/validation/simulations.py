@@ -9,12 +9,11 @@ import numpy as np
 from scipy import special
 
 from ab_pymc import arguments, conjugate
-from ab_pymc.agnostic.best import win_shares
+from ab_pymc.agnostic.best import Wins
 from ab_pymc.agnostic.dirichlet import DirichletPosterior
 from ab_pymc.agnostic.problem import PRIOR_STRENGTH, Problem
 from ab_pymc.agnostic.run import Run
 from ab_pymc.arguments import Floats
-from ab_pymc.conjugate import mcmc
 from ab_pymc.errors import InputError
 from ab_pymc.inference.diagnostics import Diagnostics
 from ab_pymc.inference.sampling import Sampling
@@ -77,7 +76,7 @@ def simulate_dirichlet(sampling: Sampling, method: str | Callable[..., Any]) -> 
         "least risk": risk.min(axis=1),
         "log likelihood": likelihood.sum(axis=1),
     }
-    claims = win_shares(draws - draws.min(axis=1, keepdims=True)).mean(axis=0)
+    claims = Wins(draws).prob_best()
     return Simulation(quantities, diagnostics, claims, int(truth.argmin()))
 
 
@@ -87,7 +86,7 @@ def simulate_family(name: str, sampling: Sampling, method: str) -> Simulation:
     data = prior._simulate({key: x[0] for key, x in truth.items()}, prior._data(**design), rng)
     problem = prior._problem(**data)
     if method == "mcmc":
-        fit = mcmc.fit(problem, sampling)
+        fit = problem.fit(sampling)
         diagnostics, draws = fit.diagnostics, fit.parameters
     else:
         diagnostics, draws = None, problem.posterior._draw(sampling.rng("direct"), sampling.total)

@@ -6,14 +6,14 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from ab_pymc.inference.packing import packed
 from scipy import integrate, stats
 
 from ab_pymc import ConvergenceWarning, DataWarning, InputError
 from ab_pymc.algorithms import compare, hierarchical, hierarchical_run, models
 from ab_pymc.algorithms.differences import SIGMA_LIMIT, Differences
 from ab_pymc.algorithms.hierarchical_run import check_conditionals
-from ab_pymc.algorithms.student import normal_mixture
-from ab_pymc.inference.packing import packed
+from ab_pymc.algorithms.models import normal_mixture
 from ab_pymc.inference.sampling import Sampling
 
 SETS = 54

@@ -1,0 +1,29 @@
+from . import algorithms as algorithms
+from . import classical as classical
+from . import conjugate as conjugate
+from . import ensemble as ensemble
+from . import examples as examples
+from . import laboratory as laboratory
+from . import plots as plots
+from . import reference as reference
+from .agnostic.closed_forms import Pair as Pair
+from .agnostic.compare import compare as compare
+from .agnostic.compare import loss_model as loss_model
+from .agnostic.exact import prob_beats as prob_beats
+from .agnostic.result import Comparison as Comparison
+from .classical.decisions import decide as decide
+from .errors import ConvergenceWarning as ConvergenceWarning
+from .errors import DataWarning as DataWarning
+from .errors import InputError as InputError
+from .inference.agreement import Check as Check
+from .inference.diagnostics import Diagnostics as Diagnostics
+from .io.reader import read_table as read_table
+from .io.saved import load as load
+from .tables.losses import loss_table as loss_table
+from .tables.table import Table as Table
+from .validation.calibrate import Calibration as Calibration
+from .validation.calibrate import calibrate as calibrate
+from .validation.report import Validation as Validation
+from .validation.validate import validate as validate
+
+__version__: str

@@ -1,0 +1,16 @@
+from .comparison import AlgorithmComparison as AlgorithmComparison
+from .correlated import CorrelatedResult as CorrelatedResult
+from .correlated import correlated_t as correlated_t
+from .hierarchical_t import HierarchicalResult as HierarchicalResult
+from .hierarchical_t import hierarchical as hierarchical
+from .many import compare as compare
+from .many import compare_tables as compare_tables
+from .reading import read_scores as read_scores
+from .result import Result as Result
+from .scores import FoldScores as FoldScores
+from .signs import SignResult as SignResult
+from .signs import sign as sign
+from .signs import signed_rank as signed_rank
+from .wins import WinResult as WinResult
+from .wins import poisson_binomial as poisson_binomial
+from .wins import win_rate as win_rate
