@@ -3,6 +3,8 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -11,53 +13,105 @@ import ab_pymc as ab
 
 PACKAGE = Path(ab.__file__).parent
 SOURCES = sorted(PACKAGE.rglob("*.py"))
-# A module may import from its own part and from earlier layers. A result reaches a later layer,
-# to print or save itself, only inside the method that does so.
+# A module may import from its own part and from earlier layers. Later layers are imported only
+# inside the methods by which a result draws or writes itself.
 LAYERS = [
-    ["__version__", "errors", "wording", "blocks", "progress", "compile_cache"],
-    ["__init__", "arguments", "writing"],
-    ["inference", "layout"],
-    ["agnostic", "conjugate", "classical"],
-    ["algorithms", "ensemble", "examples", "validation"],
-    ["laboratory", "display"],
-    ["io", "plots"],
+    ["__version__", "errors", "wording", "compile_cache", "old_pickles"],
+    ["arguments", "blocks", "progress", "writing"],
+    ["tables"],
+    ["inference"],
+    ["reference"],
+    ["conjugate", "classical"],
+    ["agnostic", "examples"],
+    ["algorithms", "ensemble", "validation", "laboratory"],
+    ["plots"],
+    ["io"],
     ["cli"],
     ["__main__"],
 ]
 LAYER_OF = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
+MAY_LOOK_UP = {"plot", "save", "export"}
+# These only lend public names, and no module imports them.
+FACADES = {"", "algorithms.reading"}
 HEAVY = {"pymc", "pytensor", "nutpie", "matplotlib", "sklearn", "arviz"}
 
 
-def part_of(path):
-    return path.relative_to(PACKAGE).with_suffix("").parts[0]
+def module_of(path):
+    return (
+        ".".join(path.relative_to(PACKAGE).with_suffix("").parts)
+        .removesuffix("__init__")
+        .strip(".")
+    )
 
 
-def imported_parts(source):
-    for node in ast.parse(source).body:
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            names = ((prefix + alias.name).split(".") for alias in node.names)
-            yield from (name[1] for name in names if name[0] == "ab_pymc")
+MODULES = {module_of(path): ast.parse(path.read_text("utf-8")) for path in SOURCES}
 
 
-def wrong_way(part, source):
-    return [p for p in imported_parts(source) if p != part and LAYER_OF[p] >= LAYER_OF[part]]
+def imported(node, in_class=False):
+    """Every module of ours that is imported anywhere, in functions and for types too."""
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        assert not getattr(node, "level", 0), "a relative import would not be seen"
+        prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+        for package, _, name in ((prefix + each.name).partition(".") for each in node.names):
+            if package == "ab_pymc":
+                yield name if name in MODULES else name.rpartition(".")[0] or name
+    elif not (in_class and getattr(node, "name", None) in MAY_LOOK_UP):
+        for child in ast.iter_child_nodes(node):
+            yield from imported(child, isinstance(node, ast.ClassDef))
+
+
+def part_of(module):
+    return module.partition(".")[0]
+
+
+def wrong_way(module, tree):
+    own = part_of(module)
+    others = [name for name in imported(tree) if part_of(name) != own or name in FACADES]
+    return [n for n in others if n in FACADES or LAYER_OF[part_of(n)] >= LAYER_OF[own]]
 
 
 def test_imports_go_one_way():
-    found = {path: wrong_way(part_of(path), path.read_text("utf-8")) for path in SOURCES}
-    assert {path: parts for path, parts in found.items() if parts} == {}
-    assert wrong_way("agnostic", "from ab_pymc import io\nimport ab_pymc.cli") == ["io", "cli"]
+    found = {name: wrong_way(name, tree) for name, tree in MODULES.items() if name not in FACADES}
+    assert {name: modules for name, modules in found.items() if modules} == {}
+    source = """
+from ab_pymc import io
+if TYPE_CHECKING:
+    import ab_pymc.cli
+class Result:
+    def check(self):
+        from ab_pymc.plots.pair import plot_pair
+    def plot(self):
+        from ab_pymc.plots.check import plot_check
+"""
+    assert wrong_way("agnostic.result", ast.parse(source)) == ["io", "cli", "plots.pair"]
+
+
+def test_no_imports_form_a_circle():
+    TopologicalSorter({name: set(imported(tree)) for name, tree in MODULES.items()}).prepare()
+
+
+def test_no_two_types_have_one_name():
+    nodes = (node for tree in MODULES.values() for node in tree.body)
+    names = Counter(
+        node.name if isinstance(node, ast.ClassDef) else node.name.id
+        for node in nodes
+        if isinstance(node, ast.ClassDef | ast.TypeAlias)
+    )
+    assert [name for name, count in names.items() if count > 1 and name[0] != "_"] == []
+
+
+def test_every_public_name_loads():
+    for package in (ab, ab.algorithms, ab.classical):
+        assert all(getattr(package, name) is not None for name in dir(package))
+    assert "ensemble" not in ab.__all__  # or `import *` would need scikit-learn
 
 
 def test_only_inference_calls_a_sampler():
-    def calls_one(path):
-        calls = (
-            n.func for n in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(n, ast.Call)
-        )
+    def calls_one(tree):
+        calls = (node.func for node in ast.walk(tree) if isinstance(node, ast.Call))
         return {"pm.sample", "pm.sample_smc", "nutpie.sample"} & set(map(ast.unparse, calls))
 
-    assert {part_of(path) for path in SOURCES if calls_one(path)} == {"inference"}
+    assert {part_of(name) for name, tree in MODULES.items() if calls_one(tree)} == {"inference"}
 
 
 @pytest.mark.parametrize(
@@ -75,6 +129,7 @@ for model in ("dirichlet", "t", "bootstrap"):
 ab.conjugate.BetaBinomial(1, 1).update(7, 10).summary()
 ab.algorithms.signed_rank([1, 2, 3], [2, 3, 5], draws=50)
 ab.validate(lambda losses, draws, seed: None)
+ab.reference.prob_best(ab.reference.draw([[0, 1]]))
 ab.decide([0.5, 0.5], [[0, 1], [1, 0]])
 """,
             HEAVY,

@@ -30,7 +30,7 @@ def compared(table):
 @pytest.mark.parametrize("scale", SCALES)
 def test_long_names_on_any_scale_fit_in_80_columns(scale):
     result = compared(ab.Table(SCALES[scale], LONG))
-    text, grid = repr(result), ranking_blocks(result)[0]
+    text, grid = repr(result), ranking_blocks(result._run)[0]
     assert max(map(cell_len, text.split("\n"))) <= 80
     joined = "".join(text.split())
     for (name, expected), row in zip(result.summary().iterrows(), grid.rows, strict=True):
@@ -81,7 +81,7 @@ def test_two_thousand_predictors_give_a_short_summary_that_says_what_is_left_out
 
 
 def test_the_conclusion_claims_a_winner_only_when_there_is_one():
-    (unsettled,) = conclusion_blocks(compared(ab.examples.load("tutorial")))
-    (settled,) = conclusion_blocks(compared({"good": [0] * 30, "bad": [1] * 30}))
+    (unsettled,) = conclusion_blocks(compared(ab.examples.load("tutorial"))._run)
+    (settled,) = conclusion_blocks(compared({"good": [0] * 30, "bad": [1] * 30})._run)
     assert "no predictor can be ruled out" in unsettled.text
     assert settled.text.startswith("good is very probably the best")

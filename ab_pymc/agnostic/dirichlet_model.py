@@ -113,7 +113,8 @@ def _forward_risk(q: Any, cells: Cells, merged: UnseenCorners, problem: Problem)
 def _risk_with_merged_cell() -> OpFromGraph:
     """``UnseenCorners.draw_means`` as a graph, from a row of uniform numbers for each piece."""
     q, uniform, mass, vectors = pt.dvector(), pt.dmatrix(), pt.dscalar(), pt.dmatrix()
-    sizes, bounds, unseen_below, bit_of, powers = *pt.dvectors(2), *pt.lvectors(3)
+    sizes, bounds = pt.dvectors(2)
+    unseen_below, bit_of, powers = pt.lvectors(3)
     left = pt.exp(pt.cumsum(pt.log(uniform[1:, 0])) / mass)
     pieces = -pt.diff(pt.concatenate([[1.0], left, [0.0]]))
     halves = (2**31 * uniform[:, 1:3]).astype("int64")  # one float holds too few bits for a rank

@@ -17,7 +17,7 @@ from ab_pymc.algorithms.differences import SIGMA_LIMIT
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.modelling import new_model
 
-type Data = Mapping[str, Floats]
+type Statistics = Mapping[str, Floats]
 
 # The trapezoid rule converges geometrically on a smooth density. The long left side reaches the
 # tiny precisions that explain an outlier.
@@ -25,7 +25,7 @@ _NODES = 0.6 * np.arange(-23, 9)
 _UNIT = float(np.log(np.e - 1))  # where the softplus is 1
 
 
-def win_rate_model(data: Data) -> pm.Model:
+def win_rate_model(data: Statistics) -> pm.Model:
     """A uniform win rate, and data sets that each show their winner only with some probability."""
     with new_model() as model:
         wins = pm.Data("wins", data["wins"])
@@ -35,7 +35,7 @@ def win_rate_model(data: Data) -> pm.Model:
     return model
 
 
-def correlated_t_model(data: Data) -> pm.Model:
+def correlated_t_model(data: Statistics) -> pm.Model:
     """Equally correlated normal differences, under the prior 1 / sigma."""
     with new_model() as model:
         given = _given(data)
@@ -50,7 +50,7 @@ def correlated_t_model(data: Data) -> pm.Model:
     return model
 
 
-def weights_model(data: Data) -> pm.Model:
+def weights_model(data: Statistics) -> pm.Model:
     """Dirichlet weights as normalised Gamma variables: an imaginary zero, then each data set."""
     with new_model({"cell": range(len(data["seen"]))}) as model:
         # Only the imaginary zero has prior mass; the data sets have the improper prior 1 / g.
@@ -59,7 +59,7 @@ def weights_model(data: Data) -> pm.Model:
     return model
 
 
-def hierarchical_model(data: Data) -> pm.Model:
+def hierarchical_model(data: Statistics) -> pm.Model:
     """The model of Corani et al., with each data set's true difference integrated out.
 
     A data set's mean is then a Student t plus normal noise: a mixture of normals. Left in, the
@@ -84,7 +84,7 @@ def hierarchical_model(data: Data) -> pm.Model:
     return model
 
 
-def _given(data: Data) -> dict[str, Any]:
+def _given(data: Statistics) -> dict[str, Any]:
     return {name: pm.Data(name, values) for name, values in data.items()}
 
 

@@ -13,7 +13,7 @@ from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import Sampling
 
-type Losses = Callable[[str, Floats, NDArray[Any]], Floats]
+type Scorer = Callable[[str, Floats, NDArray[Any]], Floats]
 
 # The weights were fitted on the very predictions that score them, which flatters large ratios.
 # Leaving those out did as well as cross-fitting the weights, at a fraction of the cost.
@@ -31,7 +31,7 @@ class HeldOut:
     truth: NDArray[Any]
     example: NDArray[np.intp]
     groups: NDArray[Any] | None
-    loss: Losses
+    loss: Scorer
 
     @classmethod
     def of(
@@ -40,7 +40,7 @@ class HeldOut:
         rows: NDArray[np.intp],
         y: NDArray[Any],
         groups: Any,
-        loss: Losses,
+        loss: Scorer,
     ) -> Self:
         """From predictions of these ``rows`` of the data."""
         tested, example = np.unique(rows, return_inverse=True)

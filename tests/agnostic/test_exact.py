@@ -144,8 +144,8 @@ def test_moments_are_those_of_the_full_dirichlet():
 
 
 def test_fourth_moment_of_a_zero_one_risk_is_the_beta_s():
-    posterior, beta = direct(TUTORIAL, draws=1)._run.posterior, stats.beta(2 + 2, 2 + 4)
-    assert posterior.fourth_moment(0, 0) == pytest.approx((beta.stats("k") + 3) * beta.var() ** 2)
+    exact, beta = direct(TUTORIAL, draws=1)._run.exact, stats.beta(2 + 2, 2 + 4)
+    assert exact.fourth_moment(0, 0) == pytest.approx((beta.stats("k") + 3) * beta.var() ** 2)
 
 
 def test_moments_keep_their_digits_far_from_zero():

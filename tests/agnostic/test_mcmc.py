@@ -5,10 +5,13 @@ import threading
 
 import numpy as np
 import pandas as pd
+import pytensor.tensor as pt
 import pytest
 
 import ab_pymc as ab
-from ab_pymc.agnostic import dirichlet_model
+from ab_pymc.agnostic import dirichlet, student
+from ab_pymc.inference import compiling, sampler
+from tests.criticism import UNCOMPILED, evaluate
 from tests.tables import FEW_EXAMPLES, ICML, TUTORIAL, assert_prob_best, mcmc, real_valued, zero_one
 
 pytestmark = pytest.mark.filterwarnings(FEW_EXAMPLES)
@@ -26,7 +29,7 @@ def assert_sound(result):
         (TUTORIAL, {}, [0.6875, 0.3125]),
         (TUTORIAL, {"prior_strength": 0}, [0.75, 0.25]),
         (TUTORIAL, {"ess_ratio": 0.5}, [0.618718, 0.381282]),
-        (TUTORIAL, {"model": "t"}, [0.698915, 0.301085]),
+        pytest.param(TUTORIAL, {"model": "t"}, [0.698915, 0.301085], marks=pytest.mark.slow),
         ([[0, 1]] * 3, {}, [0.9375, 0.0625]),
         (ICML, {"prior_strength": 0}, [1 / 3, 1 / 3, 1 / 6, 1 / 6]),
     ],
@@ -64,6 +67,7 @@ def test_hard_dirichlet_tables(losses, options):
     ],
     ids=["tall", "wide", "zero-one", "offset, duplicate and constant"],
 )
+@pytest.mark.slow
 def test_hard_t_tables(losses):
     assert_sound(mcmc(losses, model="t"))
 
@@ -82,10 +86,51 @@ def test_one_seed_gives_one_answer_on_any_number_of_cores(monkeypatch):
     assert not mcmc(TUTORIAL, random_seed=1).prob_best.equals(first.prob_best)
 
 
-def test_a_new_table_of_similar_size_is_not_compiled_again(monkeypatch):
-    mcmc(TUTORIAL)
-    monkeypatch.delattr(dirichlet_model, "compile_model")
-    assert_sound(mcmc(zero_one(45, 12)))
+def test_a_new_table_of_any_size_is_not_compiled_again(monkeypatch):
+    mcmc(zero_one(30, 9), draws=500)
+    monkeypatch.delattr(compiling, "_unpacked")
+    assert_sound(mcmc(zero_one(145, 12)))
+
+
+@pytest.mark.parametrize(
+    ("losses", "options"),
+    [
+        (TUTORIAL, {}),
+        (zero_one(40, 9), {}),
+        pytest.param(real_valued(30, 3), {"model": "t"}, marks=pytest.mark.slow),
+    ],
+)
+def test_the_model_that_is_shown_is_the_one_that_is_sampled(losses, options, monkeypatch):
+    sampled = []
+
+    def spy(model, *given, **named):
+        sampled.append(model)
+        return sampler.sample_nuts(model, *given, **named)
+
+    for module in (dirichlet, student):
+        monkeypatch.setattr(module, "sample_nuts", spy)
+    result = mcmc(losses, True, draws=500, **options)
+    shown = [result.model(), ab.loss_model(losses, higher_is_better=True, **options)]
+    free = result.to_arviz()["posterior"].isel(chain=0, draw=7)
+    for model in [sampled[0], *shown]:
+        assert model.str_repr() == sampled[0].str_repr()
+        # The sampler's own log density at one of its draws, from PyMC without any compiling.
+        point = {}
+        for rv in model.free_RVs:
+            value, how = free[rv.name].to_numpy(), model.rvs_to_transforms[rv]
+            point[rv.name] = how.forward(pt.constant(value)).eval(mode=UNCOMPILED) if how else value
+        lp = result.idata["sample_stats"]["lp"][0, 7]
+        assert evaluate(model, model.logp(), point) == pytest.approx(lp)
+        if model["risk"] in model.deterministics:
+            risk = result.idata["posterior"]["risk"][0, 7]
+            np.testing.assert_allclose(evaluate(model, model["risk"], point), risk)
+
+
+def test_four_cells_have_the_energy_of_four_cells():
+    result = mcmc(TUTORIAL)
+    assert result.idata["cells"]["q"].sizes["cell"] == 4
+    # Each variable adds about 1: a half from its position, and a half from its momentum.
+    assert 3 < result.idata["sample_stats"]["energy"].var() < 6
 
 
 def test_a_short_run_warns_with_a_remedy():

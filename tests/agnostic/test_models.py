@@ -6,26 +6,17 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
+from pytensor.tensor.random.basic import GammaRV, NormalRV, PoissonRV
 from scipy import special, stats
 
 import ab_pymc as ab
 from ab_pymc.agnostic.cells import cells_of
 from ab_pymc.agnostic.dirichlet_model import ShortTail
 from ab_pymc.agnostic.problem import Problem
-from ab_pymc.agnostic.student import StudentPosterior
-from ab_pymc.agnostic.student_model import _colouring
 from ab_pymc.inference.agreement import Agreement
 from ab_pymc.inference.diagnostics import diagnose
+from tests.criticism import evaluate
 from tests.tables import SIGMAS, TUTORIAL, real_valued, zero_one
-
-
-def evaluate(model, output, point):
-    (graph,) = model.replace_rvs_by_values([output])
-    return graph.eval(
-        {model.rvs_to_values[model[name]]: value for name, value in point.items()},
-        mode="FAST_COMPILE",
-        on_unused_input="ignore",
-    )
 
 
 @pytest.mark.parametrize("ess_ratio", [1, 0.3])
@@ -84,20 +75,32 @@ def test_t_density_is_the_normal_wishart_posterior():
     options = {"model": "t", "bounds": (0, 20), "ess_ratio": 0.5}
     losses, rng = real_valued(14, 3), np.random.default_rng(0)
     model = ab.loss_model(losses, **options)
-    whiten = np.linalg.inv(_colouring(StudentPosterior(Problem.of(losses, **options))))
     gap = losses.mean(axis=0) - 10
     scatter = 100 * np.eye(3) + 7 * np.cov(losses.T, bias=True) + 7 / 8 * np.outer(gap, gap)
     gaps = []
-    for log_diagonal, below, noise in rng.normal(size=(3, 3, 3)):
-        point = {"log_diagonal": log_diagonal, "below_diagonal": below, "noise": noise}
-        factor = np.diag(np.exp(log_diagonal))
-        factor[np.tril_indices(3, -1)] = below
-        precision = whiten.T @ factor @ factor.T @ whiten
+    for log_squares, below, scores in rng.normal(size=(3, 3, 3)):
+        point = {"squares": log_squares, "below": below, "scores": scores}
+        precision = evaluate(model, model["precision"], point)
         normal = stats.multivariate_normal(10 + 7 / 8 * gap, np.linalg.inv(8 * precision))
         exact = stats.wishart(3 + 7, np.linalg.inv(scatter)).logpdf(precision)
         exact += normal.logpdf(evaluate(model, model["risk"], point))
-        gaps.append(evaluate(model, model.logp(), point) - exact - log_diagonal @ [3, 2, 1])
+        jacobian = log_squares @ [3, 2, 1] / 2
+        gaps.append(evaluate(model, model.logp(), point) - exact - jacobian)
     assert np.ptp(gaps) < 1e-8
+
+
+@pytest.mark.parametrize(
+    ("losses", "options", "expected"),
+    [
+        (TUTORIAL, {}, {"g": GammaRV, "counts": PoissonRV}),
+        (TUTORIAL, {"ess_ratio": 0.5}, {"g": GammaRV}),
+        (real_valued(9, 2), {}, {"counts": PoissonRV}),
+        (TUTORIAL, {"model": "t"}, {"squares": GammaRV, "below": NormalRV, "scores": NormalRV}),
+    ],
+)
+def test_pymc_s_own_distributions_are_used_wherever_they_exist(losses, options, expected):
+    model = ab.loss_model(losses, **options)
+    assert all(isinstance(model[name].owner.op, kind) for name, kind in expected.items())
 
 
 def sample_as_documented(model):
@@ -121,6 +124,7 @@ def assert_agrees(idata, hits, probability, totals, total):
     assert agreement.verdict().passed
 
 
+@pytest.mark.slow
 def test_users_can_sample_the_textbook_form():
     idata, forward, prior = sample_as_documented(ab.loss_model(TUTORIAL, form="textbook"))
     risk = forward["risk"].to_numpy()
@@ -128,6 +132,7 @@ def test_users_can_sample_the_textbook_form():
     assert (prior["counts"].sum("cell") == 6).all()
 
 
+@pytest.mark.slow
 def test_users_can_sample_the_gamma_form_with_a_merged_cell():
     # With the merged cell's mean in place of its draws, f1 would win every time. And 2^-200 of
     # the prior is too far below the posterior for a chain to start there.

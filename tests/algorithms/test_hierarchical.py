@@ -6,7 +6,6 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from ab_pymc.inference.packing import packed
 from scipy import integrate, stats
 
 from ab_pymc import ConvergenceWarning, DataWarning, InputError
@@ -14,6 +13,7 @@ from ab_pymc.algorithms import compare, hierarchical, hierarchical_run, models
 from ab_pymc.algorithms.differences import SIGMA_LIMIT, Differences
 from ab_pymc.algorithms.hierarchical_run import check_conditionals
 from ab_pymc.algorithms.models import normal_mixture
+from ab_pymc.inference.sampler import sample_nuts
 from ab_pymc.inference.sampling import Sampling
 
 SETS = 54
@@ -102,8 +102,7 @@ def test_true_values_rank_uniformly_among_the_draws():
         data |= {"delta0_limit": np.array(limit), "sigma0_limit": np.array(limit)}
         data["sigma_floor"] = np.full(SETS, floor)
         sampling = Sampling.of(150, 1, seed, False)
-        sampler = models.sampler_for(models.hierarchical_model, data, names, False)
-        trace = sampler.sample(sampling, packed(data), tune=200)
+        trace = sample_nuts(models.hierarchical_model(data), sampling, names, tune=200)
         fit = hierarchical_run.HierarchicalRun(trace, data, 1, (), sampling, None)
         drawn = [*(fit[name] for name in names), fit.delta]
         truths = [delta0, sigma0, nu, sigma, delta]

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import ab_pymc as ab
-from ab_pymc.agnostic.dirichlet import VectorMoments
+from ab_pymc.agnostic.closed_forms import DirichletForm
 
 DIGITS = ab.examples.path("digits")
 DIRECT = ("--method", "direct", "--seed", 3)
@@ -42,7 +42,7 @@ def test_warnings_go_to_standard_error(run):
 
 
 def test_a_failed_check_is_status_1(run, monkeypatch):
-    monkeypatch.setattr(VectorMoments, "mean", property(lambda self: self.vectors[0]))
+    monkeypatch.setattr(DirichletForm, "mean", lambda self: self._rows[0])
     outcome = run("compare", DIGITS, *DIRECT)
     assert outcome.exit_code == 1
     assert "Check FAILED" in outcome.stdout

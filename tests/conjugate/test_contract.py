@@ -25,7 +25,10 @@ def points(family, size=5):
 
 
 def test_every_family_has_a_case():
-    assert {type(prior).__name__ for prior, _ in CASES} == set(conjugate.__all__) - {"Family"}
+    assert {type(prior).__name__ for prior, _ in CASES} == set(conjugate.__all__) - {
+        "Family",
+        "Joint",
+    }
 
 
 @every_family
@@ -55,8 +58,9 @@ def test_bayes_rule_holds_at_every_point(prior, data):
 
 
 @every_family
-def test_pymc_log_density_minus_log_posterior_is_the_log_evidence(prior, data):
-    model, posterior = prior.model(**data), prior.update(**data)
+@pytest.mark.parametrize("form", ["tuned", "textbook"])
+def test_pymc_log_density_minus_log_posterior_is_the_log_evidence(prior, data, form):
+    model, posterior = prior.model(**data, form=form), prior.update(**data)
     values = model.replace_rvs_by_values([model[name] for name in prior._PARAMETERS])
     outputs = [model.logp(jacobian=False), *values]
     evaluate = pytensor.function(model.value_vars, outputs, mode=UNCOMPILED)
@@ -69,7 +73,8 @@ def test_pymc_log_density_minus_log_posterior_is_the_log_evidence(prior, data):
 
 def unconstrained_points(model, family):
     at = points(family)
-    outputs = [model.rvs_to_transforms[rv].forward(rv, *rv.owner.inputs) for rv in model.free_RVs]
+    transforms = [(rv, model.rvs_to_transforms[rv]) for rv in model.free_RVs]
+    outputs = [how.forward(rv, *rv.owner.inputs) if how else rv for rv, how in transforms]
     forward = pytensor.function(model.free_RVs, outputs, mode=UNCOMPILED)
     return [forward(*(at[rv.name][i] for rv in model.free_RVs)) for i in range(5)]
 
@@ -176,6 +181,16 @@ def test_the_model_is_prior_and_likelihood_with_named_dimensions(prior, data):
     assert not model.potentials
     for rv in model.basic_RVs:
         assert len(model.named_vars_to_dims.get(rv.name, ())) == rv.ndim
+
+
+@every_family
+def test_the_textbook_model_has_nothing_of_ours_in_it(prior, data):
+    model = prior.model(**data, form="textbook")
+    parts = [*(rv.owner.op for rv in model.basic_RVs), *model.rvs_to_transforms.values()]
+    assert not [each for each in parts if "ab_pymc" in type(each).__module__]
+    assert not [each for each in parts if "Custom" in str(type(each).__mro__)]
+    with pytest.raises(InputError, match="form must be"):
+        prior.model(**data, form="plain")
 
 
 @every_family

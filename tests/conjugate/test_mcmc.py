@@ -1,5 +1,6 @@
 """MCMC against the closed forms. Each family compiles once for all of these tests."""
 
+import warnings
 from dataclasses import replace
 
 import matplotlib.pyplot as plt
@@ -8,10 +9,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ab_pymc import ConvergenceWarning, conjugate
-from ab_pymc.conjugate import checking, mcmc
+from ab_pymc.inference import compiling
+from ab_pymc.inference.agreement import Agreement
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.inference.smc import EvidenceAgreement
-from tests.conjugate.cases import DESIGN, ROWS, X, Y, every_family, normal_cases
+from tests.conjugate.cases import DESIGN, ROWS, X, Y, every_family, normal_cases, part
+from tests.criticism import assert_arviz_works, assert_loo
 
 QUIET = {"random_seed": 0, "progressbar": False}
 SAMPLING = Sampling.of(2500, 4, **QUIET)
@@ -19,20 +22,56 @@ SAMPLING = Sampling.of(2500, 4, **QUIET)
 
 @every_family
 def test_mcmc_agrees_with_the_closed_form_and_not_with_a_wrong_one(prior, data):
-    fit = mcmc.fit(prior._problem(**data), SAMPLING)
-    check = checking.check(fit)
+    fit = prior._problem(**data).fit(SAMPLING)
+    check = fit.check()
     assert check.passed
     assert {"mean", "variance", "quantile"} <= set(check.table["kind"])
     assert list(check.beside.index) == list(prior.marginals)
     counted_twice = replace(fit.problem, posterior=prior.update(**data).update(**data))
-    assert not checking.check(replace(fit, problem=counted_twice)).passed
+    assert not replace(fit, problem=counted_twice).check().passed
+
+
+@every_family
+def test_an_update_corrupted_before_sampling_fails_the_check(prior, data, monkeypatch):
+    """The transforms are tuned by the wrong update too, and must not carry it into the draws."""
+    right = prior.update(**data)
+    changed = [n for n, x in right._fields().items() if not np.array_equal(x, getattr(prior, n))]
+    assert changed
+    for name in changed:
+        wrong = replace(right, **{name: 1.5 * getattr(right, name)})
+        monkeypatch.setattr(type(prior), "update", lambda *_, wrong=wrong, **__: wrong)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)  # wrong tuning may slow the chains
+            table = prior.check(**data, draws=1000, **QUIET).table
+        assert not table["passed"].all(), name
+
+
+@every_family
+def test_arviz_can_criticise_every_family(prior, data):
+    tree = prior.to_arviz(**data, draws=500, **QUIET)
+    observed, count = prior._OBSERVED, len(data[prior._OBSERVED])
+    assert tree["posterior"].equals(prior.sample(**data, draws=500, **QUIET)["posterior"])
+    assert_arviz_works(tree, observed, list(prior._PARAMETERS[:1]))
+    others = (part(data, np.arange(count) != i) for i in range(count))
+    exact = [prior.log_evidence(**data) - prior.log_evidence(**rest) for rest in others]
+    assert_loo(tree, exact)
+
+
+def test_the_predictive_groups_have_their_exact_distributions():
+    prior = conjugate.BetaBinomial(2, 5)
+    tree, agreement = prior.to_arviz(9, 10, **QUIET), Agreement(None)
+    for group, family in [("prior", prior), ("posterior", prior.update(9, 10))]:
+        new = tree[f"{group}_predictive"]["successes"].to_numpy()[:, ::5, 0]
+        for k in range(11):
+            agreement.probability(group, str(k), new == k, family.predictive(10).pmf(k))
+    assert agreement.verdict().passed
 
 
 @pytest.mark.parametrize(("scale", "origin"), [(1e-6, 0), (1e6, 0), (1, 1e9)])
 def test_any_units_and_origin_without_compiling_again(scale, origin, monkeypatch):
     for prior, data in normal_cases(1, 0):
-        mcmc._sampler(prior._problem(**data), progressbar=False)
-    monkeypatch.delattr(mcmc, "compile_model")
+        prior.sample(**data, draws=1000, **QUIET)
+    monkeypatch.delattr(compiling, "_unpacked")
     for prior, data in normal_cases(scale, origin):
         assert prior.check(**data, draws=1500, **QUIET).passed, prior
 
@@ -44,6 +83,9 @@ def test_any_units_and_origin_without_compiling_again(scale, origin, monkeypatch
         (conjugate.BetaBinomial(0.5, 0.5), (0, 10)),
         (conjugate.BetaBinomial(0.05, 0.05), (10, 10)),
         (conjugate.BetaBinomial(1, 1), (3, 10**9)),
+        (conjugate.BetaBinomial(1, 1), (3 * 10**9, 10**10)),
+        (conjugate.DirichletMultinomial([1, 1, 1]), ([3 * 10**9, 5 * 10**9, 7],)),
+        (conjugate.GammaPoisson(1, 1e-9), ([3 * 10**9, 3 * 10**9 + 9],)),
         (conjugate.DirichletMultinomial([0.05] * 3), ([0, 5, 0],)),
         (conjugate.GammaPoisson(0.05, 1), ([0, 0],)),
         (conjugate.GammaPoisson(1, 1e-6), ([10**6, 10**6 + 9],)),
@@ -67,9 +109,9 @@ def test_quantiles_alone_where_no_moment_exists():
 
 
 def test_right_marginals_with_the_wrong_dependence_fail():
-    fit = mcmc.fit(conjugate.NormalInverseGamma(0, 1, 1, 1)._problem([1, 2]), SAMPLING)
+    fit = conjugate.NormalInverseGamma(0, 1, 1, 1)._problem([1, 2]).fit(SAMPLING)
     shuffled = fit.parameters | {"mu": np.random.default_rng(0).permutation(fit.parameters["mu"])}
-    table = checking.check(replace(fit, parameters=shuffled)).table
+    table = replace(fit, parameters=shuffled).check().table
     assert set(table.loc[~table["passed"], "kind"]) == {"dependence"}
 
 

@@ -6,7 +6,6 @@ from scipy import signal, stats
 
 from ab_pymc.inference.agreement import Agreement
 from ab_pymc.inference.diagnostics import diagnose
-from ab_pymc.inference.sampler import Sampler
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.inference.significance import binomial_z, two_sample_z, z_limit
 
@@ -29,6 +28,9 @@ def test_sound_chains_pass(draws):
         (NOISE + np.array([[0], [0], [0], [1]]), [], "disagree about x"),
         (1e-30 * (NOISE + np.array([[0], [0], [0], [1]])), [], "disagree about x"),
         (0 * NOISE + np.arange(4)[:, None], [], "disagree about x"),
+        (np.where(NOISE > 3, np.nan, NOISE), [], "NaN or infinite"),
+        (np.nan * NOISE, [], "NaN or infinite"),
+        (np.inf + NOISE, [], "NaN or infinite"),
         (autoregressive(NOISE, 0.95), [], "worth only"),
     ],
 )
@@ -60,12 +62,6 @@ def test_autocorrelation_widens_the_error_by_the_known_factor():
         errors.append(agreement.verdict().table["mcse"][0])
     # The factor is 3, and its estimate from 9,000 effective draws has an error of about 2%.
     assert errors[1] / errors[0] == pytest.approx(3, rel=4.5 * 0.02)
-
-
-def test_fractions_are_never_cast_into_integer_data():
-    sampler = Sampler(None, {"counts": np.dtype("int64")})
-    with pytest.raises(TypeError, match="would be cut"):
-        sampler._checked({"counts": [0.9]})
 
 
 def test_streams_for_different_purposes_differ():
