@@ -1,8 +1,9 @@
 # Every target sets up what it needs, in .venv. Name an interpreter with PYTHON=/path/to/python.
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PYTEST := $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
 
-.PHONY: demo test lint docs check-docs course check-course notebooks answers clean
+.PHONY: demo test test-slow lint docs check-docs course check-course notebooks answers clean
 .PHONY: bench bench-ensemble bench-algorithms
 .SECONDARY:
 
@@ -12,7 +13,10 @@ demo: .venv/.has-ensemble
 	$(BIN)/ab-pymc compare ab_pymc/examples/digits.csv --seed 0
 
 test: .venv/.has-test
-	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) --dist loadfile -m "not slow"
+
+test-slow: .venv/.has-test
+	$(PYTEST) --dist loadfile -m slow
 
 lint: .venv/.has-test
 	$(BIN)/ruff check
@@ -24,7 +28,7 @@ docs: .venv/.has-docs
 	@echo "The manual is docs/_build/html/index.html"
 
 check-docs: .venv/.has-test
-	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 tests/docs/examples.py
+	$(PYTEST) tests/docs/examples.py
 
 # Runs the notebooks from notebooks/text/. One rewrites the .ipynb files; the other only checks.
 course: .venv/.has-docs

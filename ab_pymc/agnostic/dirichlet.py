@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from xarray import Dataset, DataTree
 
 _DIMS = {
-    **{name: ["cell"] for name in ("g", "q", "counts")},
+    **{name: ["cell"] for name in ("g", "q", "prior_mass", "counts_data")},
     "risk": ["predictor"],
     "outcome": ["example"],
     "cell_values": ["cell", "predictor"],
@@ -97,8 +97,14 @@ class DirichletPosterior(Posterior):
         values = np.full((len(cells), len(problem.names)), np.nan)  # the merged cell has none
         values[: len(cells.vectors)] = problem.sign * cells.vectors + 0.0
         groups: Groups = {
-            "observed_data": {"outcome": outcome, "counts": cells.all_counts.astype(int)},
-            "constant_data": {"cell_values": values},
+            "observed_data": {"outcome": outcome},
+            "constant_data": {
+                "cell_values": values,
+                # The model's own data, by which PyMC knows that these draws are its.
+                "prior_mass": prior,
+                "counts_data": cells.all_counts,
+                "prior_rate": np.array(self._rate),
+            },
         }
         if method == "mcmc":
             draws, log_g, statistics = self._sample_log_g(sampling)
@@ -143,7 +149,7 @@ class DirichletPosterior(Posterior):
 
 
 def _new_examples(q: Floats, examples: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    """For each draw of q, a new table of the same size: its counts, and each example's cell."""
+    """For each draw of q, a new table of the same size, as each example's cell."""
     counts = rng.multinomial(examples, q)
     in_order = np.repeat(np.indices(q.shape, dtype=np.int32)[-1], counts.ravel())
-    return {"outcome": rng.permuted(in_order.reshape(*q.shape[:2], -1), axis=-1), "counts": counts}
+    return {"outcome": rng.permuted(in_order.reshape(*q.shape[:2], -1), axis=-1)}

@@ -54,8 +54,8 @@ def gamma_poisson(
     """Add g ~ Gamma(prior, rate) and counts ~ Poisson(g) to the model; g / sum(g) is Dirichlet."""
     alpha = pm.Data("prior_mass", prior, dims="cell")
     k = pm.Data("counts_data", counts, dims="cell")
-    beta = pm.Data("rate", float(rate))
-    rho = 1.0 if ess_ratio == 1 else pm.Data("ess_ratio", ess_ratio)
+    beta = pm.Data("prior_rate", float(rate))
+    rho = 1.0 if ess_ratio == 1 else pm.Data("ess_ratio_data", ess_ratio)
     long_tails = (prior + ess_ratio * counts).min() < 1
     transform = ShortTail(alpha + rho * k) if long_tails else pm.distributions.transforms.log
     if is_proper(prior):

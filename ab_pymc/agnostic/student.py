@@ -120,9 +120,12 @@ class StudentPosterior(Posterior):
 
             degrees = pm.Data("prior_degrees", self.prior.nu - np.arange(len(names)), dims="axis")
             guess = pm.Data("prior_mean", forward @ (self.prior.mu - self.sample_mean), dims="axis")
-            kappa, n = pm.Data("prior_examples", self.prior.kappa), pm.Data("n", self.examples)
+            kappa, n = (
+                pm.Data("prior_examples", self.prior.kappa),
+                pm.Data("examples_data", self.examples),
+            )
             rows = self.deviations @ forward.T
-            covariance = pm.Data("covariance", rows.T @ rows / len(rows))
+            covariance = pm.Data("covariance_data", rows.T @ rows / len(rows))
 
             squares = pm.ChiSquared("squares", degrees, dims="axis")
             below = pm.Normal("below", 0, 1, dims="pair")
@@ -134,7 +137,7 @@ class StudentPosterior(Posterior):
             pm.Potential("losses", n * (pt.log(squares).sum() - misfit) / 2)
 
             step = pt.linalg.solve_triangular(root.T, scores, lower=False)
-            mu = pm.Data("mean_row", self.sample_mean) + pm.Data("axes", back) @ step
+            mu = pm.Data("mean_data", self.sample_mean) + pm.Data("axes_data", back) @ step
             pm.Deterministic("mu", mu, dims="predictor")
             pm.Deterministic("risk", self._as_given(mu), dims="predictor")
             half = forward.T @ root

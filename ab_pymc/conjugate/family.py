@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats, Seed
@@ -39,6 +40,7 @@ type Points = dict[str, Floats]
 # Functions of the parameters, by name: their draws and their exact distribution.
 type Probes = dict[str, tuple[Floats, Marginal]]
 
+_JITTER = 1e-9
 _TARGET_ACCEPT = 0.95  # these models are tiny, so careful steps cost little
 
 
@@ -239,17 +241,21 @@ class Family(ABC):
     ) -> Groups:
         """ArviZ's groups around these draws; those that describe data only ``with_data``."""
         observed, rng = self._OBSERVED, sampling.rng("criticism")
+        log_prior = self._log_density(posterior)
+        if np.ptp(log_prior) < _JITTER:  # az.psense fails on a flat prior, where the answer is 0
+            log_prior = log_prior + _JITTER * sampling.rng("jitter").random(sampling.total)
         groups: Groups = {
             "posterior": posterior,
             "prior": self._draw(rng, sampling.total),
-            "log_prior": {"_and_".join(self._PARAMETERS): self._log_density(posterior)},
+            "log_prior": {"_and_".join(self._PARAMETERS): log_prior},
         }
         if with_data:
             groups["log_likelihood"] = {observed: self._log_likelihood(posterior, data)}
             for group in ("prior", "posterior"):
                 points = groups[group]
                 each = ({name: x[i] for name, x in points.items()} for i in range(sampling.total))
-                new = [self._simulate(truth, data, rng)[observed] for truth in each]
+                with threadpool_limits(1):  # threads would only wait on each other's tiny matrices
+                    new = [self._simulate(truth, data, rng)[observed] for truth in each]
                 groups[f"{group}_predictive"] = {observed: np.array(new)}
         shape = sampling.chains, sampling.draws
         return {

@@ -2,6 +2,7 @@
 
 import arviz as az
 import numpy as np
+import pymc as pm
 import pytest
 from scipy import stats
 
@@ -40,7 +41,9 @@ def test_prior_and_predictive_draws_have_their_exact_distributions():
         drawn, new = tree[group], tree[f"{group}_predictive"]
         exact = stats.betabinom(6, masses[0], sum(masses[1:]))
         for k in range(7):
-            agreement.probability(group, "counts", new["counts"][..., 0] == k, exact.pmf(k))
+            agreement.probability(
+                group, "counts", (new["outcome"] == 0).sum("example") == k, exact.pmf(k)
+            )
         agreement.probability(
             group, "outcome", new["outcome"][..., 0] == 3, masses[3] / sum(masses)
         )
@@ -110,6 +113,16 @@ def test_a_group_is_one_example_and_a_loaded_result_gives_the_same_tree(tmp_path
     tree.to_netcdf(tmp_path / "tree.nc")
     with az.from_netcdf(tmp_path / "tree.nc") as opened:
         assert set(opened.children) == set(tree.children)
+
+
+@pytest.mark.slow
+def test_pymc_predicts_from_this_tree_s_posterior_and_not_from_the_prior():
+    result = direct(np.repeat(TUTORIAL[:2], [50, 10], axis=0))
+    with result.model():
+        new = pm.sample_posterior_predictive(result.to_arviz(), random_seed=0, progressbar=False)
+    agreement = Agreement(None)
+    agreement.mean("mean", "", new["posterior_predictive"]["counts"][..., 0], 60 * 51 / 64)
+    assert agreement.verdict().passed
 
 
 def test_refusals():

@@ -83,15 +83,16 @@ def our_hierarchical(scores, draws):
 
 
 def our_ten_pairs(scores, draws):
-    from unittest.mock import patch
-
-    from ab_pymc.algorithms import compare, models
+    from ab_pymc.algorithms import compare
+    from ab_pymc.inference.compiling import _compile
 
     table = {f"f{k + 1}": values.ravel() for k, values in enumerate(scores)}
     table["dataset"] = np.repeat(range(scores.shape[1]), scores.shape[2])
-    with patch.object(models, "compile_model", wraps=models.compile_model) as compiling:
-        result = compare(table, test="hierarchical", **_settings(draws))
-    return {"compilations": compiling.call_count, "divergences": result.diagnostics.divergences}
+    result = compare(table, test="hierarchical", **_settings(draws))
+    return {
+        "compilations": _compile.cache_info().misses,
+        "divergences": result.diagnostics.divergences,
+    }
 
 
 def _settings(draws):

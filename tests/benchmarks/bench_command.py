@@ -26,6 +26,16 @@ with pm.Model():
 q = idata.posterior["q"].to_numpy()
 print((q[..., 1] > q[..., 2]).mean(), az.summary(idata))
 """
+COIN = """
+import arviz as az
+import pymc as pm
+
+with pm.Model():
+    p = pm.Beta("p", 1, 1)
+    pm.Binomial("successes", 10, p, observed=7)
+    idata = pm.sample(2500, chains=4, cores=2, random_seed=0, nuts_sampler="nutpie")
+print(az.summary(idata))
+"""
 
 
 def race(what, ours, theirs, at_most, repeats=5):
@@ -49,7 +59,9 @@ def main(path):
         1.5,
     )
     words = ["compare", examples.path("tutorial"), "--seed", "0"]
-    race("MCMC on the six rows over a ten-line PyMC script", words, TEN_LINES, 1, repeats=3)
+    race("MCMC on the six rows over a ten-line PyMC script", words, TEN_LINES, 0.6, repeats=3)
+    words = ["conjugate", "beta-binomial", "--successes", "7", "--trials", "10", "--seed", "0"]
+    race("the conjugate command over a PyMC script for the coin", words, COIN, 0.6, repeats=3)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import replace
 
+import arviz as az
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
@@ -55,6 +56,12 @@ def test_arviz_can_criticise_every_family(prior, data):
     others = (part(data, np.arange(count) != i) for i in range(count))
     exact = [prior.log_evidence(**data) - prior.log_evidence(**rest) for rest in others]
     assert_loo(tree, exact)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning:arviz")
+def test_a_flat_prior_has_no_sensitivity():
+    tree = conjugate.BetaBinomial(1, 1).to_arviz(7, 10, **QUIET)
+    assert az.psense_summary(tree).loc["p", "prior"] == 0
 
 
 def test_the_predictive_groups_have_their_exact_distributions():
