@@ -241,16 +241,15 @@ class Family(ABC):
     ) -> Groups:
         """ArviZ's groups around these draws; those that describe data only ``with_data``."""
         observed, rng = self._OBSERVED, sampling.rng("criticism")
-        log_prior = self._log_density(posterior)
-        if np.ptp(log_prior) < _JITTER:  # az.psense fails on a flat prior, where the answer is 0
-            log_prior = log_prior + _JITTER * sampling.rng("jitter").random(sampling.total)
+        log_prior = _unflattened(self._log_density(posterior), sampling)
         groups: Groups = {
             "posterior": posterior,
             "prior": self._draw(rng, sampling.total),
             "log_prior": {"_and_".join(self._PARAMETERS): log_prior},
         }
         if with_data:
-            groups["log_likelihood"] = {observed: self._log_likelihood(posterior, data)}
+            log_likelihood = _unflattened(self._log_likelihood(posterior, data), sampling)
+            groups["log_likelihood"] = {observed: log_likelihood}
             for group in ("prior", "posterior"):
                 points = groups[group]
                 each = ({name: x[i] for name, x in points.items()} for i in range(sampling.total))
@@ -317,7 +316,8 @@ class Conditioning:
             for name, values in self.data.items():
                 # As floats, because pm.Data cuts whole numbers to 32 bits.
                 floats = pm.Data(f"{name}_data", values.astype(float), dims=prior._DATA_DIMS[name])
-                given[name] = floats.astype(values.dtype.name)
+                is_observed = name == prior._OBSERVED  # which would be cut again, if whole
+                given[name] = floats if is_observed else floats.astype(values.dtype.name)
             transforms = {
                 name: pm.util.UNSET if textbook else swappable(transform)
                 for name, transform in self.posterior._transforms(prior).items()
@@ -403,6 +403,12 @@ class Fit:
             return agreement.verdict(notes=notes)
         beside = checking.beside(marginals, self.quantities, bootstrap)
         return agreement.verdict(beside=beside, notes=[checking.BOOTSTRAP_NOTE, *notes])
+
+
+def _unflattened(logs: Floats, sampling: Sampling) -> Floats:
+    """ArviZ's smoothing fails on equal weights: under a flat prior, or for a count of no trials."""
+    is_flat = np.ptp(logs, axis=0) < _JITTER
+    return logs + np.multiply.outer(_JITTER * sampling.rng("jitter").random(len(logs)), is_flat)
 
 
 def _briefly(family: Family) -> str:
