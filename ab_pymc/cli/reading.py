@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 FORMAT_KEYS = ("delimiter", "decimal", "encoding", "sheet", "header", "skip_rows")
 _TABLE_KEYS = (
     *("layout", "id_column", "model_column", "metric", "predictors", "ignore", "groups"),
-    *("truth", "loss", "missing", "repeats", "log_filter"),
+    *("truth", "loss", "missing", "repeats", "log_filter", "task"),
 )
 
 # Each option is named after the argument of read_frame that it sets.
@@ -71,6 +71,9 @@ reading_options = options(
         help="Whether to average a model's results on one example.",
     ),
     click.option("--filter", "log_filter", help="The filter of an lm-evaluation-harness log."),
+    click.option(
+        "--task", multiple=True, metavar="NAME", help="Keep only this task of the logs (repeat)."
+    ),
     format_options,
 )
 

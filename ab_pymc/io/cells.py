@@ -11,6 +11,7 @@ import pandas as pd
 from ab_pymc.errors import InputError, warn
 from ab_pymc.tables import vocabulary
 from ab_pymc.tables.choices import option, quoted
+from ab_pymc.tables.columns import refuse_duplicates
 
 MISSING = frozenset(
     {"", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "-nan", "null", "NULL", "<NA>", "#N/A", "#NV"}
@@ -78,6 +79,9 @@ def typed(frame: pd.DataFrame, decimal: str | None) -> tuple[pd.DataFrame, list[
 
     A column that holds both keeps both, so that its faulty cells can be named later.
     """
+    names = [tidy(name) for name in frame]
+    refuse_duplicates(names)
+    frame = frame.set_axis(names, axis=1)
     loose = [name for name, kind in frame.dtypes.items() if kind.kind == "O"]
     if decimal is None:
         decimal = decimal_mark(

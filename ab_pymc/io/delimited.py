@@ -10,9 +10,8 @@ import pandas as pd
 
 from ab_pymc.errors import InputError
 from ab_pymc.io import cells
-from ab_pymc.io.formats import Format
 from ab_pymc.io.headers import SAMPLE_ROWS, Header, find_header, without_filler
-from ab_pymc.io.source import Text
+from ab_pymc.io.source import Format, Text
 from ab_pymc.tables import limits, vocabulary
 from ab_pymc.tables.choices import option
 
@@ -30,14 +29,15 @@ def read_delimited(text: Text, form: Format) -> tuple[pd.DataFrame, list[str]]:
         skip, lines, delimiter = skip + 1, lines[1:], delimiter or declared[1]
     delimiter = delimiter or _sniff(lines)
     rows, ends = _split(lines, delimiter)
+    # Line breaks inside quotes make more lines than rows.
+    height = (text.lines - skip) * len(rows) // max(len(lines), 1)
     if not whole and len(rows) > 2:
         rows.pop()  # a quoted cell may run on past the sample
     width = max(map(len, rows), default=0)
     limits.check_shape(0, width)
     header = find_header(rows, form.header)
     body = rows[header.start :][: max(5, _SAMPLE_CELLS // width)]
-    # Line breaks inside quotes make more lines than rows.
-    limits.check_shape(text.lines * len(rows) // max(len(lines), 1), width)
+    limits.check_shape(height - header.start, width)
     sample = {
         name: [row[at] for row in body if at < len(row)] for at, name in enumerate(header.names)
     }

@@ -1,78 +1,357 @@
-"""Any tabular file as a clean, typed DataFrame, before any interpretation."""
+"""A file of any format as a clean, typed DataFrame, before any interpretation, or as a log."""
 
-from itertools import chain
-from typing import Any
+import io
+import json
+import math
+import re
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 
 from ab_pymc.errors import InputError
-from ab_pymc.io import binary, cells
+from ab_pymc.io import cells, log_files
 from ab_pymc.io.delimited import read_delimited
-from ab_pymc.io.formats import Format, binary_kind, is_json
-from ab_pymc.io.inspect_logs import read_inspect_log
-from ab_pymc.io.lm_eval_logs import read_lm_eval_log
-from ab_pymc.io.logs import Log
-from ab_pymc.io.records import json_values, read_records
-from ab_pymc.io.source import Source, as_text, naming, open_source
-from ab_pymc.io.workbooks import read_workbook
+from ab_pymc.io.headers import SAMPLE_ROWS, from_grid
+from ab_pymc.io.log_files import Companion, Log
+from ab_pymc.io.source import File, Format, Text, as_text, naming, parsing, plain_name, read_bytes
+from ab_pymc.tables import limits
+from ab_pymc.tables.choices import find, option, quoted
 from ab_pymc.tables.columns import refuse_duplicates
-from ab_pymc.tables.interpretation import refuse_empty
+from ab_pymc.tables.interpretation import flatten, refuse_empty
+
+if sys.version_info >= (3, 14):
+    import zipfile
+else:
+    from backports.zstd import zipfile  # Inspect compresses its logs with Zstandard
+
+type Content = tuple[pd.DataFrame | Log | Companion, list[str]]
+
+_EXPORT = "Export CSV with a row for each example and model, and the columns id, model and score"
+_NOT_READ = {
+    rb"\x89HDF|CDF[\x01\x02]": (
+        "This is a netCDF or HDF5 file. `ab-pymc show` and ab.load open a saved result; to compare "
+        "PyMC models, give ab.compare a dict of az.loo results."
+    ),
+    rb"\x80[\x02-\x05]": "This is a pickle, which is never opened since it can run code. Save CSV.",
+    rb"%PDF-": "This is a PDF. Save the table as CSV.",
+    rb"(?i)\s*<(\?xml|!doctype|html|table)": "This is a web page or XML. Save the table as CSV.",
+    rb"version https://git-lfs": "This is only a Git LFS pointer. Fetch the file: git lfs pull.",
+}
+# These hold results, and pass for tables until their first odd cell.
+_OTHER_TOOLS = {
+    r"(?i)(\s*+%.*+)*+\s*@relation\s": (
+        "This is ARFF, which is not read. Export it as CSV, with a header that names the columns."
+    ),
+    r'\s*\{\s*"evalId"|.*,Grader Reason,Comment|.*,"?\[.+?\] (?s:.*?),"?\[(PASS|FAIL)\] ': (
+        f"This is promptfoo's output, which is not read. {_EXPORT}: the test's number, the "
+        "provider with its prompt, and 1 for a pass or 0 for a failure."
+    ),
+    r"((?=[\w. ]{22}\t)[\w.]+ +\t\S+\t *\S+\n){2}": (
+        f"This is trec_eval's output, which is not read. Run it with -q. {_EXPORT}: the query, "
+        "the run, and the value of one measure. Leave out the rows for 'all'."
+    ),
+}
 
 
-def read_frame(path: Any, **format_options: Any) -> tuple[pd.DataFrame, list[str]]:
+def read_frame(path: File, **format_options: Any) -> tuple[pd.DataFrame, list[str]]:
     """The table in a file, or on standard input for "-", and notes on how it was read.
 
     The options are the fields of :class:`Format`. Column names are distinct text, "Unnamed: 0"
     and so on where the file has none. A column of numbers is numeric, with NaN for its gaps; one
     that mixes numbers and text keeps both. Rows of totals are still there.
     """
-    form = Format(**format_options)
+    content, notes = read_content(path, Format(**format_options))
     with naming(path):
-        content, notes = read_content(open_source(path), form)
+        if isinstance(content, Companion):
+            raise InputError(content.refusal)
         if isinstance(content, Log):
             raise InputError("This is an evaluation log. `ab-pymc compare` and read_table read it.")
     return content, notes
 
 
-def read_content(
-    source: Source, form: Format, groups: str | None = None
-) -> tuple[pd.DataFrame | Log, list[str]]:
-    """A table or an evaluation log. Of a log's other fields, only ``groups`` is kept."""
-    content, notes = _read(source, form, groups)
-    if isinstance(content, pd.DataFrame):
-        refuse_empty(content)
-    return content, notes
+def read_content(path: File, form: Format, groups: str | None = None) -> Content:
+    """What a file holds, whatever it is called. Of a log's other fields, ``groups`` is kept."""
+    with naming(path), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
+        warnings.filterwarnings("ignore", "Reading `.npy`")  # about the age of the writer
+        data = read_bytes(path)
+        binary = b"\0" in data[:64] or not data[:64].isascii()
+        for pattern, advice in _NOT_READ.items():
+            if re.match(pattern, data):
+                raise InputError(advice)
+        if data.startswith(b"PK\x03\x04"):
+            content = _read_archive(data, path, form, groups)
+        elif data.startswith(b"\xd0\xcf\x11"):
+            content = _read_workbook(data, form)
+        elif data.startswith((b"PAR1", b"ARROW1")) and binary:
+            content = cells.typed(_read_columnar(data), form.decimal)
+        elif data.startswith(b"\x93NUMPY"):
+            with parsing("NumPy"):
+                content = cells.typed(_from_array(_array(io.BytesIO(data))), form.decimal)
+        else:
+            content = _read_text(as_text(data, form.encoding), path, form, groups)
+        if isinstance(content[0], pd.DataFrame):
+            refuse_empty(content[0])
+    return content
 
 
-def _read(source: Source, form: Format, groups: str | None) -> tuple[pd.DataFrame | Log, list[str]]:
-    match kind := binary_kind(source):
-        case "xlsx" | "xls":
-            return read_workbook(source, kind, form)
-        case "parquet" | "arrow":
-            return typed_frame(binary.read_columnar(source, kind), form)
-        case "npy" | "npz":
-            return typed_frame(binary.read_numpy(source, kind, form), form)
-    text = as_text(source, form.encoding)
-    if form.delimiter is not None or not is_json(text):
-        frame, notes = read_delimited(text, form)
-        return frame, [*text.notes, *notes]
-    rest = json_values(text)
-    try:
-        first: Any = next(rest, {})
+def _read_text(text: Text, path: File, form: Format, groups: str | None) -> Content:
+    head = text.open().read(2**16)
+    for pattern, advice in _OTHER_TOOLS.items():
+        if form.header is None and not form.skip_rows and re.match(pattern, head):
+            raise InputError(advice)
+    named_json = plain_name(path).lower().endswith((".json", ".jsonl", ".ndjson"))
+    content: Content
+    if form.delimiter is not None or not (named_json or re.match(r'\s*(\{\s*"|\[\s*[\[{])', head)):
+        content = read_delimited(text, form)
+    else:
+        rest = _json_values(text)
+        first = next(rest, {})
         values = chain([first], rest)
-        keys = set(first) if isinstance(first, dict) else set()
-        if {"eval", "status"} <= keys or {"eval", "plan"} <= keys:
-            return read_inspect_log(list(values), source, groups), list(text.notes)
-        if {"doc_id", "filtered_resps"} <= keys:
-            return read_lm_eval_log(values, source, groups), list(text.notes)
-        frame, notes = read_records(values, form)
-    finally:
-        rest.close()
-    return frame, [*text.notes, *notes]
+        log = log_files.from_json(first, values, path, groups)
+        content = (log, []) if log else _read_records(values, text.lines, form)
+    if text.encoding == "cp1252" and form.encoding is None:
+        note = f"The text was read as Windows-1252. If names look wrong, give {option('encoding')}."
+        content[1].insert(0, note)
+    return content
 
 
-def typed_frame(frame: pd.DataFrame, form: Format) -> tuple[pd.DataFrame, list[str]]:
-    """Clean a frame whose columns already have types, though some may be text."""
-    names = [cells.tidy(name) for name in frame]
-    refuse_duplicates(names)
-    return cells.typed(frame.set_axis(names, axis=1), form.decimal)
+def _read_archive(data: bytes, path: File, form: Format, groups: str | None) -> Content:
+    with parsing("zip"):
+        archive = zipfile.ZipFile(io.BytesIO(data))
+    sizes = {member.filename: member.file_size for member in archive.infolist()}
+    limits.check_size(sum(sizes.values()))
+    if "xl/workbook.xml" in sizes:
+        limits.check_size(sum(sizes.values()), limits.MAX_DOCUMENT_BYTES)
+        return _read_workbook(data, form)
+    if sizes and all(name.endswith(".npy") for name in sizes):
+        with parsing("NumPy"):
+            return cells.typed(_read_arrays(archive, form), form.decimal)
+    for header in ("header.json", "_journal/start.json"):  # only a run that ended has the first
+        if header in sizes:
+            limits.check_size(max(sizes.values()), limits.MAX_DOCUMENT_BYTES)
+            names = [name for name in sizes if re.fullmatch(r"(?s)samples/.*\.json", name)]
+            with parsing("Inspect"):
+                run = {"status": "started"} | json.loads(archive.read(header))
+                samples = (json.loads(archive.read(name)) for name in names)
+                return log_files.from_inspect(run, samples, path, groups), []
+    if "content.xml" in sizes or "xl/workbook.bin" in sizes:
+        raise InputError("This kind of spreadsheet is not read. Save it as .xlsx or CSV.")
+    raise InputError("This is a zip archive. Unpack it, and give the files inside.")
+
+
+def _read_columnar(data: bytes) -> pd.DataFrame:
+    """A Parquet or Arrow (Feather) table, with a stored index among its columns."""
+    parquet = data.startswith(b"PAR1")
+    with parsing("Parquet" if parquet else "Arrow"):
+        import pyarrow as pa
+        import pyarrow.dataset as ds
+
+        kind = ds.ParquetFileFormat() if parquet else ds.IpcFileFormat()
+        file = kind.make_fragment(pa.BufferReader(data))
+        refuse_duplicates(file.physical_schema.names)
+        limits.check_shape(file.count_rows(), len(file.physical_schema))
+        limits.check_size(sum(part.total_byte_size for part in file.row_groups) if parquet else 0)
+        table = file.to_table(use_threads=False)
+        table.validate(full=True)
+        while any(map(pa.types.is_struct, table.schema.types)):
+            table = table.flatten()
+        return flatten(table.to_pandas(use_threads=False))[0]
+
+
+def _read_arrays(archive: zipfile.ZipFile, form: Format) -> pd.DataFrame:
+    """The one array of an .npz file, or its vectors as columns."""
+    names = [name.removesuffix(".npy") for name in archive.namelist()]
+    names = names if form.sheet is None else [find(str(form.sheet), names, "array")]
+    arrays = {name: _array(archive.open(f"{name}.npy"), len(names)) for name in names}
+    shapes = {array.shape for array in arrays.values()}
+    if len(arrays) == 1:
+        return _from_array(*arrays.values())
+    if len(shapes) == 1 and len(shapes.pop()) == 1:
+        return pd.DataFrame(arrays)
+    raise InputError(
+        f"The arrays {quoted(arrays)} are not vectors of one length. Name the one that holds the "
+        f"table with {option('sheet')}."
+    )
+
+
+def _array(stream: IO[bytes], columns: int = 1) -> np.ndarray:
+    """An array, once its header shows that it is within the limits."""
+    npy = np.lib.format
+    old = npy.read_magic(stream) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
+    if dtype.hasobject:
+        raise InputError("Python objects are never loaded, since they can run code. Save numbers.")
+    limits.check_shape(math.prod(shape[:1]), math.prod(shape[1:] or [len(dtype) or columns]))
+    limits.check_size(math.prod(shape) * dtype.itemsize)
+    stream.seek(0)
+    return np.load(stream).astype(dtype.newbyteorder("="), copy=False)
+
+
+def _from_array(array: np.ndarray) -> pd.DataFrame:
+    if array.dtype.names and array.ndim == 1:
+        return pd.DataFrame(array)
+    if array.ndim not in (1, 2) or array.dtype.kind not in "biufUS":
+        raise InputError(
+            f"The array must be numbers, examples by predictors, but it is {array.dtype} of shape "
+            f"{array.shape}."
+        )
+    return pd.DataFrame(array, copy=False).rename(columns=lambda at: f"f{at + 1}")
+
+
+def _read_workbook(data: bytes, form: Format) -> Content:
+    """The sheet that is asked for, or the only visible one that holds numbers."""
+    # pandas.read_excel would turn #DIV/0! into a gap, and fill a sheet of any size.
+    with parsing("Excel"):
+        if data.startswith(b"PK"):
+            import openpyxl
+
+            stream = io.BytesIO(data)
+            book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+            sheets, rows = {sheet.title: sheet for sheet in book.worksheets}, _new_rows
+            shown = [name for name, sheet in sheets.items() if sheet.sheet_state == "visible"]
+        else:
+            import xlrd
+
+            book = xlrd.open_workbook(file_contents=data, logfile=io.StringIO())
+            sheets, rows = {sheet.name: sheet for sheet in book.sheets()}, _old_rows
+            shown = [name for name, sheet in sheets.items() if not sheet.visibility]
+        if form.sheet is None:
+            names = [name for name in shown if _has_table(rows(sheets[name]))] or shown[:1]
+        else:
+            numbered = {str(at): name for at, name in enumerate(sheets, 1) if str(at) not in sheets}
+            names = [numbered.get(str(form.sheet)) or find(str(form.sheet), sheets, "sheet")]
+        if len(names) > 1:
+            raise InputError(f"The sheets {quoted(names)} hold tables. Give {option('sheet')}.")
+        grid = _grid(rows(sheets.pop(names[0])))
+    frame, notes = from_grid(grid[form.skip_rows :], form)
+    return frame, [f"Read the sheet {names[0]!r}, not {quoted(sheets)}."] * bool(sheets) + notes
+
+
+def _new_rows(sheet: Any) -> Iterable[Sequence[Any]]:
+    sheet.reset_dimensions()  # some writers state them wrongly, which would cut the table short
+    return sheet.values
+
+
+def _old_rows(sheet: Any) -> Iterable[Sequence[Any]]:
+    import xlrd
+
+    read = {
+        xlrd.XL_CELL_ERROR: lambda code: xlrd.error_text_from_code.get(code, "#ERROR"),
+        xlrd.XL_CELL_DATE: lambda days: str(xlrd.xldate_as_datetime(days, sheet.book.datemode)),
+        xlrd.XL_CELL_NUMBER: lambda value: int(value) if value.is_integer() else value,
+        xlrd.XL_CELL_BOOLEAN: int,
+    }
+    return ([read.get(cell.ctype, str)(cell.value) for cell in row] for row in sheet.get_rows())
+
+
+def _has_table(rows: Iterable[Sequence[Any]]) -> bool:
+    filled = ([cell for cell in row if cell not in (None, "")] for row in islice(rows, SAMPLE_ROWS))
+    return sum(len(row) > 1 and any(cells.number(c) is not None for c in row) for row in filled) > 1
+
+
+def _grid(rows: Iterable[Sequence[Any]]) -> list[list[Any]]:
+    """The rows, without the empty cells that formatting leaves to their right and below."""
+    grid, width, height = [], 0, 0
+    for found in rows:
+        row = [None if isinstance(cell, str) and not cell.strip() else cell for cell in found]
+        while row and row[-1] is None:
+            row.pop()
+        grid.append(row)
+        if row:
+            width, height = max(width, len(row)), len(grid)
+        limits.check_shape(len(grid), 1)
+        limits.check_shape(height, width, limits.MAX_SHEET_CELLS)
+    return grid[:height]
+
+
+def _json_values(text: Text) -> Iterator[Any]:
+    """Each line's value, or the one value of a document. A list counts as its items."""
+    stream = text.open()
+    lines = ((line, at) for at, line in enumerate(stream, 1) if line.strip())
+    limits.check_size(len(text.data) * (text.lines < 2), limits.MAX_DOCUMENT_BYTES)
+    line, at = next(lines, ("[]", 1))
+    try:
+        first = _loads(line, at)
+    except InputError:
+        limits.check_size(len(text.data), limits.MAX_DOCUMENT_BYTES)
+        first = _loads(line + stream.read(), at)
+    values = (_loads(*line) for line in lines)
+    second = list(islice(values, 1))
+    return chain(first if isinstance(first, list) and not second else [first], second, values)
+
+
+def _loads(text: str, line: int) -> Any:
+    try:
+        value = _DECODER.decode(text)
+        if "\\ud" in text or "\\uD" in text:  # half an emoji, which no output could hold
+            value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+        return value
+    except json.JSONDecodeError as error:
+        at = line + min(error.lineno - 1, text.rstrip().count("\n"))
+        problem = f"Line {at:,} is not valid JSON ({error.msg}, column {error.colno})"
+    except InputError as error:
+        problem = f"From line {line:,}, {error}"
+    except (RecursionError, ValueError):
+        problem = f"From line {line:,}, the JSON is nested too deeply or has too long a number"
+    raise InputError(f"{problem}. Correct it, or write the file again.")
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(content := dict(pairs)) < len(pairs):
+        repeated = [key for key, times in Counter(key for key, _ in pairs).items() if times > 1]
+        raise InputError(f"an object has the duplicate key {quoted(repeated)}")
+    return content
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object)
+
+
+def _read_records(values: Iterator[Any], lines: int, form: Format) -> Content:
+    """The table of objects or lists, one a row, or of one object that holds the columns."""
+    rows = list(islice(values, 2))
+    if len(rows) == 2 and all(isinstance(row, dict | list) for row in rows):
+        limits.check_shape(lines, min(map(len, rows)))
+    rows = [row for row in chain(rows, values) if row != {}]
+    if len(rows) == 1 and isinstance(rows[0], dict):
+        rows = _unwrapped(rows[0])
+    if rows and all(isinstance(row, list) for row in rows):
+        limits.check_shape(len(rows), max(map(len, rows)))
+        return from_grid(rows, form, keep_empty=True)
+    for at, row in enumerate(rows):
+        if not isinstance(row, dict):
+            raise InputError(f"Item {at + 1} is not an object. Give one object for each row.")
+        rows[at] = log_files.flat(row)
+    limits.check_shape(len(rows), len({key for row in rows for key in row}))
+    return cells.typed(pd.DataFrame(rows, dtype=object), form.decimal)
+
+
+def _unwrapped(document: dict[str, Any]) -> list[Any]:
+    """The rows of a document such as DataFrame.to_json writes, in any of its orientations."""
+    lists = {key: value for key, value in document.items() if isinstance(value, list)}
+    objects = {key: value for key, value in document.items() if isinstance(value, dict)}
+    records = [value for value in lists.values() if value and isinstance(value[0], dict)]
+    if {"columns", "data"} <= set(lists) and all(isinstance(row, list) for row in lists["data"]):
+        if len(index := lists.get("index", [])) != len(lists["data"]):
+            return [lists["columns"], *lists["data"]]
+        rows = ([label, *row] for label, row in zip(index, lists["data"], strict=True))
+        return [["", *lists["columns"]], *rows]
+    if len(records) == 1:
+        return records[0]
+    if len(lists) == len(document) and not records:
+        if len({len(value) for value in lists.values()}) > 1:
+            raise InputError(f"The lists {quoted(lists)} differ in length. Give one value a row.")
+        return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+    if len(objects) == len(document):
+        ids = list(dict.fromkeys(key for column in objects.values() for key in column))
+        limits.check_shape(len(ids), len(objects))
+        return [{"Unnamed: 0": at} | {k: v.get(at) for k, v in objects.items()} for at in ids]
+    if lists or objects:
+        raise InputError(f"This JSON, with {quoted(document)}, is not one table. {_EXPORT}.")
+    return [document]

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ab_pymc.errors import InputError
-from ab_pymc.io.cells import MISSING, number, tidy
+from ab_pymc.errors import InputError, warn
+from ab_pymc.io.cells import MISSING, number, tidy, typed
+from ab_pymc.io.source import Format
 from ab_pymc.tables import vocabulary
 from ab_pymc.tables.choices import quoted
 from ab_pymc.tables.columns import refuse_duplicates
@@ -18,7 +20,7 @@ from ab_pymc.wording import counted
 SAMPLE_ROWS = 200
 _SAMPLE_COLUMNS = 200
 _UNIT = re.compile(r"[(\[].*[)\]]|%|:?-+:?|units?", re.IGNORECASE)
-
+_PRECISE = re.compile(r"[.,]\d{6}")
 _REMARK = re.compile(r"```|[#*] |(source|notes?|generated|exported)\b[: ]", re.IGNORECASE)
 
 type Row = list[str]
@@ -31,6 +33,19 @@ class Header:
     names: list[str]
     start: int
     notes: list[str]
+
+
+def from_grid(
+    grid: list[list[Any]], form: Format, *, keep_empty: bool = False
+) -> tuple[pd.DataFrame, list[str]]:
+    """The typed table in rows of cells, which may have a title and a header."""
+    width = max(map(len, grid), default=0)
+    padded = [[*row, *[None] * (width - len(row))] for row in dropwhile(lambda row: not row, grid)]
+    header = find_header(padded[:SAMPLE_ROWS], form.header)
+    frame = pd.DataFrame(padded[header.start :], columns=header.names, dtype=object)
+    frame, skipped = without_filler(frame, keep_empty=keep_empty)
+    frame, notes = typed(frame, form.decimal)
+    return frame, [*header.notes, *skipped, *notes]
 
 
 def find_header(grid: Sequence[Sequence[Any]], header: bool | None) -> Header:
@@ -168,13 +183,32 @@ def _is_header(row: Row, below: list[Row], shape: _Shape) -> bool:
     default = figures[:1] == ["0"] and len(figures) > 2 and not _could_be_data(row, below)
     if counting and (default or not first):
         return True
-    precise = any(re.search(r"[.,]\d{6}", cell) for cell in figures)
-    if shape.words(row) == 0 and (_repeats(figures) or precise):
-        return False
-    raise InputError(
+    question = (
         f"The first row ({', '.join(row[:4])[:80]}{', ...' * (len(row) > 4)}) could be the names "
         "of the columns, or data. Give header=True (--header) or header=False (--no-header)."
     )
+    if shape.words(row) > 0 or not (_repeats(figures) or any(map(_PRECISE.search, figures))):
+        raise InputError(question)
+    others = [other[at] for other in below for at in shape.numeric if at < len(other)]
+    if _stands_out(figures, others):
+        warn(f"{question} It was read as data, though it is unlike the other rows.")
+    return False
+
+
+def _stands_out(first: Row, others: Row) -> bool:
+    """Whether figures look like a grid of settings: evenly spaced, or unlike those below."""
+    values, rest = (
+        np.array([x for x in map(number, cells) if x is not None and np.isfinite(x)])
+        for cells in (first, others)
+    )
+    if not len(values) or len(rest) < 6:
+        return False
+    scales = [values, np.log(values)] if values.min() > 0 else [values]
+    steps = [np.diff(scale) for scale in scales if len(scale) > 2]
+    even = any(step[0] and np.allclose(step, step[0], rtol=1e-4, atol=0) for step in steps)
+    far = np.abs(values - np.median(rest)).max() > 3 * np.ptp(rest) > 0
+    digits = {bool(_PRECISE.search(cell)) for cell in others}
+    return even or far or any(bool(_PRECISE.search(cell)) not in digits for cell in first)
 
 
 def _counts_up(cells: Row) -> bool:

@@ -1,71 +1,239 @@
-"""What the logs of evaluation tools have in common, and their results by example and model."""
+"""Evaluation logs as results by example and predictor: which tasks, runs, filter and metric."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+import re
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ab_pymc.errors import InputError
+from ab_pymc.errors import InputError, warn
+from ab_pymc.io.joining import join
+from ab_pymc.io.log_files import HARNESS, LIKELIHOODS, Companion, Log
+from ab_pymc.io.source import located, plain_name, shown
+from ab_pymc.tables import vocabulary
 from ab_pymc.tables.choices import Choices, find, option, quoted
 from ab_pymc.tables.long import pivot
 from ab_pymc.tables.results import Results, as_text
+from ab_pymc.wording import counted, listed
 
 
-@dataclass(frozen=True, slots=True)
-class Sample:
-    """One answer to one example. A score is a number, NaN if absent, or text that says why not."""
-
-    id: str
-    scores: dict[str, float | str]
-    content: str | None = None
-    group: Any = None
-    filter: str = "none"
-
-
-@dataclass(frozen=True)
-class Log:
-    """One model's run on one task. ``directions`` says, by metric, whether higher is better."""
-
-    tool: str
-    model: str
-    task: str | None
-    samples: list[Sample]
-    directions: dict[str, bool | None]
-    has_epochs: bool = False
-    notes: tuple[str, ...] = ()
-    metric_notes: dict[str, str] = field(default_factory=dict)
-
-
-def log_results(logs: Sequence[Log], choices: Choices, log_filter: str | None) -> list[Results]:
-    """Each log's results, on one metric and one filter that are the same for all."""
+def log_results(
+    logs: list[Log],
+    companions: Sequence[Companion],
+    choices: Choices,
+    log_filter: str | None,
+    task: Sequence[str] | None,
+) -> Results:
+    """The joined results, on one metric. With several tasks, they have the fact "task"."""
     if choices.truth is not None:
         raise InputError(f"A log holds scores, not predictions. Leave out {option('truth')}.")
-    filters = [list(dict.fromkeys(sample.filter for sample in log.samples)) for log in logs]
-    chosen_filter, filter_notes = _choose(filters, log_filter, "filter", "log_filter")
-    kept = [
-        replace(log, samples=[s for s in log.samples if chosen_filter in (s.filter, None)])
-        for log in logs
-    ]
-    metric, metric_notes = _choose(list(map(_metrics, kept)), choices.metric, "metric", "metric")
-    assert metric is not None
-    directions = {log.directions.get(metric) for log in logs} - {None}
-    higher = directions.pop() if len(directions) == 1 else None
-    sense = {True: "; higher is better", False: "; lower is better", None: ""}[higher]
-    tasks = list(dict.fromkeys(log.task for log in logs if log.task is not None))
-    about = f" on {quoted(tasks)}" if tasks else ""
-    notes = (f"The values are {logs[0].tool}'s {metric!r}{about}{sense}.", *metric_notes)
-    return [
-        replace(
-            results := _results(log, metric, choices, several_tasks=len(tasks) > 1),
-            notes=(*notes, *filter_notes, *log.notes, *results.notes),
-            # With no known direction, the word makes Table.direction ask for one.
-            metric=metric if higher is not None else f"{metric} score",
-            higher_is_better=higher,
+    notes = _account_for(companions, logs)
+    logs = _with_tasks(logs)
+    logs = _finished(logs, notes)
+    if not choices.id_column:
+        logs = _split_by_arguments(logs, notes)
+    logs, metric = _one_metric(_chosen_tasks(logs, task or (), notes), choices.metric, notes)
+    logs = _as_predictors(_one_filter(logs, log_filter, notes), notes)
+    higher, sense = _direction(logs, metric)
+    names = list(dict.fromkeys(log.task for log in logs if log.task is not None))
+    about = f" on {quoted(names)}" if names else ""
+    notes.insert(0, f"The values are {logs[0].tool}'s {metric!r}{about}{sense}.")
+    if metric in LIKELIHOODS and logs[0].tool == HARNESS:
+        notes.append(f"Each value is a document's log-likelihood, which ranks as {metric} does.")
+    parts = [_results(log, metric, choices, several_tasks=len(names) > 1) for log in logs]
+    joined = join(parts, [str(log.path) for log in logs], ids_given=bool(choices.id_column))
+    # With no known direction, the word makes Table.direction ask for one.
+    metric = metric if higher is not None else f"{metric} score"
+    return replace(joined, notes=(*notes, *joined.notes), metric=metric, higher_is_better=higher)
+
+
+def note_pooling(results: Results) -> Results:
+    """Say that the tasks' examples are pooled, and warn if a mean over tasks has another leader."""
+    by_task = results.values.groupby(results.facts["task"].to_numpy())
+    if by_task.ngroups < 2:
+        return results
+    note = f"The examples of {by_task.ngroups} tasks are pooled, so a larger task counts for more."
+    pooled, even = results.values.mean(), by_task.mean().mean()
+    if not np.allclose(pooled, even):
+        means = listed([f"{name} {mean:.3g}" for name, mean in even.items()], 6)
+        note += f" With each task counting the same, the means would be {means}."
+        sign = 1 if results.higher_is_better else -1
+        first, other = (sign * pooled).idxmax(), (sign * even).idxmax()
+        if not np.isclose(even[first], even[other]):
+            warn(f"{note} That puts {other!r} ahead of {first!r}. {option('task')} chooses tasks.")
+    return results.noting(note)
+
+
+def _by[K: Hashable](key: Callable[[Log], K], logs: Iterable[Log]) -> dict[K, list[Log]]:
+    groups: dict[K, list[Log]] = {}
+    for log in logs:
+        groups.setdefault(key(log), []).append(log)
+    return groups
+
+
+def _account_for(companions: Sequence[Companion], logs: list[Log]) -> list[str]:
+    """A file of averages with no samples beside it is a run that the comparison lacks."""
+    runs = {(located(log.path).parent, log.run * (log.tool == HARNESS)) for log in logs}
+    for companion in companions:
+        file = located(companion.path)
+        if not any(folder == file.parent and run in file.name for folder, run in runs):
+            warn(f"{shown(companion.path)} is left out. {companion.refusal}")
+    names = quoted(dict.fromkeys(plain_name(companion.path) for companion in companions), 3)
+    return [f"No examples are in {names}."] * bool(companions)
+
+
+def _with_tasks(logs: list[Log]) -> list[Log]:
+    """Part an old ``<model_args>_<task>``: the task ends the name of each log of its questions."""
+
+    def questions(log: Log) -> str | None:
+        return min((sample.content or "" for sample in log.samples), default=None)
+
+    def parted(log: Log) -> Log:
+        if log.tool != HARNESS or log.task is not None or "__" not in log.model:
+            return log
+        ends = [log.model[cut.end() :] for cut in re.finditer(r"(?<!_)_(?!_)", log.model)]
+        alike = same_questions[questions(log)]
+        shared = [end for end in ends if all(other.model.endswith(f"_{end}") for other in alike)]
+        for task in [end for end in ends if end in known] or shared:
+            model = log.model.removesuffix(f"_{task}").removeprefix("pretrained__")
+            return replace(log, model=model, task=task)
+        return log
+
+    same_questions, known = _by(questions, logs), {log.task for log in logs}
+    return list(map(parted, logs))
+
+
+def _finished(logs: list[Log], notes: list[str]) -> list[Log]:
+    """Without the runs that failed and were run again."""
+    kept = []
+    for log in logs:
+        told = f"The run of {log.model!r} did not finish: its status is {log.status!r}."
+        if log.status != "success":
+            reached = {(sample.id, sample.content) for sample in log.samples}
+            if any(
+                (other.model, other.task, other.status) == (log.model, log.task, "success")
+                and reached <= {(sample.id, sample.content) for sample in other.samples}
+                for other in logs
+            ):
+                warn(f"{shown(log.path)} is left out for a finished run of the same task. {told}")
+                continue
+        if not log.samples:
+            raise InputError(
+                f"{shown(log.path)}: The Inspect log has no samples. Run the evaluation to its end "
+                "without --no-log-samples, and export it without --header-only."
+            )
+        if log.status != "success":
+            notes.append(told)
+            warn(f"{told} The examples that it reached may be the quicker ones.")
+        kept.append(log)
+    return kept
+
+
+def _split_by_arguments(logs: list[Log], notes: list[str]) -> list[Log]:
+    """Arguments that change a task's questions make other tasks. The rest are settings."""
+    split = []
+    for task, runs in _by(lambda log: log.task, logs).items():
+        keys = _differing([log.task_args for log in runs])
+        for key in keys[::-1]:
+            fewer = [other for other in keys if other != key]
+            asked = {
+                (name, sample.id, sample.content)
+                for log in runs
+                for name in [_spelt(log.task_args, fewer)]
+                for sample in log.samples
+            }
+            if len(asked) == len({question[:2] for question in asked}):
+                keys = fewer
+        if keys:
+            notes.append(f"The questions of {task!r} depend on {quoted(keys)}, so each is a task.")
+            runs = [replace(log, task=f"{task} ({_spelt(log.task_args, keys)})") for log in runs]
+        split += runs
+    return split
+
+
+def _differing(settings: list[dict[str, Any]]) -> list[str]:
+    keys = dict.fromkeys(key for one in settings for key in one)
+    return [key for key in keys if any(one.get(key) != settings[0].get(key) for one in settings)]
+
+
+def _spelt(settings: dict[str, Any], keys: Iterable[str]) -> str:
+    return ", ".join(f"{key}={settings.get(key)}" for key in keys)
+
+
+def _chosen_tasks(logs: list[Log], patterns: Sequence[str], notes: list[str]) -> list[Log]:
+    names = [name for name in dict.fromkeys(log.task for log in logs) if name is not None]
+    if patterns and not names:
+        raise InputError(
+            f"These logs name no task. Leave out {option('task')}, and name the files."
         )
-        for log in kept
-    ]
+    wanted: set[str] = set()
+    for pattern in patterns:
+        matching = [n for n in names if fnmatchcase(n, pattern) or n.startswith(f"{pattern} (")]
+        wanted.update(matching or [find(pattern, names, "task")])
+    if patterns and (others := [name for name in names if name not in wanted]):
+        notes.append(f"Tasks left out as asked: {quoted(others)}.")
+    return [log for log in logs if log.task in wanted or not patterns]
+
+
+def _one_filter(logs: list[Log], asked: str | None, notes: list[str]) -> list[Log]:
+    """Each task's samples under one filter. Two filters are two markings of the same answers."""
+    kept, everywhere = [], dict.fromkeys(sample.filter for log in logs for sample in log.samples)
+    if asked is not None:
+        asked = find(str(asked), everywhere, "filter")
+    for task, runs in _by(lambda log: log.task, logs).items():
+        offers = [list(dict.fromkeys(sample.filter for sample in log.samples)) for log in runs]
+        shared = [name for name in offers[0] if all(name in offer for offer in offers)]
+        alone = all(len(offer) == 1 for offer in offers)
+        if alone and (shared or asked is None):
+            kept += runs
+            continue
+        chosen = next(iter(shared), None) if asked is None else asked
+        if chosen not in shared:
+            raise InputError(
+                f"{f'The filter {asked!r} is not' if asked else 'No filter is'} in every log of "
+                f"{task!r}, which have {quoted(dict.fromkeys(map(', '.join, offers)))}. Give logs "
+                f"with the same filters, or leave the task out with {option('task')}."
+            )
+        others = quoted([name for name in shared if name != chosen])
+        note = f"Read the filter {chosen!r}; {option('log_filter')} can choose {others}."
+        notes += [note] * (len(shared) > 1 and note not in notes)
+        kept += [
+            replace(log, samples=[s for s in log.samples if s.filter == chosen]) for log in runs
+        ]
+    return kept
+
+
+def _one_metric(logs: list[Log], asked: str | None, notes: list[str]) -> tuple[list[Log], str]:
+    """The metric, and the logs of the tasks that have it."""
+    offers = list(map(_metrics, logs))
+    shared = [name for name in offers[0] if all(name in offer for offer in offers)]
+    if asked is None and not shared:
+        having = _by(lambda log: quoted(_metrics(log)), logs)
+        found = [
+            f"{quoted({x.task or x.model: 0 for x in v}, 3)} with {k}" for k, v in having.items()
+        ]
+        raise InputError(
+            f"No metric is in every log. There are {'; '.join(found[:6])}. Choose with "
+            f"{option('metric')} or {option('task')}."
+        )
+    names = dict.fromkeys(name for offer in offers for name in offer)
+    metric = shared[0] if asked is None else find(asked, names, "metric")
+    if others := [name for name in shared if name != metric]:
+        notes.append(f"Read the metric {metric!r}; {option('metric')} can choose {quoted(others)}.")
+    tasks = {log.task for log, offer in zip(logs, offers, strict=True) if metric in offer}
+    for log, offer in zip(logs, offers, strict=True):
+        if log.task in tasks and metric not in offer:
+            raise InputError(
+                f"{shown(log.path)}: The log has no metric {metric!r}, only {quoted(offer)}. Leave "
+                f"the file out, or choose another with {option('metric')}."
+            )
+    if lacking := dict.fromkeys(log.task for log in logs if log.task not in tasks):
+        notes.append(f"Tasks left out for lack of {metric!r}: {quoted(lacking)}.")
+        warn(f"{notes[-1]} Name the tasks that you want with {option('task')}.")
+    return [log for log in logs if log.task in tasks], metric
 
 
 def _metrics(log: Log) -> list[str]:
@@ -79,39 +247,93 @@ def _metrics(log: Log) -> list[str]:
     return sorted(usable, key=lambda name: not usable[name])
 
 
-def _choose(
-    offers: list[list[str]], asked: str | None, what: str, argument: str
-) -> tuple[str | None, list[str]]:
-    shared = [name for name in offers[0] if all(name in offer for offer in offers)]
-    if not shared:
-        if what == "filter" and asked is None and all(len(offer) == 1 for offer in offers):
-            return None, []  # each task has its own single filter
-        found = dict.fromkeys(name for offer in offers for name in offer)
-        raise InputError(
-            f"No {what} is in every log; they have {quoted(found)}. Give logs that share one."
+def _direction(logs: list[Log], metric: str) -> tuple[bool | None, str]:
+    """Whether higher is better, and how that is known."""
+    declared = {log.directions[metric] for log in logs if metric in log.directions}
+    if len(declared) > 1:
+        return None, ""
+    if declared:
+        higher, why = declared.pop(), ""
+    elif vocabulary.is_loss(metric) or vocabulary.is_merit(metric):
+        higher, why = vocabulary.is_merit(metric), ", to judge by its name"
+    elif logs[0].tool == HARNESS:
+        return None, ""
+    else:
+        higher, why = True, ", as is assumed, since the log does not say"
+    return higher, f"; {'higher' if higher else 'lower'} is better{why}"
+
+
+def _as_predictors(logs: list[Log], notes: list[str]) -> list[Log]:
+    """The logs, each with its predictor's name for its model."""
+    folders = _by(lambda log: log.model, logs)
+    for at, log in enumerate(logs):
+        # With --output_path x.json the harness makes no folder for each model.
+        shared = (
+            len(folders) == 1 or len({other.full_name for other in folders[log.model]} - {None}) > 1
         )
-    chosen = shared[0] if asked is None else find(asked, shared, what)
-    others = [name for name in shared if name != chosen]
-    note = f"Read the {what} {chosen!r}; {option(argument)} can choose {quoted(others)}."
-    return chosen, [note] * bool(others)
+        logs[at] = replace(log, model=log.full_name) if shared and log.full_name else log
+    named = []
+    for model, runs in _by(lambda log: log.model, logs).items():
+        if _overlap(runs):
+            ways = [
+                way for way in _namings(runs) if not any(map(_overlap, _by(way, runs).values()))
+            ]
+            way = min(ways, key=lambda way: len(_by(way, runs)))
+            runs = [replace(log, model=f"{model} ({way(log)})") for log in runs]
+            count = counted(len({log.model for log in runs}), "predictor")
+            notes.append(f"{model!r} was run more than once on the same examples, and is {count}.")
+        named += runs
+    return named
+
+
+def _overlap(runs: list[Log]) -> bool:
+    examples = [(log.task, at) for log in runs for at in {sample.id for sample in log.samples}]
+    return len(set(examples)) < len(examples)
+
+
+def _namings(runs: list[Log]) -> list[Callable[[Log], str]]:
+    """The ways to tell one model's runs apart, the most telling first."""
+    tasks = _by(lambda log: log.task, runs).values()
+    keys = {k: 0 for same in tasks for k in _differing([x.settings | x.task_args for x in same])}
+    depth = min(len(located(log.path).parents) for log in runs)
+    return [
+        lambda log: _spelt(log.settings | log.task_args, keys)[:60],
+        *(lambda log, up=up: located(log.path).parents[up].name for up in range(depth)),  # type: ignore[misc]
+        lambda log: log.label,
+        lambda log: log.run,
+        lambda log: str(log.path),
+    ]
 
 
 def _results(log: Log, metric: str, choices: Choices, *, several_tasks: bool) -> Results:
-    scores = [sample.scores.get(metric, np.nan) for sample in log.samples]
-    for sample, score in zip(log.samples, scores, strict=True):
+    samples, notes = log.samples, list(log.notes)
+    if log.tool == HARNESS:  # which averages a metric over the documents that have it
+        samples = [sample for sample in samples if metric in sample.scores]
+        if absent := len(log.samples) - len(samples):
+            notes.append(
+                f"{metric!r} does not apply to {counted(absent, 'example')} of {log.task!r}."
+            )
+    scores = [sample.scores.get(metric, np.nan) for sample in samples]
+    for sample, score in zip(samples, scores, strict=True):
         if isinstance(score, str):
             raise InputError(
                 f"For {log.model!r}, {metric!r} of example {sample.id!r} {score}. Choose another "
                 f"with {option('metric')}."
             )
+    if len({(sample.id, sample.content) for sample in samples}) > len({s.id for s in samples}):
+        raise InputError(
+            f"{shown(log.path)}: One id stands for different questions, as when the logs of "
+            "several tasks are put in one file. Give each task's log as a file of its own."
+        )
     prefix = f"{log.task} / " if several_tasks else ""
     rows = pd.DataFrame(
         {
             "value": np.array(scores, dtype=float),
-            "content": pd.Series([sample.content for sample in log.samples], dtype="str"),
-            "group": as_text(pd.Series([sample.group for sample in log.samples], dtype=object)),
+            "content": pd.Series([sample.content for sample in samples], dtype="str"),
+            "group": as_text(pd.Series([sample.group for sample in samples], dtype=object)),
+            "task": str(log.task),
         }
-    ).set_axis(pd.Index([prefix + sample.id for sample in log.samples], name="id"))
+    ).set_axis(pd.Index([prefix + sample.id for sample in samples], name="id"))
     if choices.groups == "task" and rows["group"].isna().all():
         rows["group"] = log.task
     elif choices.groups is not None and rows["group"].isna().all():
@@ -119,21 +341,14 @@ def _results(log: Log, metric: str, choices: Choices, *, several_tasks: bool) ->
             f"No example of {log.model!r} has a field {choices.groups!r} to group by. Name a field "
             "of the examples, or 'task'."
         )
-    notes = [log.metric_notes[metric]] if metric in log.metric_notes else []
-    if log.has_epochs and not rows.index.is_unique:
+    if log.tool != HARNESS and not rows.index.is_unique:
         notes.append("An example's epochs were averaged, since they are not new examples.")
         by_example = rows.groupby(level=0, sort=False)
         unscored = int((rows["value"].isna() & (by_example["value"].transform("count") > 0)).sum())
         if unscored:
             notes.append(f"Epochs of {log.model!r} left out for lack of a score: {unscored:,}.")
-        rows = by_example.agg({"value": "mean", "content": "first", "group": "first"})
-    wanted = ["content"] * (not choices.id_column) + ["group"] * (choices.groups is not None)
+        rows = by_example.first().assign(value=by_example["value"].mean())
+    wanted = {"content": not choices.id_column, "group": choices.groups, "task": several_tasks}
+    facts = {fact: rows[fact] for fact in wanted if wanted[fact]}
     models = pd.Series([log.model] * len(rows))
-    facts = {fact: rows[fact] for fact in wanted}
     return pivot(rows.index, models, rows["value"], facts, choices).noting(*notes)
-
-
-def field_of(fields: Any, name: str | None) -> Any:
-    """A label among an example's own fields, or None."""
-    value = fields.get(name) if isinstance(fields, dict) else None
-    return str(value) if isinstance(value, list | dict) else value

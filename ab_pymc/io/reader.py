@@ -1,7 +1,6 @@
 """The one reader of users' files."""
 
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,23 +9,21 @@ import pandas as pd
 
 from ab_pymc import arguments
 from ab_pymc.errors import InputError
-from ab_pymc.io.formats import Format
-from ab_pymc.io.frames import read_content, typed_frame
+from ab_pymc.io.cells import typed
+from ab_pymc.io.frames import read_content
 from ab_pymc.io.joining import join, short_names
-from ab_pymc.io.logs import Log, log_results
+from ab_pymc.io.log_files import Companion, Log
+from ab_pymc.io.logs import log_results, note_pooling
 from ab_pymc.io.model_files import interpret_files
 from ab_pymc.io.predictions import check_loss, scored
-from ab_pymc.io.source import naming, open_source, shown
+from ab_pymc.io.source import File, Format, files_of, naming, shown
 from ab_pymc.tables.choices import Choices, as_names, find, option, quoted
+from ab_pymc.tables.foreign import as_pandas
 from ab_pymc.tables.frames import table_of
 from ab_pymc.tables.interpretation import flatten, interpret, refuse_too_few
 from ab_pymc.tables.results import Results
 from ab_pymc.tables.table import Table
 from ab_pymc.wording import counted
-
-type File = str | os.PathLike[str]
-
-_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xls", ".eval"}
 
 
 def read_table(
@@ -44,6 +41,7 @@ def read_table(
     missing: str = "refuse",
     repeats: str = "refuse",
     log_filter: str | None = None,
+    task: str | Sequence[str] | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
@@ -60,8 +58,8 @@ def read_table(
     Parameters
     ----------
     path
-        A file, "-" for standard input, or a DataFrame; or several files, or their folder, which
-        are joined by example id.
+        A file, "-" for standard input, or a table of pandas, polars or pyarrow; or several files,
+        or their folder, which are joined by example id.
     layout
         "wide" (a column a predictor), "long" (a row a result) or "transposed" (a row a predictor).
     id_column
@@ -82,7 +80,9 @@ def read_table(
     repeats
         "mean" averages the results of a model on one example; "refuse" does not.
     log_filter
-        The filter of an lm-evaluation-harness log; by default its first.
+        The filter of an lm-evaluation-harness log; by default each task's first.
+    task
+        The only tasks of the logs to read, by name or by a pattern such as "mmlu_*".
     delimiter, decimal, encoding, header, skip_rows
         How a text is written, where that cannot be found from it.
     sheet
@@ -102,13 +102,15 @@ def read_table(
     choices = Choices(layout, ids, model_column, metric, kept, ignored, groups, truth, repeats)
     arguments.choice("missing", missing, ["refuse", "drop-examples", "drop-models"])
     check_loss(truth, loss)
-    if isinstance(path, pd.DataFrame):
-        flat, from_index = flatten(path)
-        frame, notes = typed_frame(flat, form)
+    for_logs = {"log_filter": log_filter, "task": as_names(task) or None}
+    if (given := as_pandas(path)) is not None:
+        _refuse_for_tables({"task": for_logs["task"]})
+        flat, from_index = flatten(given)
+        frame, notes = typed(flat, form.decimal)
         results = interpret(frame, replace(choices, labels=from_index)).noting(*notes)
         return _finish(results, "a DataFrame", set(frame), choices, missing, loss)
-    paths = _files(path)
-    results, columns = _read_all(paths, form, choices, log_filter)
+    paths = files_of(path)
+    results, columns = _read_all(paths, form, choices, for_logs)
     if len(paths) > 1:
         return _finish(results, counted(len(paths), "file"), columns, choices, missing, loss)
     with naming(paths[0]):
@@ -116,65 +118,34 @@ def read_table(
         return _finish(results, origin, columns, choices, missing, loss)
 
 
-def _files(path: Any) -> list[str]:
-    """The files that the paths stand for."""
-    several = (
-        isinstance(path, Iterable) and not isinstance(path, str | bytes) and not _is_open(path)
-    )
-    given = list(path) if several else [path]
-    if not given or not all(isinstance(one, str | os.PathLike) and str(one) for one in given):
-        raise InputError("path must be the path of a file, a list of paths, or a DataFrame.")
-    files = [file for one in given for file in _inside(os.fspath(one))]
-    seen = set()
-    for file in files:
-        if (real := os.path.realpath(file.replace("\0", ""))) in seen:
-            raise InputError(f"{shown(file)} is given twice. Give each file once.")
-        seen.add(real)
-    return files
-
-
-def _is_open(path: Any) -> bool:
-    return hasattr(path, "read")
-
-
-def _inside(path: str) -> list[str]:
-    folder = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises for an unknown user)
-    with naming(path):
-        if path == "-" or not folder.is_dir():
-            return [path]
-        files = sorted(folder.rglob("samples_*.jsonl")) or [
-            file
-            for file in sorted(folder.iterdir())
-            if file.suffix.lower() in _SUFFIXES and not file.name.startswith((".", "~$"))
-        ]
-        if not files:
-            raise InputError("The folder holds no table and no log. Name the files.")
-    return list(map(str, files))
-
-
 def _read_all(
-    paths: list[str], form: Format, choices: Choices, log_filter: str | None
+    paths: list[str], form: Format, choices: Choices, for_logs: dict[str, Any]
 ) -> tuple[Results, set[str]]:
     """The joined results, and the names of all the files' columns."""
-    contents, notes = [], []
-    for path in paths:
-        with naming(path):
-            content, told = read_content(open_source(path), form, choices.groups)
-        contents.append(content)
-        notes += told
+    contents, notes = zip(
+        *(read_content(path, form, choices.groups) for path in paths), strict=True
+    )
     logs = [content for content in contents if isinstance(content, Log)]
-    frames = [content for content in contents if not isinstance(content, Log)]
+    companions = [content for content in contents if isinstance(content, Companion)]
+    frames = {p: c for p, c in zip(paths, contents, strict=True) if isinstance(c, pd.DataFrame)}
     if logs and frames:
-        raise InputError("Some files are evaluation logs and some are tables. Give one kind.")
-    if log_filter is not None and not logs:
-        raise InputError(f"{option('log_filter')} is for logs of lm-evaluation-harness only.")
+        raise InputError(f"Beside the logs there are tables: {quoted(frames)}. Give one kind.")
     if logs:
-        parts = log_results(logs, choices, log_filter)
+        results = log_results(logs, companions, choices, **for_logs)
+    elif companions:
+        raise InputError(f"{shown(companions[0].path)}: {companions[0].refusal}")
     else:
-        parts = interpret_files(frames, paths, short_names(paths), choices)
-    columns = {name for frame in frames for name in frame}
-    results = join(parts, paths, ids_given=bool(choices.id_column))
-    return results.noting(*dict.fromkeys(notes)), columns
+        _refuse_for_tables(for_logs)
+        parts = interpret_files(list(frames.values()), paths, short_names(paths), choices)
+        results = join(parts, paths, ids_given=bool(choices.id_column))
+    columns = {name for frame in frames.values() for name in frame}
+    return results.noting(*dict.fromkeys(note for told in notes for note in told)), columns
+
+
+def _refuse_for_tables(for_logs: dict[str, Any]) -> None:
+    for name, value in for_logs.items():
+        if value is not None:
+            raise InputError(f"{option(name)} is for evaluation logs only. Leave it out.")
 
 
 def _finish(
@@ -191,6 +162,8 @@ def _finish(
     rows, count = results.values.shape
     size = f"Read {counted(rows, 'example')} and {counted(count, 'predictor')} from {origin}."
     results = replace(results, notes=(size, *results.notes))
+    if "task" in results.facts:
+        results = note_pooling(results)
     if "group" in results.facts:
         groups = counted(results.facts["group"].nunique(), "group")
         results = results.noting(f"{choices.groups!r} puts the examples in {groups}.")

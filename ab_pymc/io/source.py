@@ -1,186 +1,224 @@
-"""A file, a compressed file or standard input, as bytes or as text that can be read twice."""
+"""Files, folders and standard input, as bytes and as text."""
 
-import bz2
-import codecs
-import gzip
 import io
-import lzma
 import os
 import re
 import sys
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-from ab_pymc.errors import InputError
+from xopen import xopen
+
+from ab_pymc import arguments
+from ab_pymc.errors import InputError, warn
 from ab_pymc.tables import limits
-from ab_pymc.tables.choices import option
+from ab_pymc.tables.choices import option, quoted
 
+type File = str | os.PathLike[str]
+
+# How lm-evaluation-harness ends the names of a run's files.
+DATED = re.compile(r"(?P<stem>.+)_(?P<date>\d{4}-\d\d-\d\dT[\d.-]+)\.jsonl?")
+_TABLE = re.compile(r"(?i).*\.(csv|tsv|jsonl?|ndjson|parquet|feather|arrow|xlsx?|eval)")
+_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be cp1252"
 _CHUNK = 2**22
-_COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
-    rb"\x1f\x8b": gzip.open,
-    rb"BZh\d1AY&SY": bz2.open,
-    rb"\xfd7zXZ": lzma.open,
-}
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 
 @dataclass(frozen=True)
-class Source:
-    """Where bytes come from. ``path`` is None for standard input."""
+class Format:
+    """How a file is written. Whatever is None is found from the file."""
 
-    path: Path | None
-    size: int
-    open: Callable[[], IO[bytes]]
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | int | None = None
+    header: bool | None = None
+    skip_rows: int = 0
 
-    @property
-    def name(self) -> str:
-        """The file's name, without the ending of its compression."""
-        return "stdin" if self.path is None else re.sub(r"\.(gz|bz2|xz)$", "", self.path.name)
-
-    @property
-    def suffix(self) -> str:
-        return Path(self.name).suffix.lower()
-
-    def head(self, size: int) -> bytes:
-        with self.open() as stream:
-            return stream.read(size)
+    def __post_init__(self) -> None:
+        if self.delimiter is not None:
+            named = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+            mark = named.get(str(self.delimiter), str(self.delimiter))
+            if len(mark) != 1 or mark in '"\r\n\0' or not mark.isascii():
+                raise InputError(
+                    f"delimiter must be one character, 'tab' or 'space', not {mark!r}."
+                )
+            object.__setattr__(self, "delimiter", mark)
+        if self.decimal is not None:
+            arguments.choice("decimal", self.decimal, [".", ","])
+        if self.header is not None:
+            arguments.flag("header", self.header)
+        skip = arguments.whole_number("skip_rows", self.skip_rows or 0, at_most=limits.MAX_ROWS)
+        object.__setattr__(self, "skip_rows", skip)
 
 
 @dataclass(frozen=True)
 class Text:
-    """A source that is known to decode, and how many lines it has."""
+    """Bytes that are known to decode, and how many lines they hold."""
 
-    source: Source
+    data: bytes
     encoding: str
-    lines: int
-    notes: tuple[str, ...] = ()
+    lines: int = 0
 
     def open(self) -> IO[str]:
         """The text without its byte-order mark, and with every kind of line end as one."""
-        stream = io.TextIOWrapper(self.source.open(), self.encoding)
+        stream = io.TextIOWrapper(io.BytesIO(self.data), self.encoding)
         if stream.read(1) != "\ufeff":
             stream.seek(0)
         return stream
 
 
-def shown(path: Any) -> str:
+def shown(path: File) -> str:
     """A path as messages name it."""
     return "standard input" if path == "-" else str(path)
 
 
+def plain_name(path: File) -> str:
+    """The file's name, without the ending of its compression."""
+    return "stdin" if path == "-" else re.sub(r"(?i)\.(gz|bz2|xz|zst)$", "", Path(path).name)
+
+
+def located(path: File) -> Path:
+    """The absolute path, with ``~`` expanded."""
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's own can raise)
+
+
 @contextmanager
-def naming(path: Any) -> Iterator[None]:
+def naming(path: File) -> Iterator[None]:
     """Say which file an error is about, and turn a failure to read it into such an error."""
     try:
         yield
     except InputError as error:
         raise InputError(f"{shown(path)}: {error}") from None
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(f"{shown(path)}: The file cannot be read ({reason}).") from None
+    except FileNotFoundError:
+        problem = "There is no such file. Check its name and the working directory."
+        raise InputError(f"{shown(path)}: {problem}") from None
+    except OSError as error:
+        raise InputError(f"{shown(path)}: The file cannot be read ({error.strerror}).") from None
 
 
-def open_source(path: Any) -> Source:
-    """Find the file, and check its size, compressed and not. "-" is standard input."""
+@contextmanager
+def parsing(what: str) -> Iterator[None]:
+    """Report another library's failure on a damaged file, which may be of any type, as such."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except ImportError as error:
+        raise InputError(f"Reading {what} needs a package: pip install {error.name}") from None
+    except Exception as error:
+        raise InputError(
+            f"The {what} file is damaged or cut short, and cannot be read ({str(error)[:200]}). "
+            "Save it again."
+        ) from None
+
+
+def files_of(paths: File | Iterable[File]) -> list[str]:
+    """The files that a path, or several, stand for. What a folder has besides gets a warning."""
+    one = isinstance(paths, str | bytes) or hasattr(paths, "read")
+    given = list(paths) if isinstance(paths, Iterable) and not one else [paths]
+    names = [os.fspath(path) if isinstance(path, str | os.PathLike) else "" for path in given]
+    if not names or not all(name and "\0" not in name for name in names):
+        raise InputError("path must be the path of a file, a list of paths, or a DataFrame.")
+    files: dict[str, str] = {}
+    for name in names:
+        with naming(name):
+            found = _inside(name) if name != "-" and located(name).is_dir() else [name]
+        for file in found:
+            if (real := os.path.realpath(file)) in files:
+                raise InputError(f"{shown(file)} is given twice. Give each file once.")
+            files[real] = file
+    return list(files.values())
+
+
+def _inside(name: str) -> list[str]:
+    """The harness's logs at any depth; or else the tables at the top; or else those below."""
+    folder = located(name) if name.startswith("~") else Path(name)
+    found: list[Path] = []
+    closed: list[OSError] = []
+    for parent, folders, files in folder.walk(on_error=closed.append):
+        folders[:] = [inner for inner in folders if not inner.startswith(".")]
+        found += [parent / file for file in files if not file.startswith(("._", "~$"))]
+    found += [Path(error.filename) for error in closed]
+    found = [file for file in found if file.name[:1] != "." or _TABLE.fullmatch(plain_name(file))]
+    unpacked = {file for file in found if file.name == plain_name(file)}
+    tables = [
+        file
+        for file in sorted(found)
+        if _TABLE.fullmatch(plain_name(file))
+        and not file.name.startswith(".")
+        and (file in unpacked or file.with_suffix("") not in unpacked)
+    ]
+    taken = [file for file in tables if DATED.fullmatch(plain_name(file))]
+    if not any(file.name.startswith("samples_") for file in taken):
+        taken = [file for file in tables if file.parent == folder] or tables
+    rest = sorted(str(file.relative_to(folder)) for file in set(found).difference(taken))
+    if not taken:
+        raise InputError("The folder holds no table and no log. Name the files.")
+    if rest:
+        warn(f"Not read in {name}: {quoted(rest, 10)}. If any holds results, name the files.")
+    return list(map(str, taken))
+
+
+def read_bytes(path: File) -> bytes:
+    """All that a file holds, expanded if it is compressed. "-" is standard input."""
     if not isinstance(path, str | os.PathLike) or "\0" in str(path):
         raise InputError("This is not the path of a file.")
     if path == "-":
-        source = _in_memory(None, getattr(sys.stdin, "buffer", sys.stdin))
+        if sys.stdin is None:
+            raise InputError("It is closed. Pipe a table in, or name a file.")
+        data = b"".join(_chunks(getattr(sys.stdin, "buffer", sys.stdin), limits.MAX_DOCUMENT_BYTES))
     else:
-        file = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises for an unknown user)
-        if not file.exists():
-            raise InputError("There is no such file. Check its name and the working directory.")
-        if file.is_file():
-            source = Source(file, file.stat().st_size, lambda: file.open("rb"))
-        else:  # a pipe, which can be read only once
-            with file.open("rb") as pipe:
-                source = _in_memory(file, pipe)
-    limits.check_size(source.size)
-    for signature, expand in _COMPRESSIONS.items():
-        if re.match(signature, source.head(10)):
-            return _expanded(source, expand)
-    return source
+        with (file := located(path)).open("rb") as stream:
+            limits.check_size(file.stat().st_size)
+            pipe = _chunks(stream, limits.MAX_DOCUMENT_BYTES)
+            data = stream.read() if file.is_file() else b"".join(pipe)
+    with parsing("compressed"), xopen(io.BytesIO(data), "rb", threads=0) as stream:
+        # Measured before any is kept, since a small file can expand to more than fits in memory.
+        size = sum(map(len, _chunks(stream, limits.MAX_BYTES)))
+        stream.seek(0)
+        return stream.read(size)
 
 
-def as_text(source: Source, encoding: str | None) -> Text:
-    """Settle the encoding, and count the lines, in one pass that keeps nothing."""
-    if encoding is not None:
-        try:
-            return Text(source, encoding, _count_lines(source, encoding))
-        except (LookupError, TypeError):
-            raise InputError(f"There is no encoding {encoding!r}. Try utf-8 or cp1252.") from None
-        except UnicodeError:
-            raise InputError(f"The text is not {encoding}. Give another encoding.") from None
-    for guess in _encodings(source.head(4096)):
-        try:
-            lines = _count_lines(source, guess)
-        except UnicodeError:
-            continue
-        note = (
-            "The text is not UTF-8, and was read as Windows-1252. If names look wrong, give "
-            f"{option('encoding')}."
-        )
-        return Text(source, guess, lines, (note,) if guess == "cp1252" else ())
-    raise InputError(
-        f"The text is not UTF-8, UTF-16 or Windows-1252. Name its encoding with "
-        f"{option('encoding')}, or save it as UTF-8."
-    )
-
-
-def _in_memory(path: Path | None, stream: Any) -> Source:
-    if stream is None:
-        raise InputError("It is closed. Pipe a table in, or name a file.")
-    buffer = io.BytesIO()
-    while chunk := stream.read(_CHUNK):
-        buffer.write(chunk.encode() if isinstance(chunk, str) else chunk)
-        limits.check_size(buffer.tell(), limits.MAX_DOCUMENT_BYTES)
-    content = buffer.getvalue()
-    return Source(path, len(content), lambda: io.BytesIO(content))
-
-
-def _expanded(source: Source, expand: Callable[..., Any]) -> Source:
-    def reopen() -> IO[bytes]:
-        on_disk = source.path is not None and source.path.is_file()
-        return expand(source.path if on_disk else source.open())
-
+def _chunks(stream: IO, most: int) -> Iterator[bytes]:
     size = 0
-    with reopen() as stream:
-        while chunk := stream.read(_CHUNK):
-            size += len(chunk)
-            limits.check_size(size)
-    return Source(source.path, size, reopen)
+    while chunk := stream.read(_CHUNK):
+        limits.check_size(size := size + len(chunk), most)
+        yield chunk.encode() if isinstance(chunk, str) else chunk
 
 
-def _encodings(head: bytes) -> list[str]:
-    for mark, encoding in _MARKS.items():
-        if head.startswith(mark):
-            return [encoding]
-    # Without a mark, UTF-16 shows by the zero byte beside each digit and separator.
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 5 and min(even, odd) < len(head) / 20:
-        return ["utf-16-be" if even > odd else "utf-16-le"]
-    return ["utf-8"] if head.startswith(codecs.BOM_UTF8) else ["utf-8", "cp1252"]
+def as_text(data: bytes, encoding: str | None) -> Text:
+    """The bytes as text, in the encoding that is given or that chardet finds."""
+    text, lines = Text(data, _encoding(data) if encoding is None else encoding), 0
+    try:
+        with text.open() as stream:
+            while chunk := stream.read(_CHUNK):
+                if "\0" in chunk:  # the CSV parser would cut the cell short there, silently
+                    line = lines + chunk.count("\n", 0, chunk.index("\0")) + 1
+                    raise InputError(
+                        f"Line {line:,} holds a zero byte, so this is damaged text, or a format "
+                        "that is not read. Save the table as CSV."
+                    )
+                lines += chunk.count("\n")
+                limits.check_shape(lines, 1)
+    except (LookupError, TypeError):
+        raise InputError(f"There is no encoding {encoding!r}. Try utf-8 or cp1252.") from None
+    except UnicodeError:
+        raise InputError(
+            f"This is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. If it is text, "
+            f"name its encoding with {option('encoding')}. If not, save the table as CSV."
+        ) from None
+    return Text(data, text.encoding, lines)
 
 
-def _count_lines(source: Source, encoding: str) -> int:
-    lines = 0
-    with source.open() as raw, io.TextIOWrapper(raw, encoding) as stream:
-        while chunk := stream.read(_CHUNK):
-            if "\0" in chunk:  # the CSV parser would cut the cell short there, silently
-                line = lines + chunk.count("\n", 0, chunk.index("\0")) + 1
-                raise InputError(
-                    f"Line {line:,} holds a zero byte, so this is damaged text, or none at all. "
-                    "The formats read are CSV, TSV, JSON, JSON Lines, Excel, Parquet and NumPy."
-                )
-            lines += chunk.count("\n")
-            limits.check_shape(lines, 1)
-    return lines
+def _encoding(data: bytes) -> str:
+    if data.isascii() and b"\0" not in data:  # spares the tenth of a second that chardet takes
+        return "utf-8"
+    import chardet
+
+    found = chardet.detect(
+        data, max_bytes=len(data), include_encodings=_ENCODINGS.split(), compat_names=False
+    )
+    return found["encoding"] or "utf-8"

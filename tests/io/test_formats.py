@@ -152,7 +152,7 @@ def test_faulty_json(write, text, message):
 
 @pytest.mark.parametrize(
     ("member", "message"),
-    [("_journal/start.json", "inspect log convert"), ("content.xml", ".xlsx"), ("a.csv", "Unpack")],
+    [("_journal/start.json", "no samples"), ("content.xml", ".xlsx"), ("a.csv", "Unpack")],
 )
 def test_other_archives_get_advice(tmp_path, member, message):
     with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
