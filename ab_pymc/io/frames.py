@@ -21,7 +21,7 @@ from ab_pymc.io.headers import SAMPLE_ROWS, from_grid
 from ab_pymc.io.log_files import Companion, Log
 from ab_pymc.io.source import File, Format, Text, as_text, naming, parsing, plain_name, read_bytes
 from ab_pymc.tables import limits
-from ab_pymc.tables.choices import find, option, quoted
+from ab_pymc.tables.choices import Choices, find, option, quoted
 from ab_pymc.tables.columns import refuse_duplicates
 from ab_pymc.tables.interpretation import flatten, refuse_empty
 
@@ -48,13 +48,14 @@ _OTHER_TOOLS = {
     r"(?i)(\s*+%.*+)*+\s*@relation\s": (
         "This is ARFF, which is not read. Export it as CSV, with a header that names the columns."
     ),
-    r'\s*\{\s*"evalId"|.*,Grader Reason,Comment|.*,"?\[.+?\] (?s:.*?),"?\[(PASS|FAIL)\] ': (
+    r'\s*\{(\s*"evalId"|.*"promptIdx":)|.*,Grader Reason,Comment|'
+    r'(?>.*,"?\[[^]\n]{1,99}] )(?s:.*)\[(PASS|FAIL)]': (
         f"This is promptfoo's output, which is not read. {_EXPORT}: the test's number, the "
         "provider with its prompt, and 1 for a pass or 0 for a failure."
     ),
-    r"((?=[\w. ]{22}\t)[\w.]+ +\t\S+\t *\S+\n){2}": (
-        f"This is trec_eval's output, which is not read. Run it with -q. {_EXPORT}: the query, "
-        "the run, and the value of one measure. Leave out the rows for 'all'."
+    r"((?=[\w. ]{22}\t)[\w.]+ +\t\S+\t *\S+\n){2}|\S+\s+Q0\s+\S+\s+\d+\s": (
+        f"The files of trec_eval are not read. Score each run with trec_eval -q. {_EXPORT}: the "
+        "query, the run, and the value of one measure. Leave out the rows for 'all'."
     ),
 }
 
@@ -66,7 +67,7 @@ def read_frame(path: File, **format_options: Any) -> tuple[pd.DataFrame, list[st
     and so on where the file has none. A column of numbers is numeric, with NaN for its gaps; one
     that mixes numbers and text keeps both. Rows of totals are still there.
     """
-    content, notes = read_content(path, Format(**format_options))
+    content, notes = read_content(path, Format(**format_options), Choices())
     with naming(path):
         if isinstance(content, Companion):
             raise InputError(content.refusal)
@@ -75,8 +76,8 @@ def read_frame(path: File, **format_options: Any) -> tuple[pd.DataFrame, list[st
     return content, notes
 
 
-def read_content(path: File, form: Format, groups: str | None = None) -> Content:
-    """What a file holds, whatever it is called. Of a log's other fields, ``groups`` is kept."""
+def read_content(path: File, form: Format, choices: Choices) -> Content:
+    """What a file holds, whatever it is called. Of a log's fields, only the groups are kept."""
     with naming(path), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
         warnings.filterwarnings("ignore", "Reading `.npy`")  # about the age of the writer
@@ -86,7 +87,7 @@ def read_content(path: File, form: Format, groups: str | None = None) -> Content
             if re.match(pattern, data):
                 raise InputError(advice)
         if data.startswith(b"PK\x03\x04"):
-            content = _read_archive(data, path, form, groups)
+            content = _read_archive(data, path, form, choices.groups)
         elif data.startswith(b"\xd0\xcf\x11"):
             content = _read_workbook(data, form)
         elif data.startswith((b"PAR1", b"ARROW1")) and binary:
@@ -95,16 +96,17 @@ def read_content(path: File, form: Format, groups: str | None = None) -> Content
             with parsing("NumPy"):
                 content = cells.typed(_from_array(_array(io.BytesIO(data))), form.decimal)
         else:
-            content = _read_text(as_text(data, form.encoding), path, form, groups)
+            content = _read_text(as_text(data, form.encoding), path, form, choices)
         if isinstance(content[0], pd.DataFrame):
             refuse_empty(content[0])
     return content
 
 
-def _read_text(text: Text, path: File, form: Format, groups: str | None) -> Content:
+def _read_text(text: Text, path: File, form: Format, choices: Choices) -> Content:
     head = text.open().read(2**16)
+    explained = form.skip_rows or choices.id_column or choices.model_column
     for pattern, advice in _OTHER_TOOLS.items():
-        if form.header is None and not form.skip_rows and re.match(pattern, head):
+        if not explained and re.match(pattern, head):
             raise InputError(advice)
     named_json = plain_name(path).lower().endswith((".json", ".jsonl", ".ndjson"))
     content: Content
@@ -114,8 +116,8 @@ def _read_text(text: Text, path: File, form: Format, groups: str | None) -> Cont
         rest = _json_values(text)
         first = next(rest, {})
         values = chain([first], rest)
-        log = log_files.from_json(first, values, path, groups)
-        content = (log, []) if log else _read_records(values, text.lines, form)
+        log = log_files.from_json(first, values, path, choices.groups)
+        content = (log, []) if log else _read_records(values, form)
     if text.encoding == "cp1252" and form.encoding is None:
         note = f"The text was read as Windows-1252. If names look wrong, give {option('encoding')}."
         content[1].insert(0, note)
@@ -283,7 +285,8 @@ def _json_values(text: Text) -> Iterator[Any]:
         limits.check_size(len(text.data), limits.MAX_DOCUMENT_BYTES)
         first = _loads(line + stream.read(), at)
     values = (_loads(*line) for line in lines)
-    second = list(islice(values, 1))
+    if (second := list(islice(values, 1))) and isinstance(first, dict | list):
+        limits.check_shape(text.lines, len(first))
     return chain(first if isinstance(first, list) and not second else [first], second, values)
 
 
@@ -313,12 +316,9 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(object_pairs_hook=_object)
 
 
-def _read_records(values: Iterator[Any], lines: int, form: Format) -> Content:
+def _read_records(values: Iterator[Any], form: Format) -> Content:
     """The table of objects or lists, one a row, or of one object that holds the columns."""
-    rows = list(islice(values, 2))
-    if len(rows) == 2 and all(isinstance(row, dict | list) for row in rows):
-        limits.check_shape(lines, min(map(len, rows)))
-    rows = [row for row in chain(rows, values) if row != {}]
+    rows = [row for row in values if row != {}]
     if len(rows) == 1 and isinstance(rows[0], dict):
         rows = _unwrapped(rows[0])
     if rows and all(isinstance(row, list) for row in rows):
@@ -348,8 +348,8 @@ def _unwrapped(document: dict[str, Any]) -> list[Any]:
         if len({len(value) for value in lists.values()}) > 1:
             raise InputError(f"The lists {quoted(lists)} differ in length. Give one value a row.")
         return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
-    if len(objects) == len(document):
-        ids = list(dict.fromkeys(key for column in objects.values() for key in column))
+    ids = Counter(key for column in objects.values() for key in column)
+    if len(objects) == len(document) and max(ids.values(), default=0) >= min(2, len(objects)):
         limits.check_shape(len(ids), len(objects))
         return [{"Unnamed: 0": at} | {k: v.get(at) for k, v in objects.items()} for at in ids]
     if lists or objects:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
 from ab_pymc.io.cells import number
 from ab_pymc.io.source import DATED, File, located, plain_name, read_bytes
 
@@ -116,22 +116,29 @@ def _from_harness(lines: Iterable[Any], path: File, groups: str | None) -> Log:
                 task, about = model.removeprefix(start), results
                 model = start[:-1].removeprefix("pretrained__") or folder.name
                 break
-    config, task_config = _at(about, "config"), _at(about, "configs", task)
-    args = config.get("model_args")
-    settings = _at(config, "model_args") | dict(
-        re.findall(r"([^,=]+)=([^,]*)", args) if isinstance(args, str) else ()
-    )
-    settings |= _at(task_config, "generation_kwargs")
-    settings |= {"num_fewshot": _at(about, "n-shot").get(str(task))}
-    settings |= {key: about.get(key) for key in ("system_instruction", "fewshot_as_multiturn")}
-    settings |= {"chat_template": bool(about.get("chat_template"))}
-    settings |= {key: config.get(key) for key in ("model", "random_seed", "fewshot_seed")}
     samples = [_harness_sample(at, line, groups) for at, line in enumerate(lines, 1)]
     declared = _at(about, "higher_is_better", task) | dict.fromkeys(LIKELIHOODS, True)
     directions = {"brier_score": False} | {k: v for k, v in declared.items() if isinstance(v, bool)}
-    samples = _with_filters(samples, task_config.get("filter_list"))
+    samples = _with_filters(samples, _at(about, "configs", task).get("filter_list"))
     full_name = str(about.get("model_name") or "") or None
+    settings = _harness_settings(about, str(task))
     return Log(HARNESS, path, model, task, samples, directions, settings, run, label, full_name)
+
+
+def _harness_settings(results: dict[str, Any], task: str) -> dict[str, Any]:
+    config = _at(results, "config")  # its model_args are a dict, or text such as "a=1,b=2"
+    return {
+        **(
+            _at(config, "model_args")
+            or dict(re.findall(r"([^,=]+)=([^,]*)", str(config.get("model_args"))))
+        ),
+        **_at(results, "configs", task, "generation_kwargs"),
+        "num_fewshot": _at(results, "n-shot").get(task),
+        "chat_template": bool(results.get("chat_template")),
+        "system_instruction": results.get("system_instruction"),
+        "backend": config.get("model"),
+        "seed": config.get("random_seed"),
+    }
 
 
 def _results_in(folder: Path, pattern: str) -> Iterator[tuple[Path, dict[str, Any]]]:
@@ -199,21 +206,20 @@ def from_inspect(
     log: dict[str, Any], samples: Iterable[Any], path: File, groups: str | None
 ) -> Log:
     """A run of Inspect, from its header and a sample for each example and epoch."""
-    run, read, graded, invalidated = _at(log, "eval"), [], set(), 0
+    run, read, graded = _at(log, "eval"), [], set()
     model = str(run.get("model") or plain_name(path))
     for at, sample in enumerate(samples, 1):
         if not isinstance(_at(sample).get("id"), int | float | str):
             raise InputError(f"Sample {at:,} of the Inspect log has no id.")
-        values = flat({name: _at(s).get("value") for name, s in _at(sample, "scores").items()})
+        by_scorer = _at(sample, "scores") or {"score": sample.get("score")}  # the first format
+        values = flat({name: _at(score).get("value") for name, score in by_scorer.items()})
         graded |= {name for name, value in values.items() if value in _GRADES}
         scores = {name: _inspect_score(value) for name, value in values.items()}
-        scores = {name: score for name, score in scores.items() if score == score}  # not NaN
+        scores = {name: score for name, score in scores.items() if score == score}  # scored
         if sample.get("invalidation"):
-            scores, invalidated = dict.fromkeys(scores, np.nan), invalidated + 1
+            scores = dict.fromkeys(scores, np.nan)
         group = _label(_at(sample, "metadata"), groups)
         read.append(Sample(str(sample["id"]).removesuffix(".0"), scores, _question(sample), group))
-    if invalidated:
-        warn(f"{invalidated:,} of the samples of {model!r} were invalidated, and count as missing.")
     reducers, notes = _at(run, "config").get("epochs_reducer") or ["mean"], []
     if _at(run, "config").get("epochs") not in (None, 1) and "mean" not in str(reducers):
         notes.append(f"Inspect reduced the epochs by {reducers}, so its figures differ from ours.")

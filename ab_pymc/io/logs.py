@@ -19,6 +19,9 @@ from ab_pymc.tables.long import pivot
 from ab_pymc.tables.results import Results, as_text
 from ab_pymc.wording import counted, listed
 
+# Settings that must not end up in a predictor's name.
+_SECRET = re.compile(r"(?i)(key|token|secret|password|headers?)$")
+
 
 def log_results(
     logs: list[Log],
@@ -55,6 +58,14 @@ def note_pooling(results: Results) -> Results:
     by_task = results.values.groupby(results.facts["task"].to_numpy())
     if by_task.ngroups < 2:
         return results
+    if "content" in results.facts and "group" not in results.facts:
+        asked = pd.DataFrame(results.facts).dropna().drop_duplicates()
+        again = asked[asked["content"].duplicated(keep=False)]
+        if len(again) > len(asked) / 10:
+            warn(
+                f"The tasks {quoted(again['task'].unique())} ask the same questions, which count "
+                f"as new examples, so the answer is too sure. Choose with {option('task')}."
+            )
     note = f"The examples of {by_task.ngroups} tasks are pooled, so a larger task counts for more."
     pooled, even = results.values.mean(), by_task.mean().mean()
     if not np.allclose(pooled, even):
@@ -92,14 +103,17 @@ def _with_tasks(logs: list[Log]) -> list[Log]:
         return min((sample.content or "" for sample in log.samples), default=None)
 
     def parted(log: Log) -> Log:
-        if log.tool != HARNESS or log.task is not None or "__" not in log.model:
-            return log
-        ends = [log.model[cut.end() :] for cut in re.finditer(r"(?<!_)_(?!_)", log.model)]
         alike = same_questions[questions(log)]
-        shared = [end for end in ends if all(other.model.endswith(f"_{end}") for other in alike)]
+        # Renamed files are parted only if they cannot all be of one task.
+        several = len(alike) > 1 and len(same_questions) > 1
+        if log.tool != HARNESS or log.task is not None or not ("__" in log.model or several):
+            return log
+        cuts = re.finditer(r"^|" * several + r"(?<!_)_(?!_)", log.model)
+        ends = [log.model[cut.end() :] for cut in cuts if "__" not in log.model[cut.end() :]]
+        shared = [end for end in ends if all(f"_{x.model}".endswith(f"_{end}") for x in alike)]
         for task in [end for end in ends if end in known] or shared:
-            model = log.model.removesuffix(f"_{task}").removeprefix("pretrained__")
-            return replace(log, model=model, task=task)
+            model = log.model.removesuffix(task)[:-1].removeprefix("pretrained__")
+            return replace(log, model=model or located(log.path).parent.name, task=task)
         return log
 
     same_questions, known = _by(questions, logs), {log.task for log in logs}
@@ -148,14 +162,17 @@ def _split_by_arguments(logs: list[Log], notes: list[str]) -> list[Log]:
             if len(asked) == len({question[:2] for question in asked}):
                 keys = fewer
         if keys:
-            notes.append(f"The questions of {task!r} depend on {quoted(keys)}, so each is a task.")
+            notes.append(
+                f"The questions of {task!r} depend on {quoted(keys)}, so each set is a task. If "
+                f"only their wording does, give {option('id_column', 'id')} to compare wordings."
+            )
             runs = [replace(log, task=f"{task} ({_spelt(log.task_args, keys)})") for log in runs]
         split += runs
     return split
 
 
 def _differing(settings: list[dict[str, Any]]) -> list[str]:
-    keys = dict.fromkeys(key for one in settings for key in one)
+    keys = dict.fromkeys(key for one in settings for key in one if not _SECRET.search(key))
     return [key for key in keys if any(one.get(key) != settings[0].get(key) for one in settings)]
 
 
@@ -313,6 +330,8 @@ def _results(log: Log, metric: str, choices: Choices, *, several_tasks: bool) ->
             notes.append(
                 f"{metric!r} does not apply to {counted(absent, 'example')} of {log.task!r}."
             )
+    elif void := sum(pd.isna(sample.scores.get(metric, 0)) for sample in samples):
+        warn(f"{void:,} of the samples of {log.model!r} were invalidated, and count as missing.")
     scores = [sample.scores.get(metric, np.nan) for sample in samples]
     for sample, score in zip(samples, scores, strict=True):
         if isinstance(score, str):

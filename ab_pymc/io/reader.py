@@ -122,9 +122,7 @@ def _read_all(
     paths: list[str], form: Format, choices: Choices, for_logs: dict[str, Any]
 ) -> tuple[Results, set[str]]:
     """The joined results, and the names of all the files' columns."""
-    contents, notes = zip(
-        *(read_content(path, form, choices.groups) for path in paths), strict=True
-    )
+    contents, notes = zip(*(read_content(path, form, choices) for path in paths), strict=True)
     logs = [content for content in contents if isinstance(content, Log)]
     companions = [content for content in contents if isinstance(content, Companion)]
     frames = {p: c for p, c in zip(paths, contents, strict=True) if isinstance(c, pd.DataFrame)}

@@ -127,7 +127,7 @@ def files_of(paths: File | Iterable[File]) -> list[str]:
         with naming(name):
             found = _inside(name) if name != "-" and located(name).is_dir() else [name]
         for file in found:
-            if (real := os.path.realpath(file)) in files:
+            if (real := os.path.realpath(located(file))) in files:
                 raise InputError(f"{shown(file)} is given twice. Give each file once.")
             files[real] = file
     return list(files.values())
@@ -202,7 +202,7 @@ def as_text(data: bytes, encoding: str | None) -> Text:
                         "that is not read. Save the table as CSV."
                     )
                 lines += chunk.count("\n")
-                limits.check_shape(lines, 1)
+                limits.check_shape(lines, 0)
     except (LookupError, TypeError):
         raise InputError(f"There is no encoding {encoding!r}. Try utf-8 or cp1252.") from None
     except UnicodeError:

@@ -7,14 +7,23 @@ import zipfile
 import numpy as np
 import openpyxl
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import xlwt
+from xopen import xopen
 
 from ab_pymc import InputError, read_table
 from ab_pymc.tables import limits
 
 FRAME = pd.DataFrame({"id": [5, 3, 9], "a": [0.5, 0.25, 1.0], "b": [True, False, True]})
 VALUES = [[0.5, 1], [0.25, 0], [1, 1]]
+
+
+def write_zstd(path):
+    with xopen(path, "w", threads=0) as stream:
+        FRAME.to_csv(stream)
+
 
 WRITERS = {
     "t.parquet": lambda path: FRAME.to_parquet(path),
@@ -25,6 +34,9 @@ WRITERS = {
     "offset.xlsx": lambda path: FRAME.to_excel(path, index=False, startrow=3, startcol=2),
     "t.jsonl": lambda path: FRAME.to_json(path, orient="records", lines=True),
     "t.jsonl.gz": lambda path: FRAME.to_json(path, orient="records", lines=True),
+    "t.csv.zst": write_zstd,
+    "plain.csv.gz": lambda path: FRAME.to_csv(path, compression=None),
+    "t.parquet.gz": lambda path: path.write_bytes(gzip.compress(FRAME.to_parquet())),
     "jsonl.txt": lambda path: FRAME.to_json(path, orient="records", lines=True),
     "records.json": lambda path: FRAME.to_json(path, orient="records", indent=2),
     "columns.json": lambda path: FRAME.to_json(path),
@@ -43,7 +55,21 @@ def test_formats_agree(tmp_path, name):
     assert table.ids.tolist() == [5, 3, 9]
 
 
-@pytest.mark.parametrize("name", ["t.parquet", "t.xlsx", "structured.npy", "vectors.npz"])
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas])
+def test_other_libraries_frames_take_options(convert):
+    table = read_table(convert(FRAME.assign(c=1.0)), ignore="c")
+    assert (table.names, table.values.tolist()) == (("a", "b"), VALUES)
+
+
+def test_nested_and_dotted_columns_of_parquet(tmp_path):
+    pd.DataFrame({"v1.5": [0, 1], "m": [{"a": 2}, {"a": 3}]}).to_parquet(tmp_path / "t.parquet")
+    table = read_table(tmp_path / "t.parquet")
+    assert (table.names, table.values.tolist()) == (("v1.5", "m.a"), [[0, 2], [1, 3]])
+
+
+@pytest.mark.parametrize(
+    "name", ["t.parquet", "t.feather", "t.xlsx", "structured.npy", "vectors.npz"]
+)
 def test_a_file_cut_short_is_refused(tmp_path, name):
     path = tmp_path / name
     WRITERS[name](path)
@@ -182,6 +208,50 @@ def test_limits_are_checked_before_parsing(write, monkeypatch):
     monkeypatch.setattr(limits, "MAX_BYTES", 1000)
     with pytest.raises(InputError, match="limit of 1,000 bytes"):
         read_table(write(gzip.compress(b"0,1\n" * 1000)))
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.jsonl", "t.json"])
+def test_the_limit_on_cells_is_exact_and_early(tmp_path, monkeypatch, name):
+    frame, path = pd.DataFrame(np.eye(1000, 3), columns=list("abc")), tmp_path / name
+    if name == "t.csv":
+        frame.to_csv(path, index=False)
+    else:
+        frame.to_json(path, orient="records", lines=name == "t.jsonl", indent=name == "t.json")
+    monkeypatch.setattr(limits, "MAX_CELLS", 3000)
+    assert read_table(path).values.shape == (1000, 3)
+    if name != "t.json":  # a fault further down would be met first if the file were parsed
+        path.write_text(path.read_text() + '"\n')
+        with pytest.raises(InputError, match="3,003 cells"):
+            read_table(path)
+
+
+TREC = [("num_ret", "301", 500), ("map", "301", "0.0324"), ("map", "all", "0.0324")]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("% Iris\n\n@RELATION r\n@ATTRIBUTE a REAL\n@DATA\n1,2\n3,4\n", "ARFF"),
+        ("".join(f"{name:22}\t{query}\t{value}\n" for name, query, value in TREC), "trec_eval"),
+        ("301 Q0 d1 1 2.5 run\n301 Q0 d2 2 1.5 run\n", "trec_eval"),
+        ('{\n  "evalId": "e",\n  "results": {"version": 3, "results": []}\n}', "promptfoo"),
+        ('{"testIdx": 0, "promptIdx": 0, "score": 1}\n' * 3, "promptfoo"),
+        ("q,[a] p,Status,Score,Named Scores,Grader Reason,Comment\nx,y,PASS,1,,,\n", "promptfoo"),
+        ("q,[a] p,[b] p\nx,[PASS] y,[FAIL] z\n", "promptfoo"),
+        ('{"results": {"version": 2}, "config": {"tests": []}}', "not one table"),
+        ('{"name": "x", "scores": {"a": 1}}', "not one table"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_other_tools_files_are_told_what_to_export(write, text, message):
+    with pytest.raises(InputError, match=f"{message}.*Export.* CSV"):
+        read_table(write(text))
+
+
+def test_another_tools_file_is_read_once_its_columns_are_named(write):
+    rows = [{"testIdx": t, "promptIdx": p, "score": t * p} for t in (1, 2) for p in (0, 1)]
+    table = read_table(write(rows), model_column="promptIdx", id_column="testIdx", metric="score")
+    assert table.values.tolist() == [[0, 1], [0, 2]]
 
 
 def test_a_sparse_long_table_is_refused_before_it_is_spread_out(monkeypatch):

@@ -1,13 +1,20 @@
 """Logs of lm-evaluation-harness and Inspect, made here in the shape that each tool writes."""
 
+import gzip
+import hashlib
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from ab_pymc import DataWarning, InputError, read_table
+from ab_pymc.io.frames import zipfile
 
 DATE = "2026-01-02T03-04-05.678901"
+LATER = "2026-01-03T03-04-05"
+QUIZ = Path(__file__).with_name("quiz.eval")  # written by inspect-ai 0.3.298, with its mock model
 
 
 def line(doc_id, log_filter="none", doc_hash=None, **scores):
@@ -53,7 +60,9 @@ def test_filters_are_not_new_examples(harness):
 def test_tasks_are_stacked_and_can_be_groups(harness, tmp_path):
     for model in "ab":
         for task in ("u", "v"):
-            harness(model, [line(at, doc_hash=task, acc=task == "u") for at in (0, 1)], task)
+            harness(
+                model, [line(at, doc_hash=f"{task}{at}", acc=task == "u") for at in (0, 1)], task
+            )
     table = read_table(tmp_path, groups="task")
     assert table.values.tolist() == [[1, 1], [1, 1], [0, 0], [0, 0]]
     assert table.groups.tolist() == ["u", "u", "v", "v"]
@@ -71,7 +80,8 @@ def test_different_documents_under_one_id_are_refused(harness):
     [
         ({"perplexity": -2.5}, -2.5, True),
         ({"word_perplexity": [-30.0, 12]}, -30, True),
-        ({"brier_score": [1, [0.25, 0.75]]}, 0.125, False),
+        ({"brier_score": [1, str(np.array([0.25, 0.75]))]}, 0.125, False),
+        ({"brier_score": [0, str(np.array([1e-30] * 19 + [1.0]))]}, 2, False),
         ({"f1": ["a", "b"], "exact_match": 1}, 1, True),
         ({"wer": 0.5}, 0.5, False),
     ],
@@ -95,6 +105,186 @@ def test_a_custom_metric_takes_its_direction_from_the_results_or_asks(harness, w
     assert read_table(files).higher_is_better is False
 
 
+def means(table):
+    return table.to_frame().mean().to_dict()
+
+
+def marks(task, right, metric="acc", count=4, **more):
+    """A task's lines, of which the first are right."""
+    return [
+        line(at, doc_hash=f"{task}{at}", **{metric: float(at < right)}, **more)
+        for at in range(count)
+    ]
+
+
+def results(**more):
+    return [{"results": {}, "n-shot": {}} | more]
+
+
+def old(task, *rights):
+    """As versions up to 0.4.2 log a task: no hash, and the documents again for each filter."""
+    lines = [
+        {"doc_id": at, "doc": {"q": f"é {task} {at}"}, "filtered_resps": [], "acc": at < right}
+        for right in rights
+        for at in range(4)
+    ]
+    return json.dumps(lines, indent=2)
+
+
+@pytest.mark.parametrize("folders", [("a", "b"), ("all", "all")])
+@pytest.mark.parametrize("with_results", [True, False])
+def test_old_names_hold_the_model_and_the_task(write, tmp_path, folders, with_results):
+    for folder, model, right in zip(folders, ["my_a", "b"], [3, 1], strict=True):
+        tasks = {"mmlu_x": {}, "arc_easy": {}}
+        for task in tasks:
+            write(old(task, right), f"{folder}/pretrained__org__{model}_{task}.jsonl")
+        if with_results:
+            about = results(config={"model_args": f"pretrained=org/{model}"}, configs=tasks)
+            write(about, f"{folder}/results.json")
+    table = read_table(tmp_path, groups="task")
+    assert means(table) == {"org__my_a": 0.75, "org__b": 0.25}
+    assert table.groups.tolist() == ["arc_easy"] * 4 + ["mmlu_x"] * 4
+
+
+@pytest.mark.parametrize("name", ["{}/{}.jsonl", "{}_{}.jsonl"])
+def test_renamed_logs_of_several_tasks_do_not_make_tasks_predictors(write, tmp_path, name):
+    for model, right in [("a", 3), ("b", 1)]:
+        for task in ("mmlu_x", "arc"):
+            write(old(task, right), name.format(model, task))
+    assert means(read_table(tmp_path)) == {"a": 0.75, "b": 0.25}
+
+
+def test_an_old_log_is_paired_with_a_new_one_by_its_documents(write, harness):
+    docs = [json.dumps({"q": f"é t {at}"}, indent=2, ensure_ascii=False) for at in range(4)]
+    hashes = [hashlib.sha256(doc.encode()).hexdigest() for doc in docs]
+    new = harness("b", [line(at, doc_hash=hashes[at], acc=1) for at in range(4)], "t")
+    assert means(read_table([write(old("t", 1), "model__a_t.jsonl"), new])) == {
+        "model__a": 0.25,
+        "b": 1,
+    }
+    with pytest.raises(InputError, match="not the same question"):
+        read_table([write(old("other", 1), "model__a_t.jsonl"), new])
+
+
+def test_filters_without_a_key_are_told_apart_by_their_turn(harness, write, tmp_path):
+    harness("a", json.loads(old("t", 2, 2)), "t")
+    harness("b", json.loads(old("t", 1, 3)), "t")
+    assert means(read_table(tmp_path, repeats="mean")) == {"a": 0.5, "b": 0.25}
+    assert means(read_table(tmp_path, log_filter="2")) == {"a": 0.5, "b": 0.75}
+    filters = {"t": {"filter_list": [{"name": "strict"}, {"name": "loose"}]}}
+    for model in "ab":
+        write(results(configs=filters), f"{model}/results_{DATE}.json")
+    assert means(read_table(tmp_path, log_filter="loose")) == {"a": 0.5, "b": 0.75}
+
+
+def test_tasks_put_in_one_file_are_not_filters(harness):
+    lines = json.loads(old("u", 1)) + json.loads(old("v", 3))
+    with pytest.raises(InputError, match="a file of its own"):
+        read_table([harness(model, lines) for model in "ab"])
+
+
+def test_models_without_folders_are_named_by_their_results(write, tmp_path):
+    for model, date, right in [("a", DATE, 3), ("b", LATER, 1)]:
+        write(results(model_name=f"org/{model}"), f"{model}_{date}.json")
+        for task in "uv":
+            write(marks(task, right), f"samples_{task}_{date}.jsonl")
+    table = read_table(tmp_path)
+    assert (means(table), len(table.values)) == ({"org/a": 0.75, "org/b": 0.25}, 8)
+    assert means(read_table(sorted(tmp_path.iterdir()))) == means(table)
+    write(results(model_name="org/c"), "c_2026-01-04T00-00-00.json")
+    with pytest.warns(DataWarning, match="c_2026.* is left out.*--log_samples"):
+        read_table(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("folders", "abouts", "names"),
+    [
+        (["zero/m", "five/m"], None, ["zero", "five"]),
+        (["zero/out/m", "five/out/m"], None, ["zero", "five"]),
+        (["m", "m"], None, [DATE, LATER]),
+        (
+            ["m", "m"],
+            [{"n-shot": {"u": shots, "v": shots}} for shots in (0, 5)],
+            ["num_fewshot=0", "num_fewshot=5"],
+        ),
+        (
+            ["one/m", "two/m"],
+            [{"config": {"model_args": f"path=m,revision={at},api_key=k{at}"}} for at in (1, 2)],
+            ["revision=1", "revision=2"],
+        ),
+        (  # the tasks' own defaults make no third predictor
+            ["default/m", "ten/m"],
+            [{"n-shot": {"u": 5, "v": 0}}, {"n-shot": {"u": 10, "v": 10}}],
+            ["default", "ten"],
+        ),
+    ],
+)
+def test_two_settings_are_two_predictors(write, tmp_path, folders, abouts, names):
+    for at, (folder, date, right) in enumerate(zip(folders, [DATE, LATER], [1, 3], strict=True)):
+        for task in "uv":
+            write(marks(task, right), f"{folder}/samples_{task}_{date}.jsonl")
+        if abouts:
+            write(results(**abouts[at]), f"{folder}/results_{date}.json")
+    table = read_table(tmp_path)
+    assert means(table) == {f"m ({names[0]})": 0.25, f"m ({names[1]})": 0.75}
+    assert len(table.values) == 8
+
+
+def test_tasks_run_on_different_days_are_one_predictor(write, tmp_path):
+    for model in "ab":
+        for task, date, shots in [("u", DATE, 0), ("v", LATER, 5)]:
+            write(
+                gzip.compress(write(marks(task, 1), ".raw").read_bytes()),
+                f"{model}/samples_{task}_{date}.jsonl.gz",
+            )
+            write(results(**{"n-shot": {task: shots}}), f"{model}/results_{date}.json")
+    assert read_table(tmp_path).values.shape == (8, 2)
+
+
+def test_tasks_are_chosen_by_name_or_by_their_metric(harness, tmp_path, write):
+    for model, right in [("a", 3), ("b", 2)]:
+        harness(model, marks("h", right), "hellaswag")
+        lines = marks("g", 1, "em", log_filter="strict") + marks("g", 4, "em", log_filter="loose")
+        harness(model, lines, "gsm8k")
+        harness(model, marks("q", 0, "em"), "nq_open")
+    with pytest.raises(InputError, match=r"'hellaswag' with 'acc'.*--task"):
+        read_table(tmp_path)
+    with pytest.warns(DataWarning, match="lack of 'acc': 'gsm8k' and 'nq_open'"):
+        assert means(read_table(tmp_path, metric="acc")) == {"a": 0.75, "b": 0.5}
+    assert means(read_table(tmp_path, task="hellaswag")) == {"a": 0.75, "b": 0.5}
+    assert means(read_table(tmp_path, task=["gsm*", "nq_open"]))["a"] == 1 / 8
+    assert means(read_table(tmp_path, task=["gsm*", "nq_open"], log_filter="loose"))["a"] == 4 / 8
+    with pytest.raises(InputError, match="no task 'mmlu'"):
+        read_table(tmp_path, task="mmlu")
+    with pytest.raises(InputError, match="for evaluation logs only"):
+        read_table(write("a,b\n0,1\n1,1\n"), task="mmlu")
+
+
+def test_ruler_marks_other_lengths_with_minus_one(harness):
+    short = [line(at, **{"4096": 1.0}) for at in (0, 1)]
+    long = [line(at, **{"4096": -1.0, "8192": 0.5}) for at in (2, 3, 4)]
+    files = [harness(model, short + long) for model in "ab"]
+    assert read_table(files).values.tolist() == [[1, 1]] * 2
+    assert read_table(files, metric="8192").values.tolist() == [[0.5, 0.5]] * 3
+    assert read_table([harness(model, long) for model in "ab"]).values.tolist() == [[0.5, 0.5]] * 3
+
+
+def test_pooling_is_said_and_warned_of_if_it_decides(harness, tmp_path):
+    for model, big, small in [("a", 13, 0), ("b", 10, 2)]:
+        harness(model, marks("big", big, count=20), "big")
+        harness(model, marks("small", small, count=2), "small")
+    with pytest.warns(DataWarning, match="a 0.325 and b 0.75. That puts 'b' ahead of 'a'"):
+        table = read_table(tmp_path)
+    assert means(table) == pytest.approx({"a": 13 / 22, "b": 12 / 22})
+    assert "pooled" in " ".join(table.notes)
+
+
+def test_tasks_with_the_same_questions_are_warned_of(harness):
+    files = [harness(model, marks("g", 2), task) for model in "ab" for task in ("gsm", "gsm_cot")]
+    with pytest.warns(DataWarning, match="ask the same questions"):
+        read_table(files)
+
+
 def sample(name, value, epoch=1, question=None):
     scores = None if value is None else {"match": {"value": value}}
     return {"id": name, "epoch": epoch, "input": question or f"Q{name}", "scores": scores}
@@ -102,8 +292,9 @@ def sample(name, value, epoch=1, question=None):
 
 @pytest.fixture
 def inspect(write):
-    def save(model, samples, name=None, **more):
-        log = {"status": "success", "eval": {"task": "t", "model": model}, "samples": samples}
+    def save(model, samples, name=None, run=(), **more):
+        about = {"task": "t", "model": model, **dict(run)}
+        log = {"status": "success", "eval": about, "samples": samples}
         return write(json.dumps(log | more, indent=2), f"{name or model}.json")
 
     return save
@@ -163,6 +354,81 @@ def test_faulty_inspect_logs(inspect, write):
             read_table([good, other])
     with pytest.warns(DataWarning, match="did not finish"):
         read_table([good, inspect("e", samples, status="cancelled")])
+
+
+def changed_quiz(path, *, finished=True):
+    """The quiz for another model, whose first sample is logged again as partly right."""
+    with zipfile.ZipFile(QUIZ) as quiz, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as copy:
+        for name in quiz.namelist():
+            if finished or name != "header.json":
+                copy.writestr(name, quiz.read(name).replace(b"mockllm/a", b"mockllm/b"))
+        first = json.loads(quiz.read("samples/1_epoch_1.json"))
+        first["scores"]["match"]["value"] = "P"
+        with pytest.warns(UserWarning, match="Duplicate name"):
+            copy.writestr("samples/1_epoch_1.json", json.dumps(first))
+    return path
+
+
+def test_inspects_default_format(tmp_path, write):
+    shutil.copy(QUIZ, tmp_path)
+    changed_quiz(tmp_path / "z.eval")
+    write([{"eval_set_id": "x", "tasks": []}], "eval-set.json")
+    write([{"quiz.eval": {"status": "success", "eval": {}}}], "logs.json")
+    write("x", ".eval-set-id")
+    table = read_table(tmp_path)
+    assert means(table) == pytest.approx({"mockllm/a": 9 / 12, "mockllm/b": 8.5 / 12})
+    assert "'eval-set.json' and 'logs.json'" in " ".join(table.notes)
+    with pytest.warns(DataWarning, match="its status is 'started'"):
+        read_table([QUIZ, changed_quiz(tmp_path / "z.eval", finished=False)])
+    with pytest.raises(InputError, match="cut short"):
+        read_table([QUIZ, write(QUIZ.read_bytes()[:9000], "z.eval")])
+    with pytest.raises(InputError, match="list of its logs"):
+        read_table(tmp_path / "logs.json")
+
+
+@pytest.mark.parametrize(
+    ("scorer", "values", "higher"),
+    [("error_found", "CI", True), ("errors", [2, 0], False), ("f1", [0.5, 1], True)],
+)
+def test_grades_settle_the_direction_before_names(inspect, scorer, values, higher):
+    samples = [{"id": at, "scores": {scorer: {"value": v}}} for at, v in enumerate(values)]
+    assert read_table([inspect(model, samples) for model in "ab"]).higher_is_better is higher
+
+
+def test_arguments_make_tasks_if_they_change_the_questions(inspect, tmp_path):
+    for subject in "xy":
+        for cot in (False, True):
+            samples = [sample(at, "CI"[not cot], question=f"{subject}{at}") for at in (1, 2)]
+            inspect("m", samples, f"{subject}{cot}", {"task_args": {"of": subject, "cot": cot}})
+    table = read_table(tmp_path, groups="task")
+    assert means(table) == {"m (cot=False)": 0, "m (cot=True)": 1}
+    assert table.groups.tolist() == ["t (of=x)"] * 2 + ["t (of=y)"] * 2
+    assert len(read_table(tmp_path, task="t (of=y)").values) == 2
+    assert len(read_table(tmp_path, task="t").values) == 4
+
+
+def test_inspect_settings_name_the_predictors(inspect):
+    samples = [sample(1, "C"), sample(2, "I")]
+    runs = [{"model_generate_config": config} for config in ({}, {"temperature": 0.7})]
+    table = read_table([inspect("m", samples, f"r{at}", run) for at, run in enumerate(runs)])
+    assert table.names == ("m (temperature=None)", "m (temperature=0.7)")
+
+
+@pytest.mark.parametrize("reached", [None, [sample(1, "I")], [sample(1, None)]])
+def test_a_failed_run_gives_way_to_its_rerun(inspect, tmp_path, reached):
+    inspect("a", reached, "failed", status="error")
+    inspect("a", [sample(1, "C"), sample(2, "C")])
+    inspect("b", [sample(1, "C"), sample(2, "I")])
+    with pytest.warns(DataWarning, match="failed.json is left out for a finished run"):
+        assert means(read_table(tmp_path)) == {"a": 1, "b": 0.5}
+
+
+def test_invalidated_samples_are_missing(inspect):
+    samples = [sample(1, "C"), sample(2, "I"), sample(3, "I")]
+    leaked = [samples[0] | {"invalidation": {"reason": "leaked"}}, *samples[1:]]
+    files = [inspect("a", leaked), inspect("b", samples)]
+    with pytest.warns(DataWarning, match="1 of the samples of 'a' were invalidated"):
+        assert means(read_table(files, missing="drop-examples")) == {"a": 0, "b": 0}
 
 
 @pytest.mark.real_data

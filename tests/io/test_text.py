@@ -155,8 +155,19 @@ def test_savetxt_keeps_every_row_and_digit(tmp_path, options):
     np.testing.assert_array_equal(table.values, values)
 
 
+@pytest.mark.parametrize(
+    "first", ["0.1,3.1622776601683795,100.0", "0.1,0.31622776601683794,0.5", "50,50,200"]
+)
+@pytest.mark.parametrize("digits", [2, 16])
+def test_a_first_row_of_settings_is_not_quietly_an_example(write, first, digits):
+    rows = np.random.default_rng(0).random((8, 3)).round(digits)
+    text = "\n".join([first, *(",".join(map(str, row)) for row in rows)])
+    with pytest.warns(DataWarning, match="could be the names.*--header"):
+        read_table(write(text))
+
+
 def test_a_late_oddity_is_read_like_an_early_one(write):
-    text = "a,b,note\n" + "0,1,x\n" * 1500 + "TRUE,50%,é\n"
+    text = "a,b,note\n" + "0,1,x\n" * 40_000 + "TRUE,50%,é\n"
     assert read_table(write(text.encode("cp1252"))).values[-1].tolist() == [1, 0.5]
 
 
