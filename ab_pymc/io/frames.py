@@ -114,7 +114,7 @@ def _read_text(text: Text, path: File, form: Format, choices: Choices) -> Conten
         content = read_delimited(text, form)
     else:
         rest = _json_values(text)
-        first = next(rest, {})
+        first: Any = next(rest, {})
         values = chain([first], rest)
         log = log_files.from_json(first, values, path, choices.groups)
         content = (log, []) if log else _read_records(values, form)
@@ -190,7 +190,8 @@ def _array(stream: IO[bytes], columns: int = 1) -> np.ndarray:
     shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
     if dtype.hasobject:
         raise InputError("Python objects are never loaded, since they can run code. Save numbers.")
-    limits.check_shape(math.prod(shape[:1]), math.prod(shape[1:] or [len(dtype) or columns]))
+    width = shape[1:] or [len(dtype.names or ()) or columns]
+    limits.check_shape(math.prod(shape[:1]), math.prod(width))
     limits.check_size(math.prod(shape) * dtype.itemsize)
     stream.seek(0)
     return np.load(stream).astype(dtype.newbyteorder("="), copy=False)

@@ -108,8 +108,8 @@ def _with_tasks(logs: list[Log]) -> list[Log]:
         several = len(alike) > 1 and len(same_questions) > 1
         if log.tool != HARNESS or log.task is not None or not ("__" in log.model or several):
             return log
-        cuts = re.finditer(r"^|" * several + r"(?<!_)_(?!_)", log.model)
-        ends = [log.model[cut.end() :] for cut in cuts if "__" not in log.model[cut.end() :]]
+        words = log.model.split("__")[-1].split("_")
+        ends = ["_".join(words[at:]) for at in range("__" in log.model, len(words))]
         shared = [end for end in ends if all(f"_{x.model}".endswith(f"_{end}") for x in alike)]
         for task in [end for end in ends if end in known] or shared:
             model = log.model.removesuffix(task)[:-1].removeprefix("pretrained__")
@@ -228,12 +228,12 @@ def _one_metric(logs: list[Log], asked: str | None, notes: list[str]) -> tuple[l
     offers = list(map(_metrics, logs))
     shared = [name for name in offers[0] if all(name in offer for offer in offers)]
     if asked is None and not shared:
-        having = _by(lambda log: quoted(_metrics(log)), logs)
         found = [
-            f"{quoted({x.task or x.model: 0 for x in v}, 3)} with {k}" for k, v in having.items()
+            f"{quoted(dict.fromkeys(log.task or log.model for log in same), 3)} with {metrics}"
+            for metrics, same in _by(lambda log: quoted(_metrics(log)), logs).items()
         ]
         raise InputError(
-            f"No metric is in every log. There are {'; '.join(found[:6])}. Choose with "
+            f"No metric is in every log. There is {listed(found, 6)}. Choose with "
             f"{option('metric')} or {option('task')}."
         )
     names = dict.fromkeys(name for offer in offers for name in offer)
@@ -276,30 +276,36 @@ def _direction(logs: list[Log], metric: str) -> tuple[bool | None, str]:
     elif logs[0].tool == HARNESS:
         return None, ""
     else:
-        higher, why = True, ", as is assumed, since the log does not say"
+        higher, why = True, ", by assumption"
+        if not vocabulary.is_score(metric):
+            warn(
+                f"Inspect does not record which way {metric!r} is better, so it is taken for a "
+                "score. If it is a loss, give higher_is_better=False (--lower-is-better)."
+            )
     return higher, f"; {'higher' if higher else 'lower'} is better{why}"
 
 
 def _as_predictors(logs: list[Log], notes: list[str]) -> list[Log]:
     """The logs, each with its predictor's name for its model."""
     folders = _by(lambda log: log.model, logs)
-    for at, log in enumerate(logs):
+
+    def model_of(log: Log) -> str:
         # With --output_path x.json the harness makes no folder for each model.
-        shared = (
-            len(folders) == 1 or len({other.full_name for other in folders[log.model]} - {None}) > 1
-        )
-        logs[at] = replace(log, model=log.full_name) if shared and log.full_name else log
+        neighbours = {other.full_name for other in folders[log.model]} - {None}
+        shared = len(folders) == 1 or len(neighbours) > 1
+        return log.full_name if shared and log.full_name else log.model
+
     named = []
-    for model, runs in _by(lambda log: log.model, logs).items():
-        if _overlap(runs):
-            ways = [
-                way for way in _namings(runs) if not any(map(_overlap, _by(way, runs).values()))
-            ]
-            way = min(ways, key=lambda way: len(_by(way, runs)))
-            runs = [replace(log, model=f"{model} ({way(log)})") for log in runs]
-            count = counted(len({log.model for log in runs}), "predictor")
-            notes.append(f"{model!r} was run more than once on the same examples, and is {count}.")
-        named += runs
+    for model, runs in _by(model_of, logs).items():
+        if not _overlap(runs):
+            named += [replace(log, model=model) for log in runs]
+            continue
+        splits = [_by(naming, runs) for naming in _namings(runs)]
+        fewest = min((split for split in splits if not any(map(_overlap, split.values()))), key=len)
+        named += [replace(log, model=f"{model} ({how})") for how in fewest for log in fewest[how]]
+        notes.append(
+            f"{model!r} was run again on the same examples, so is {len(fewest)} predictors."
+        )
     return named
 
 
@@ -311,11 +317,12 @@ def _overlap(runs: list[Log]) -> bool:
 def _namings(runs: list[Log]) -> list[Callable[[Log], str]]:
     """The ways to tell one model's runs apart, the most telling first."""
     tasks = _by(lambda log: log.task, runs).values()
-    keys = {k: 0 for same in tasks for k in _differing([x.settings | x.task_args for x in same])}
+    settings = ([log.settings | log.task_args for log in same] for same in tasks)
+    keys = dict.fromkeys(key for same in settings for key in _differing(same))
     depth = min(len(located(log.path).parents) for log in runs)
     return [
         lambda log: _spelt(log.settings | log.task_args, keys)[:60],
-        *(lambda log, up=up: located(log.path).parents[up].name for up in range(depth)),  # type: ignore[misc]
+        *(lambda log, up=up: located(log.path).parents[up].name for up in range(depth)),
         lambda log: log.label,
         lambda log: log.run,
         lambda log: str(log.path),

@@ -395,6 +395,12 @@ def test_grades_settle_the_direction_before_names(inspect, scorer, values, highe
     assert read_table([inspect(model, samples) for model in "ab"]).higher_is_better is higher
 
 
+def test_a_scorer_of_unknown_direction_is_warned_of(inspect):
+    samples = [{"id": at, "scores": {"weirdness": {"value": at / 2}}} for at in (1, 2)]
+    with pytest.warns(DataWarning, match="which way 'weirdness' is better"):
+        assert read_table([inspect(model, samples) for model in "ab"]).higher_is_better
+
+
 def test_arguments_make_tasks_if_they_change_the_questions(inspect, tmp_path):
     for subject in "xy":
         for cot in (False, True):
