@@ -82,7 +82,6 @@ def read_content(path: File, form: Format, choices: Choices) -> Content:
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
         warnings.filterwarnings("ignore", "Reading `.npy`")  # about the age of the writer
         data = read_bytes(path)
-        binary = b"\0" in data[:64] or not data[:64].isascii()
         for pattern, advice in _NOT_READ.items():
             if re.match(pattern, data):
                 raise InputError(advice)
@@ -90,7 +89,7 @@ def read_content(path: File, form: Format, choices: Choices) -> Content:
             content = _read_archive(data, path, form, choices.groups)
         elif data.startswith(b"\xd0\xcf\x11"):
             content = _read_workbook(data, form)
-        elif data.startswith((b"PAR1", b"ARROW1")) and binary:
+        elif data.startswith((b"PAR1\x15", b"ARROW1\0")):
             content = cells.typed(_read_columnar(data), form.decimal)
         elif data.startswith(b"\x93NUMPY"):
             with parsing("NumPy"):

@@ -163,7 +163,7 @@ def _harness_sample(at: int, line: Any, groups: str | None) -> Sample:
         str(line["doc_id"]).removesuffix(".0"),
         # RULER has a metric for each length of text, and logs -1 under the other lengths.
         {name: score for name, score in scores.items() if not (name.isdigit() and score == -1)},
-        content and str(content),
+        content if isinstance(content, str) else None,
         _label(_at(line, "doc"), groups),
         str(line.get("filter", "")),
     )

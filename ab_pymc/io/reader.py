@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,6 @@ from ab_pymc.io.model_files import interpret_files
 from ab_pymc.io.predictions import check_loss, scored
 from ab_pymc.io.source import File, Format, files_of, naming, shown
 from ab_pymc.tables.choices import Choices, as_names, find, option, quoted
-from ab_pymc.tables.foreign import as_pandas
 from ab_pymc.tables.frames import table_of
 from ab_pymc.tables.interpretation import flatten, interpret, refuse_too_few
 from ab_pymc.tables.results import Results
@@ -103,7 +103,7 @@ def read_table(
     arguments.choice("missing", missing, ["refuse", "drop-examples", "drop-models"])
     check_loss(truth, loss)
     for_logs = {"log_filter": log_filter, "task": as_names(task) or None}
-    if (given := as_pandas(path)) is not None:
+    if (given := _in_memory(path)) is not None:
         _refuse_for_tables({"task": for_logs["task"]})
         flat, from_index = flatten(given)
         frame, notes = typed(flat, form.decimal)
@@ -116,6 +116,14 @@ def read_table(
     with naming(paths[0]):
         origin = shown(paths[0] if paths[0] == "-" else Path(paths[0]).name)
         return _finish(results, origin, columns, choices, missing, loss)
+
+
+def _in_memory(path: object) -> pd.DataFrame | None:
+    if isinstance(path, str | PathLike | list | tuple):
+        return None
+    from ab_pymc.tables.foreign import as_pandas  # narwhals would slow the command's start
+
+    return as_pandas(path)
 
 
 def _read_all(
