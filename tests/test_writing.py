@@ -51,6 +51,24 @@ def test_a_failed_write_leaves_the_old_file(old, tmp_path, fault, raised):
     assert old.read_text() == "old"
 
 
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o664])
+def test_the_mode_is_kept_and_never_wider_meanwhile(old, mode):
+    old.chmod(mode)
+    with replacing(old) as scratch:
+        assert not scratch.stat().st_mode & 0o077
+        scratch.write_text("new")
+    assert (old.stat().st_mode & 0o777, old.read_text()) == (mode, "new")
+
+
+def test_a_tilde_is_the_home_folder(old, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with pytest.raises(InputError, match="also an input"):
+        check_writable(["~/old.csv"], [old])
+    with replacing("~/old.csv") as scratch:
+        scratch.write_text("new")
+    assert old.read_text() == "new"
+
+
 def test_a_write_goes_through_a_link(old, tmp_path):
     link = tmp_path / "link.csv"
     link.symlink_to(old)

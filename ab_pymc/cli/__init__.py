@@ -1,17 +1,21 @@
 """The ``ab-pymc`` command. Its modules import only click until a command runs."""
 
 import gc
-import warnings
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
 from ab_pymc import __version__
-from ab_pymc.cli.common import BAD_INPUT, INTERRUPTED, tell
-from ab_pymc.errors import ConvergenceWarning, DataWarning, InputError
+from ab_pymc.cli.common import BAD_INPUT, INTERRUPTED, collecting_warnings, tell
+from ab_pymc.errors import InputError
 
 _COMMANDS = ["compare", "show", "algorithms", "conjugate", "validate", "calibrate"]
+_CLOSED = "The output was closed before all of it was written."
 
 
 class _Commands(click.Group):
@@ -23,19 +27,46 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"{__name__}.{cmd_name}").command if cmd_name in _COMMANDS else None
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _plain_failures():  # --help and --version print from here
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: tell("Warning", str(message))
-            warnings.simplefilter("default", DataWarning)
-            warnings.simplefilter("default", ConvergenceWarning)
-            try:
-                return super().invoke(ctx)
-            except InputError as error:
-                tell("Error", str(error))
-                ctx.exit(BAD_INPUT)
-            except KeyboardInterrupt:
-                tell("Interrupted", "there is no result.")
-                ctx.exit(INTERRUPTED)
+        with _plain_failures(), collecting_warnings(ctx):
+            return super().invoke(ctx)
+
+
+@contextmanager
+def _plain_failures() -> Iterator[None]:
+    """Give each failure a sentence and its status. Left alone most exit 1, as a failed check."""
+    try:
+        yield
+    except InputError as error:
+        _fail(str(error))
+    except KeyboardInterrupt:
+        _fail("there is no result.", "Interrupted", INTERRUPTED)
+    except MemoryError:
+        _fail("There is not enough memory. Use fewer draws, predictors or examples.")
+    except BrokenPipeError:
+        _fail(_CLOSED)
+    except SystemExit as stop:
+        if isinstance(stop.__context__, BrokenPipeError):  # how rich answers a closed pipe
+            _fail(_CLOSED)
+        raise
+    except OSError as error:
+        what = f"use {error.filename}" if error.filename else "write the output"
+        _fail(f"Cannot {what}: {error.strerror or error}. Check that there is room, and access.")
+
+
+def _fail(message: str, label: str = "Error", status: int = BAD_INPUT) -> NoReturn:
+    with suppress(OSError):
+        tell(label, message)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:  # Python would try again as it exits, and change the status to 120
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    raise click.exceptions.Exit(status)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -43,7 +74,7 @@ class _Commands(click.Group):
 def main() -> None:
     """How probable is it that each predictor is truly the best?
 
-    Exit status: 0 done, 1 a check failed, 2 bad input.
+    Exit status: 0 done, 1 a check failed, 2 bad input or output that cannot be written.
     """
 
 

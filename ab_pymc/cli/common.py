@@ -2,16 +2,21 @@
 
 import json
 import math
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
+from ab_pymc.errors import ConvergenceWarning, DataWarning
 from ab_pymc.wording import printable
 
 CHECK_FAILED = 1
 BAD_INPUT = 2
 INTERRUPTED = 130
+
+_JSON = "ab_pymc.json"
 
 type Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -49,8 +54,30 @@ def tell(label: str, message: str) -> None:
 
 
 def print_json(content: dict[str, Any]) -> None:
-    """Print strict JSON, with null for a number that is not finite."""
-    click.echo(json.dumps(_plain(content), indent=2, allow_nan=False))
+    """Have this printed when the command ends, so that it carries even the last warning."""
+    click.get_current_context().meta[_JSON] = content
+
+
+@contextmanager
+def collecting_warnings(context: click.Context) -> Iterator[None]:
+    """Tell each warning once, and end by printing the command's JSON, if any, with all of them."""
+    told: list[str] = []
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in told:
+            told.append(str(message))
+            tell("Warning", str(message))
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        warnings.simplefilter("default", DataWarning)
+        warnings.simplefilter("default", ConvergenceWarning)
+        try:
+            yield
+        finally:
+            if _JSON in context.meta:
+                content = _plain(context.meta[_JSON] | {"warnings": told})
+                click.echo(json.dumps(content, indent=2, allow_nan=False))
 
 
 def exit_unless(passed: bool) -> None:
@@ -60,6 +87,7 @@ def exit_unless(passed: bool) -> None:
 
 
 def _plain(value: Any) -> Any:
+    """For strict JSON: lists for arrays, and null for a number that is not finite."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, dict):

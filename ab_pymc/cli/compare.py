@@ -1,5 +1,6 @@
 """``ab-pymc compare``."""
 
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -7,6 +8,7 @@ import click
 from ab_pymc.cli.common import sampling_options
 from ab_pymc.cli.outputs import Outputs, output_options, typed_command
 from ab_pymc.cli.reading import read_files, reading_options
+from ab_pymc.errors import InputError
 
 
 @click.command("compare", short_help="Which predictor is best, from a table of losses or scores.")
@@ -49,7 +51,12 @@ def command(save: str | None, **options: Any) -> None:
     table = read_files(options)
     outputs.check_pair(table.names)
     result = compare(table, **options)
-    if save:
-        result.save(save)
     typed = typed_command(random_seed=result.settings["random_seed"])
+    try:
+        if save:
+            result.save(save)
+    except InputError:
+        with suppress(click.exceptions.Exit):  # a failed save must not lose the answer
+            outputs.give(result, typed, options["progressbar"])
+        raise
     outputs.give(result, typed, options["progressbar"])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -87,7 +86,7 @@ class Outputs:
     def check_paths(self, inputs: Iterable[str], save: str | None = None) -> None:
         """Refuse, before any long work, whatever could not be written."""
         from ab_pymc.io.export import is_report
-        from ab_pymc.writing import check_writable
+        from ab_pymc.writing import check_writable, expanded
 
         if "" in (save, self.report, self.plots):
             raise InputError("The name of an output is empty. Give a name, or leave its flag out.")
@@ -96,11 +95,11 @@ class Outputs:
         for path in self.exports:
             is_report(path)
         if self.plots:
-            _make_folder(Path(self.plots))
+            _make_folder(expanded(self.plots))
         outputs = [save, self.report, *self.exports, *self._plot_paths().values()]
-        # As for the reader, ~ is the home folder and a folder stands for the files in it.
-        inputs = list(map(os.path.expanduser, inputs))
-        within = (file for path in inputs for file in Path(path).rglob("*") if file.is_file())
+        # As for the reader, a folder stands for the files in it.
+        inputs = list(inputs)
+        within = (file for path in inputs for file in expanded(path).rglob("*") if file.is_file())
         check_writable(outputs, [*inputs, *(within if any(outputs) else ())])
 
     def check_pair(self, names: Sequence[str]) -> None:

@@ -1,5 +1,8 @@
 """A comparison written for people: its summary as a table, or the whole report."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ab_pymc import arguments
@@ -8,6 +11,7 @@ from ab_pymc.agnostic.result import Comparison
 from ab_pymc.errors import InputError
 from ab_pymc.io.findings import Findings
 from ab_pymc.io.summary_tables import as_csv, as_latex, as_markdown
+from ab_pymc.tables.units import ROPE_CAUTION
 from ab_pymc.writing import PathLike, check_writable, replacing
 
 _TABLES = {".csv": as_csv, ".md": as_markdown, ".tex": as_latex}
@@ -28,9 +32,18 @@ def export(
     if pair is not None:
         if not isinstance(pair, Pair):
             raise InputError(f"pair must be what result.pair(first, second) returns, not {pair!r}.")
-        pair = result.pair(*pair.names, pair.rope)  # so that it cannot be another result's
+        with _rope_already_judged():
+            pair = result.pair(*pair.names, pair.rope)  # so that it cannot be another result's
     check_writable([path])
     write(Findings(result, result.check() if checked else None, pair, top), path)
+
+
+@contextmanager
+def _rope_already_judged() -> Iterator[None]:
+    """A pair was warned of its rope when it was made."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ROPE_CAUTION)
+        yield
 
 
 def is_report(path: PathLike) -> bool:
@@ -49,7 +62,8 @@ def write(findings: Findings, path: PathLike) -> None:
     if is_report(path):
         from ab_pymc.io.report import as_report
 
-        text = as_report(findings)
+        with _rope_already_judged():
+            text = as_report(findings)
     else:
         text = _TABLES[Path(path).suffix.lower()](findings)
     with replacing(path) as scratch:

@@ -1,7 +1,7 @@
 """A result as a netCDF file: ArviZ's groups, and all that is needed to rebuild the result."""
 
+import hashlib
 import json
-from pathlib import Path
 from typing import Any, Final
 
 import numpy as np
@@ -10,15 +10,26 @@ import xarray as xr
 from ab_pymc.agnostic.result import Comparison, restored
 from ab_pymc.errors import InputError
 from ab_pymc.tables.table import Table
-from ab_pymc.writing import PathLike, replacing
+from ab_pymc.writing import PathLike, expanded, interrupts_deferred, replacing
 
 FORMAT_VERSION = 1
 _VERSION_KEY = "ab_pymc_format"
+# A reader that knows no checksum passes it over, so it needs no new format version.
+_CHECKSUM_KEY = "ab_pymc_sha256"
+_DESCRIBED = ("settings", "versions", "notes", "table")
 _ENGINE: Final = "h5netcdf"
 
 
 def save(result: Comparison, path: PathLike, *, cells: bool) -> None:
     """Write the file whole, or leave what was there."""
+    # Made in memory, because HDF5 crashes the process when a write to the disk fails.
+    with interrupts_deferred():
+        content = _tree(result, cells).to_netcdf(engine=_ENGINE)
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def _tree(result: Comparison, cells: bool) -> xr.DataTree:
     tree, table = result.idata.copy(), result.table
     if "cells" in tree and not cells:
         del tree["cells"]
@@ -42,34 +53,59 @@ def save(result: Comparison, path: PathLike, *, cells: bool) -> None:
         },
     }
     tree.attrs = {_VERSION_KEY: FORMAT_VERSION} | {k: json.dumps(v) for k, v in described.items()}
-    with replacing(path) as scratch:
-        tree.to_netcdf(scratch, engine=_ENGINE)
+    tree.attrs[_CHECKSUM_KEY] = _checksum(tree)
+    return tree
 
 
 def load(path: PathLike) -> Comparison:
     """Open a result that :meth:`Comparison.save` wrote. Nothing is sampled again."""
-    if not Path(path).is_file():
+    if not (file := expanded(path)).is_file():
         raise InputError(f"There is no file {path}. Check the name.")
     not_ours = f"{path} is damaged, or is not a result saved by ab_pymc"
     try:
-        with xr.open_datatree(path, engine=_ENGINE, phony_dims="sort") as opened:
+        with (
+            interrupts_deferred(),
+            xr.open_datatree(file, engine=_ENGINE, phony_dims="sort") as opened,
+        ):
             version = opened.attrs[_VERSION_KEY]
             if version > FORMAT_VERSION:
                 raise InputError(
                     f"{path} has format version {version}, and this ab_pymc reads up to "
                     f"{FORMAT_VERSION}. Upgrade ab_pymc."
                 )
-            return _rebuilt(opened.load())
+            tree = opened.load()
+        if _CHECKSUM_KEY in tree.attrs and tree.attrs[_CHECKSUM_KEY] != _checksum(tree):
+            raise InputError(
+                f"{path} is damaged, or was changed after it was saved: its contents do not match "
+                "its checksum. Use another copy, or run the comparison again."
+            )
+        return _rebuilt(tree)
     except InputError:
         raise
-    except (OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
+    except (OSError, LookupError, AttributeError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{not_ours} ({error}). Give a file written by save or --save.") from error
 
 
+def _checksum(tree: xr.DataTree) -> str:
+    """A digest of the values that a result is rebuilt from, however the file lays them out."""
+    digest = hashlib.sha256(json.dumps([tree.attrs[key] for key in _DESCRIBED]).encode())
+    arrays = [tree["posterior"]["risk"], tree["regret"]["regret"]]
+    for group in ("observed_data", "sample_stats", "cells"):
+        if group in tree:
+            variables = tree[group].to_dataset().data_vars
+            arrays += [variables[name] for name in sorted(variables, key=str)]
+    for array in arrays:
+        values = array.to_numpy()
+        digest.update(f"{array.name}{values.shape}".encode())
+        if values.dtype.kind in "iufb":
+            digest.update(np.ascontiguousarray(values, "<f8").data)
+        else:
+            digest.update(json.dumps(values.tolist(), default=str).encode())
+    return digest.hexdigest()
+
+
 def _rebuilt(tree: xr.DataTree) -> Comparison:
-    settings, versions, notes, described = (
-        json.loads(tree.attrs[key]) for key in ("settings", "versions", "notes", "table")
-    )
+    settings, versions, notes, described = (json.loads(tree.attrs[key]) for key in _DESCRIBED)
     observed = tree["observed_data"].to_dataset()
     labels: dict[str, Any] = {n: observed[n].to_numpy() for n in ("ids", "groups") if n in observed}
     table = Table(observed["losses"].to_numpy(), **described, **labels)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -15,6 +16,7 @@ from ab_pymc import arguments
 from ab_pymc.errors import InputError
 from ab_pymc.validation.cases import Question
 from ab_pymc.validation.replies import CaseError
+from ab_pymc.writing import expanded
 
 PROTOCOL_VERSION = 1
 _BYTES_A_NUMBER = 40
@@ -28,7 +30,7 @@ class Program:
 
     def __init__(self, command: str, timeout: float) -> None:
         try:
-            self._words = shlex.split(command, posix=os.name == "posix")
+            self._words = split_command(command, windows=os.name == "nt")
         except ValueError as error:
             raise InputError(f"Cannot read the command {command!r}: {error}.") from None
         if not self._words:
@@ -100,6 +102,17 @@ class Program:
                 f"exited with status {status}" if status > 0 else f"was killed by signal {-status}"
             )
             raise CaseError(f"it {how}" + (f", after saying: {said}" if said else ""))
+
+
+def split_command(command: str, *, windows: bool) -> list[str]:
+    """The program and its arguments, without the quotes that group them, and with ``~`` as home."""
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if windows:
+        # There a backslash parts folders, and an apostrophe within a word is a letter: O'Brien.
+        lexer.escape = ""
+        lexer.quotes = "\"'" if re.search(r"(^|[\s=])'", command) else '"'
+    return [str(expanded(w)) if w.startswith(("~/", "~\\")) else w for w in lexer]
 
 
 def _size(file: IO[bytes]) -> int:

@@ -1,5 +1,8 @@
 """Saved results come back whole, in this release and from every earlier format."""
 
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import arviz as az
@@ -50,16 +53,65 @@ def test_format_1_opens():
     assert result.check().passed
 
 
-def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
-    def write_half(self, path, **options):
-        Path(path).write_text("half")
-        raise OSError(28, "No space left on device")
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+def test_running_out_of_room_leaves_the_old_file_and_the_answer(tmp_path):
+    (tmp_path / "result.nc").write_text("old")
+    (tmp_path / "losses.csv").write_text("a,b\n0,1\n1,0\n0,1\n")
+    limited = (
+        "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000));"
+        "from ab_pymc.cli import run; run()"
+    )
+    words = [tmp_path / "losses.csv", "--method=direct", "--no-check", "--lower-is-better"]
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", limited, "compare", *words, "--save", tmp_path / "result.nc"],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert (done.returncode, "Cannot write" in done.stderr) == (2, True), done.stderr
+    assert "Pr(best)" in done.stdout
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["losses.csv", "result.nc"]
+    assert (tmp_path / "result.nc").read_text() == "old"
+
+
+def test_ctrl_c_in_a_finaliser_is_not_swallowed(tmp_path, monkeypatch):
+    class Interrupting:
+        def __del__(self):
+            signal.raise_signal(signal.SIGINT)
+
+    def interrupted(self, **options):
+        Interrupting()
+        return b"new"
 
     (tmp_path / "result.nc").write_text("old")
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", write_half)
-    with pytest.raises(ab.InputError, match="No space"):
-        direct(TUTORIAL).save(tmp_path / "result.nc")
+    monkeypatch.setattr(xr.DataTree, "to_netcdf", interrupted)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            direct(TUTORIAL).save(tmp_path / "result.nc")
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, usual)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("part", ["posterior/risk", "regret/regret", "observed_data/losses"])
+def test_zeroed_numbers_are_found(tmp_path, part):
+    result = direct(zero_one(120, 4))
+    result.save(tmp_path / "result.nc")
+    content = (tmp_path / "result.nc").read_bytes()
+    start = content.index(result.idata[part].to_numpy().tobytes())
+    (tmp_path / "result.nc").write_bytes(content[:start] + bytes(2000) + content[start + 2000 :])
+    with pytest.raises(ab.InputError, match="checksum"):
+        ab.load(tmp_path / "result.nc")
+
+
+def test_the_checksum_survives_a_copy_by_arviz(tmp_path):
+    result = ab.load(Path(__file__).with_name("format_1.nc"))
+    result.save(tmp_path / "result.nc", cells=True)
+    with az.from_netcdf(tmp_path / "result.nc") as idata:
+        idata.to_netcdf(tmp_path / "copy.nc", engine="h5netcdf")
+    assert repr(ab.load(tmp_path / "copy.nc")) == repr(result)
 
 
 def test_a_later_format_asks_for_an_upgrade(tmp_path):

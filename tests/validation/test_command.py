@@ -84,3 +84,16 @@ def test_a_hang_is_a_failed_case_and_leaves_no_process(run, tmp_path):
 )
 def test_no_program_to_run_is_bad_input(run, words):
     assert run("validate", *words).exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        (r'"C:\Program Files\R\Rscript.exe" a.R', [r"C:\Program Files\R\Rscript.exe", "a.R"]),
+        (r'py --file="my dir\x.py" #1', ["py", r"--file=my dir\x.py", "#1"]),
+        (r"py 'my dir\x.py'", ["py", r"my dir\x.py"]),
+        (r"C:\O'Brien\x.exe", [r"C:\O'Brien\x.exe"]),
+    ],
+)
+def test_on_windows_quotes_group_words_and_backslashes_stay(command, words):
+    assert split_command(command, windows=True) == words
