@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
-from ab_pymc.errors import InputError
+from ab_pymc.errors import InputError, warn
+from ab_pymc.tables.labels import framed
 from ab_pymc.tables.losses import cost_matrix
 from ab_pymc.tables.predictions import (
     class_list,
     class_probabilities,
+    in_class_order,
     labels_of,
     named_predictions,
     positions,
@@ -24,6 +26,8 @@ from ab_pymc.wording import listed
 def average(weights: pd.Series, predictions: Any) -> Floats:
     """The weighted mean of numbers, or of class probabilities."""
     named = _by_name(weights, predictions)
+    if (columns := _columns(named)) is not None:
+        named = {name: in_class_order(name, values, columns) for name, values in named.items()}
     return np.sum(
         [
             weight * arguments.finite_array(f"the predictions of {name!r}", named[name])
@@ -41,6 +45,7 @@ def vote(
 
     named = _by_name(weights, predictions)
     known = _classes(named, cost, classes)
+    named = {name: in_class_order(name, values, known) for name, values in named.items()}
     support = average(
         weights, {name: class_support(name, values, known) for name, values in named.items()}
     )
@@ -58,12 +63,27 @@ def class_support(name: str, predicted: NDArray[Any], classes: pd.Index) -> Floa
     return (chosen[:, None] == np.arange(len(classes))).astype(float)
 
 
-def _classes(named: dict[str, NDArray[Any]], cost: Any, classes: ArrayLike | None) -> pd.Index:
+def _columns(named: dict[str, Any]) -> pd.Index | None:
+    """The columns of the first frame of class probabilities, if there is one."""
+    return next((each.columns for each in named.values() if isinstance(each, pd.DataFrame)), None)
+
+
+def _classes(named: dict[str, Any], cost: Any, classes: ArrayLike | None) -> pd.Index:
     first = next(iter(named.values()))
     if classes is None and isinstance(cost, pd.DataFrame):
         classes = cost.index
     if classes is not None:
         return class_list(classes, first)
+    if (columns := _columns(named)) is not None:
+        known = class_list(None, columns.to_numpy())
+        if cost is None and all(isinstance(each, pd.DataFrame) for each in named.values()):
+            return known
+        if not known.equals(columns):
+            warn(
+                "The arrays without labels are taken to list the classes as the first frame does: "
+                f"{listed([str(label) for label in columns])}. Give their order in classes."
+            )
+        return columns
     if first.ndim > 1:
         return pd.RangeIndex(first.shape[1])
     labels = np.concatenate(list(named.values()))
@@ -75,9 +95,9 @@ def _classes(named: dict[str, NDArray[Any]], cost: Any, classes: ArrayLike | Non
     return class_list(None, labels_of("the predictions", labels))
 
 
-def _by_name(weights: pd.Series, predictions: Any) -> dict[str, NDArray[Any]]:
+def _by_name(weights: pd.Series, predictions: Any) -> dict[str, Any]:
     named = named_predictions(predictions)
-    if not (isinstance(predictions, Mapping) or hasattr(predictions, "columns")):
+    if not isinstance(framed(predictions), Mapping | pd.DataFrame):
         if len(named) != len(weights):
             raise InputError(
                 f"The array has {len(named)} predictors on its second axis, and the result has "
@@ -86,7 +106,7 @@ def _by_name(weights: pd.Series, predictions: Any) -> dict[str, NDArray[Any]]:
         named = dict(zip(weights.index, named.values(), strict=True))
     if missing := [repr(name) for name in weights.index[weights > 0] if name not in named]:
         raise InputError(f"There are no predictions for {listed(missing)}, which have weight.")
-    named = {name: named[name] for name in weights.index if name in named}
+    named = {name: values for name, values in named.items() if name in weights.index}
     if len(shapes := {values.shape for values in named.values()}) > 1:
         raise InputError(f"The predictions differ in shape, {sorted(shapes)}. Make them alike.")
     return named

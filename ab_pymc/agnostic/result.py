@@ -21,12 +21,13 @@ from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.run import Run, library_versions, posterior_of
 from ab_pymc.arguments import Floats
 from ab_pymc.blocks import Block, Displayed
-from ab_pymc.errors import InputError
+from ab_pymc.errors import InputError, warn
 from ab_pymc.inference.agreement import Check
 from ab_pymc.inference.diagnostics import Diagnostics
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.inference.significance import FALSE_ALARM
 from ab_pymc.tables.table import Table
+from ab_pymc.tables.units import rope_cautions
 
 if TYPE_CHECKING:
     import os
@@ -121,7 +122,7 @@ class Comparison(Displayed):
         Differences of at most ``rope`` count as equivalent. The answer is exact, except for
         Efron's bootstrap, where it comes from the draws and has an ``mcse``.
         """
-        rope = arguments.number("rope", rope, at_least=0)
+        rope = self._checked_rope(rope)
         i, j = map(self._run.problem.column, (first, second))
         if i == j:
             raise InputError(f"Both names are {first!r}. Give two different predictors.")
@@ -129,10 +130,16 @@ class Comparison(Displayed):
 
     def pairwise(self, rope: float = 0.0) -> pd.DataFrame:
         """The probability that the row beats the column by more than ``rope``, as :meth:`pair`."""
-        rope = arguments.number("rope", rope, at_least=0)
+        rope = self._checked_rope(rope)
         exact, columns = self._run.exact, range(len(self._index))
         beats = exact.pairwise(rope) if exact.has_pairs else self._run.drawn_pairwise(columns, rope)
         return pd.DataFrame(beats, index=self._index, columns=self._index.rename("rival"))
+
+    def _checked_rope(self, rope: float) -> float:
+        rope = arguments.number("rope", rope, at_least=0)
+        for caution in rope_cautions(self.table.values, rope, self._run.problem.higher_is_better):
+            warn(caution)
+        return rope
 
     def moments(self) -> tuple[pd.Series, pd.DataFrame]:
         """The exact mean and covariance of the risks."""

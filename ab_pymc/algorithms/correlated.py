@@ -142,7 +142,7 @@ def correlated_probabilities(differences: Differences) -> Floats:
     # Taken on the side where both terms are small, so that a far tail keeps its digits.
     within = special.stdtr(degrees, (rope - np.abs(mean)) / scale) - np.minimum(below, above)
     regions = np.column_stack([below, within, above])
-    return differences.by_winner(np.where(varies[:, None], regions, differences.regions(mean)))
+    return differences.by_winner(np.where(varies[:, None], regions, differences.mean_regions))
 
 
 def constant_notes(differences: Differences) -> list[str]:

@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc import arguments
-from ab_pymc.algorithms.units import unit_cautions
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError, warn
+from ab_pymc.tables.labels import by_name, framed, same_rows
 from ab_pymc.tables.table import MAX_MAGNITUDE
+from ab_pymc.tables.units import unit_cautions
 from ab_pymc.wording import counted, listed
 
-# Relative to the largest score, a gap this small is rounding: 0.81 - 0.80 lies on a rope of 0.01.
+# Relative to the two scores, a gap this small is rounding: 0.81 - 0.80 lies on a rope of 0.01.
 ROUNDING = 1e-13
 # The hierarchical priors on deviations reach this many times the observed ones.
 SIGMA_LIMIT = 1000.0
@@ -36,6 +37,8 @@ class Differences:
     rope: float
     higher_is_better: bool
     rounding: float
+    # Each data set's own rounding. Older pickles lack it, and use the largest for all.
+    roundings: tuple[float, ...] = ()
 
     @classmethod
     def of(
@@ -77,9 +80,10 @@ class Differences:
     ) -> Self:
         """From each data set's two columns of scores, without the rows that have a gap."""
         whole = [scores[~np.isnan(scores).any(axis=1)] for scores in sets]
-        rounding = ROUNDING * max(np.abs(scores).max(initial=0) for scores in whole)
-        gaps = tuple(scores[:, 0] - scores[:, 1] for scores in whole)
-        return cls(gaps, labels, folds, names, rope, higher_is_better, rounding).with_at_least(1)
+        gaps, roundings = zip(*map(_gaps, whole), strict=True)
+        return cls(
+            gaps, labels, folds, names, rope, higher_is_better, max(roundings), roundings
+        ).with_at_least(1)
 
     def with_at_least(self, scores: int) -> Self:
         """Only the data sets that have this many paired scores."""
@@ -94,6 +98,7 @@ class Differences:
             sets=tuple(self.sets[i] for i in kept),
             labels=tuple(self.labels[i] for i in kept),
             folds=self.folds and tuple(self.folds[i] for i in kept),
+            roundings=tuple(self.slack[kept]),
         )
 
     def with_spread(self) -> tuple[Self, list[str]]:
@@ -102,6 +107,11 @@ class Differences:
         note = f"Left out data set {listed(single)}: one paired score shows no spread."
         return self.with_at_least(2), [note] if single else []
 
+    @property
+    def slack(self) -> Floats:
+        """How far rounding may have moved each data set's differences."""
+        return np.array(self.roundings or [self.rounding] * len(self.sets))
+
     @cached_property
     def counts(self) -> Floats:
         return np.array([len(gaps) for gaps in self.sets], dtype=float)
@@ -109,12 +119,13 @@ class Differences:
     @cached_property
     def means(self) -> Floats:
         means = np.array([gaps.mean() for gaps in self.sets])
-        return np.where(np.abs(means) <= self.rounding, 0.0, means)
+        return np.where(np.abs(means) <= self.slack, 0.0, means)
 
     @cached_property
     def deviations(self) -> Floats:
         """Sample standard deviations; exactly 0 where only rounding parts the differences."""
-        return np.array([x.std(ddof=1) if np.ptp(x) > self.rounding else 0.0 for x in self.sets])
+        sets = zip(self.sets, self.slack, strict=True)
+        return np.array([x.std(ddof=1) if np.ptp(x) > slack else 0.0 for x, slack in sets])
 
     @cached_property
     def orientation(self) -> float:
@@ -140,15 +151,32 @@ class Differences:
             "degrees": degrees,
         }
 
-    def regions(self, values: Floats) -> Floats:
+    @property
+    def mean_regions(self) -> Floats:
+        """:meth:`regions` of each data set's mean, judged by that data set's own rounding."""
+        return self.regions(self.means, self.slack)
+
+    def regions(self, values: Floats, slack: Floats | None = None) -> Floats:
         """For each value, whether it lies below, within or above the rope, ends included."""
-        edge = self.rope + self.rounding
+        edge = self.rope + (self.slack.min() if slack is None else slack)
         sides = values < -edge, np.abs(values) <= edge, values > edge
         return np.stack(sides, axis=-1, dtype=float)
 
     def by_winner(self, regions: Floats) -> Floats:
         """Reorder a last axis of (below, within, above) as (first, equivalent, second)."""
         return regions[..., ::-1] if self.higher_is_better else regions
+
+
+def tied(first: Floats, second: Floats) -> Any:
+    """Whether only rounding parts two scores, on the scale of those two."""
+    return np.abs(first - second) <= ROUNDING * np.maximum(np.abs(first), np.abs(second))
+
+
+def _gaps(scores: Floats) -> tuple[Floats, float]:
+    """Two columns' differences, and their rounding. A tie adds none, however large its scores."""
+    first, second = scores.T
+    ties = tied(first, second)
+    return np.where(ties, 0.0, first - second), ROUNDING * np.abs(scores[~ties]).max(initial=0)
 
 
 def correlated_variance(scores: Any, folds: Any) -> Any:
@@ -175,6 +203,7 @@ def fold_counts(folds: Any, sets: Sequence[Floats], labels: Sequence[str]) -> tu
             "for 10-fold cross-validation, however often it was repeated. The scores cannot tell, "
             "and repeated runs taken for more folds would overstate the evidence."
         )
+    folds = by_name("folds", folds, "the data sets", labels)
     given = list(folds) if np.ndim(folds) == 1 else [folds] * len(sets)
     if len(given) != len(sets):
         raise InputError(f"folds has {len(given)} numbers for {counted(len(sets), 'data set')}.")
@@ -228,11 +257,11 @@ def _paired(first: list[Floats], second: list[Floats]) -> list[Floats]:
 
 
 def _in_order_of(a: Any, b: Any) -> Any:
-    """Pair pandas rows by label. Mere row numbers, as left by a filter, pair by position."""
-    if not all(isinstance(x, pd.Series | pd.DataFrame) for x in (a, b)) or a.index.equals(b.index):
-        return b
-    if a.index.is_unique and len(a) == len(b) and set(a.index) == set(b.index):
-        return b.loc[a.index]
-    if a.index.dtype.kind in "iu" or b.index.dtype.kind in "iu":
-        return b
-    raise InputError("a and b have different row labels. Give the same rows, or plain arrays.")
+    """Pair data sets and folds by label. Row numbers left by a filter pair by position."""
+    if all(isinstance(x, list | tuple) for x in (a, b)) and len(a) == len(b):
+        return [_in_order_of(*rows) for rows in zip(a, b, strict=True)]
+    _, b = same_rows({"a": a, "b": b}, "accept")
+    a, frame = framed(a), framed(b)
+    if isinstance(a, pd.DataFrame) and isinstance(frame, pd.DataFrame):
+        return by_name("b", frame, "the columns of a", a.columns)
+    return b

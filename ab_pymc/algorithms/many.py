@@ -21,11 +21,11 @@ from ab_pymc.algorithms.result import Result
 from ab_pymc.algorithms.roles import Columns
 from ab_pymc.algorithms.scores import FoldScores
 from ab_pymc.algorithms.signs import sign_result
-from ab_pymc.algorithms.units import unit_cautions
 from ab_pymc.algorithms.wins import LossTables, win_result
 from ab_pymc.errors import InputError, warn
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.tables.choices import option
+from ab_pymc.tables.units import unit_cautions
 from ab_pymc.wording import counted
 
 

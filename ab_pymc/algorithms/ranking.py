@@ -31,12 +31,17 @@ def rank_across(
         warn(f"Ranks leave out data set {listed(lacking)}, where no fold has every score.")
     means = np.array([rows.mean(axis=0) for rows in whole if len(rows)])
     _refuse_under_two(len(means), "data set")
-    if len(means) < FEW_DATASETS:
+    losses = np.array([_contested(rows).mean(axis=0) for rows in whole if len(rows)])
+    ranks = _ranks(-losses if higher_is_better else losses)
+    untied = int(np.ptp(ranks, axis=1).astype(bool).sum())
+    if len(means) < FEW_DATASETS or 0 < untied < FEW_DATASETS:
+        basis = counted(len(means), "data set")
+        if len(means) >= FEW_DATASETS:
+            basis = f"{counted(untied, 'data set')} without a tie"
         warn(
-            f"Pr(best mean rank) rests on {counted(len(means), 'data set')} and allows for no "
+            f"Pr(best mean rank) rests on {basis} and allows for no "
             "order that they do not show, so it is overconfident. Rely on the pairs."
         )
-    ranks = _ranks(-means if higher_is_better else means)
     problem = Problem.of(Table(ranks, names), higher_is_better=False, prior_strength=0)
     result = compare_problem(problem, sampling, "direct")
     return _frame(names, means, ranks, result.prob_best.to_numpy(), result.mcse.to_numpy())
@@ -51,15 +56,19 @@ def rank_within(
     """
     scores = _complete_rows(scores)
     _refuse_under_two(len(scores), "fold")
-    losses = -scores if higher_is_better else scores
+    losses = _contested(-scores if higher_is_better else scores)
     count, mean, rng = len(losses), losses.mean(axis=0), sampling.rng("ranks")
     spread = (losses - mean) * np.sqrt(correlated_variance(count, folds))
-    rounding = ROUNDING * np.abs(losses).max()
+    rounding = ROUNDING * count * np.abs(losses).max(axis=0)
     risk = np.empty((sampling.chains, sampling.draws, len(names)))
     for chain in risk:
         noise = rng.standard_normal((sampling.draws, count)) @ spread
         chain[:] = mean + noise / np.sqrt(rng.chisquare(count - 1, (sampling.draws, 1)))
-    wins = Wins(risk, rounding * count)
+        # A tie with the best is judged on the scale of those two, whatever a third one scored.
+        least = chain.min(axis=1, keepdims=True)
+        slack = np.maximum(rounding, rounding[chain.argmin(axis=1), None])
+        chain[:] = np.where(chain - least <= slack, least, chain)
+    wins = Wins(risk)
     return _frame(names, scores, _ranks(mean[None]), wins.prob_best(), wins.errors(None))
 
 
@@ -71,6 +80,11 @@ def _ranks(losses: Floats) -> Floats:
         ahead = np.searchsorted(ordered, values - rounding)
         row[:] = (ahead + np.searchsorted(ordered, values + rounding, side="right") + 1) / 2
     return ranks
+
+
+def _contested(scores: Floats) -> Floats:
+    """With 0 on the folds where all score alike, whose size could drown the other folds."""
+    return np.where(np.ptp(scores, axis=1, keepdims=True) > 0, scores, 0.0)
 
 
 def _complete_rows(scores: Floats) -> Floats:

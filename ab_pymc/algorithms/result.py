@@ -75,6 +75,11 @@ class Result(Displayed, Pair):
 
         return plot_result(self, kind)
 
+    @property
+    def _overconfident(self) -> bool:
+        """Whether the data are too few for this test's probabilities to be believed."""
+        return False
+
     def _warned(self) -> Self:
         for note in self.notes:
             warn(note)
@@ -142,12 +147,26 @@ def setting_blocks(settings: Any) -> list[Block]:
     return [Paragraph(direction, "Direction"), Paragraph(rope, "Rope")]
 
 
+def _exceptions(result: Any) -> str:
+    gaps = result.differences
+    outside = len(gaps.sets) - int(gaps.mean_regions[:, 1].sum())
+    how = "differ by more than the rope" if gaps.rope else "differ"
+    return f": they {how} on {outside:,} of these {len(gaps.sets):,} data sets" if outside else ""
+
+
 def answer_blocks(result: Result) -> list[Block]:
     rows = [[text, probability_text(chance, result.draws)] for text, chance in outcomes(result)]
     likeliest = int(np.argmax([chance for _, chance in outcomes(result)]))
     both, chance = listed(result.names), rows[likeliest][1]
     if outcomes(result)[likeliest][1] < LEVEL:
         text = f"These scores do not decide between {both}: no outcome reaches {LEVEL:.0%}."
+    elif result._overconfident:
+        text = f"These scores do not decide between {both}: they are too few for this test."
+    elif likeliest == 1 and result.test != "correlated-t":
+        text = (
+            f"Equivalence is the most common outcome for {both} (probability {chance}). That does "
+            f"not mean that it always holds{_exceptions(result)}."
+        )
     elif likeliest == 1:
         text = f"{both} are very probably equivalent (probability {chance})."
     else:

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
 from ab_pymc.agnostic.draws import dirichlet_weights
-from ab_pymc.algorithms.differences import Differences
+from ab_pymc.algorithms.differences import Differences, tied
 from ab_pymc.algorithms.result import REGIONS, Result, answer, diagnosed, largest
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.errors import InputError
 from ab_pymc.inference.agreement import Agreement, Check
 from ab_pymc.inference.sampler import sample_nuts
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
-from ab_pymc.wording import listed
+from ab_pymc.wording import counted, listed
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -28,6 +28,9 @@ if TYPE_CHECKING:
 type Rule = Callable[[Floats], Floats]
 
 _CELLS_AT_ONCE = 2**15  # small enough to stay in the processor's cache
+# With fewer untied data sets, the signed-rank test names a winner between equal algorithms far
+# more often than it does with many. tests/benchmarks/bench_signed_rank.py measures how often.
+FEWEST_FOR_RANKS = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -78,6 +81,14 @@ class SignResult(Result):
                 quantity = f"{region} below {edge:.3f}"
                 agreement.two_runs("share", quantity, sampled[..., k] < edge, direct < edge)
         return agreement.verdict()
+
+    @property
+    def _overconfident(self) -> bool:
+        if self.test != "signed-rank":
+            return False
+        means = self.differences.means
+        names_a_winner = self.equivalent < max(self.first, self.second)
+        return (np.count_nonzero(means) if names_a_winner else len(means)) < FEWEST_FOR_RANKS
 
     def _data(self) -> dict[str, Floats]:
         seen = np.append(0.0, np.ones(len(self.differences.sets)))
@@ -135,11 +146,13 @@ def signed_rank(
 ) -> SignResult:
     """Like :func:`sign`, but for the mean of two data sets' differences, so that size counts.
 
-    The arguments are those of :func:`sign`. The answer comes from direct draws.
+    The arguments are those of :func:`sign`. The answer comes from direct draws. With fewer than
+    eight data sets on which the two differ it is overconfident, and warns.
 
     Examples
     --------
-    >>> a, b = [0.10, 0.21, 0.30, 0.18, 0.25], [0.15, 0.20, 0.38, 0.22, 0.31]
+    >>> a = [0.10, 0.21, 0.30, 0.18, 0.25, 0.12, 0.40, 0.33]
+    >>> b = [0.15, 0.20, 0.38, 0.22, 0.31, 0.16, 0.47, 0.36]
     >>> signed_rank(a, b, rope=0.01, random_seed=0).first > 0.95
     True
     """
@@ -147,7 +160,13 @@ def signed_rank(
         a, b, "one score a data set", rope=rope, higher_is_better=higher_is_better, names=names
     )
     sampling = Sampling.of(draws, chains, random_seed, progressbar)
-    return sign_result("signed-rank", differences, sampling)
+    return sign_result("signed-rank", differences, sampling)._warned()
+
+
+def enough_for_ranks(sets: Sequence[Floats]) -> bool:
+    """Whether enough data sets, each folds by algorithms, are untied for the signed-rank test."""
+    means = [np.ma.masked_invalid(scores).mean(axis=0).compressed() for scores in sets]
+    return sum(not tied(each.min(), each.max()) for each in means) >= FEWEST_FOR_RANKS
 
 
 def sign_result(test: str, differences: Differences, sampling: Sampling) -> SignResult:
@@ -162,16 +181,33 @@ def sign_result(test: str, differences: Differences, sampling: Sampling) -> Sign
     masses = np.append(prior_mass, np.ones(len(differences.sets)))
     drawn = draw(rule_for(differences), masses, sampling)
     if test == "sign":
-        totals = masses @ differences.regions(np.append(0.0, differences.means))
+        totals = masses @ _regions(differences)
         fields = answer(differences, differences.by_winner(probability_largest(totals)))
     else:
         fields = answer(differences, largest(drawn).mean(axis=(0, 1)), sampling.total)
-    return SignResult(**fields, test=test, shares=drawn)
+    result = SignResult(**fields, test=test, shares=drawn)
+    return replace(result, notes=(_too_few(differences),)) if result._overconfident else result
+
+
+def _too_few(differences: Differences) -> str:
+    count, untied = len(differences.sets), int(np.count_nonzero(differences.means))
+    basis = f"There are only {count} data sets"
+    if count >= FEWEST_FOR_RANKS:
+        basis = f"{listed(differences.names)} differ on only {counted(untied, 'data set')}"
+    return (
+        f"{basis}. With fewer than {FEWEST_FOR_RANKS} the signed-rank test is overconfident: it "
+        "often names a winner between equal algorithms. Use the sign test (sign, or --test sign)."
+    )
+
+
+def _regions(differences: Differences) -> Floats:
+    """The side of the rope of the imaginary zero, and then of each data set."""
+    return np.vstack([[0.0, 1.0, 0.0], differences.mean_regions])
 
 
 def of_differences(differences: Differences) -> Rule:
     """The sign test's shares: those of the single differences."""
-    regions = differences.by_winner(differences.regions(np.append(0.0, differences.means)))
+    regions = differences.by_winner(_regions(differences))
     return lambda weights: (weights.T @ regions) / weights.sum(axis=0)[:, None]
 
 
@@ -184,23 +220,23 @@ def of_pair_means(differences: Differences) -> Rule:
     if not differences.means.any():  # without a rope, the two sides would tie in every draw
         return of_differences(differences)
     values = differences.orientation * np.append(0.0, differences.means)
-    order = np.argsort(values, kind="stable")
-    values, slack = values[order], 2 * differences.rounding
-    runs = [
-        [np.searchsorted(values, 2 * edge - values + margin) for margin in (-slack, slack)]
-        for edge in (-differences.rope, differences.rope)
-    ]
+    slack, edges = np.append(0.0, differences.slack), (-differences.rope, differences.rope)
+    # A pair is below an edge if it is so with both values rounded up, and below or on it if it is
+    # so with both rounded down. The mean of the two counts a pair on the edge half.
+    passes: list[tuple[Any, list[Any]]] = []
+    for moved, side in ((values + slack, "left"), (values - slack, "right")):
+        order = np.argsort(moved, kind="stable")
+        passes.append(
+            (order, [moved[order].searchsorted(2 * edge - moved, side) for edge in edges])
+        )
 
     def rule(weights: Floats) -> Floats:
-        weights = weights[order]
+        below = np.zeros((2, weights.shape[1]))
         running = np.zeros((len(weights) + 1, weights.shape[1]))
-        np.cumsum(weights, axis=0, out=running[1:])
-        # The mean of "below" and "below or on" the edge counts a pair on it half.
-        low, high = (
-            sum(np.einsum("ij,ij->j", weights, running[run]) for run in both)
-            / (2 * running[-1] ** 2)
-            for both in runs
-        )
+        for order, runs in passes:
+            np.cumsum(weights[order], axis=0, out=running[1:])
+            below += [np.einsum("ij,ij->j", weights, running[run]) for run in runs]
+        low, high = below / (2 * running[-1] ** 2)
         regions = np.column_stack([low, high - low, 1 - high]).clip(0, 1)
         return differences.by_winner(regions if differences.orientation > 0 else regions[:, ::-1])
 

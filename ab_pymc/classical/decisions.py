@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
+from ab_pymc.tables import labels
 
 _SUM_TOLERANCE = 1e-5  # room for probabilities computed in single precision
 _TIE = 1e-12
@@ -27,7 +28,8 @@ def decide(
         ``cost[truth, action]``, with any number of actions; or ``"squared"`` or ``"absolute"``.
         If both arguments are pandas objects, the truths are matched by label.
     weights
-        With a named loss, the weight of each draw. They are equal by default.
+        With a named loss, the weight of each draw, matched by label if both have labels. They are
+        equal by default.
 
     Returns
     -------
@@ -44,6 +46,7 @@ def decide(
     >>> decide([1, 2, 9], "squared"), decide([1, 2, 9], "absolute")
     (4.0, 2.0)
     """
+    probabilities = labels.framed(probabilities)
     if isinstance(cost, str):
         loss = arguments.choice("cost", cost, ["squared", "absolute"])
         best = _estimate(probabilities, loss, weights)
@@ -91,17 +94,17 @@ def _cheapest(probabilities: ArrayLike, cost: ArrayLike) -> Any:
 
 def _in_order_of(probabilities: Any, cost: Any) -> Any:
     """A labelled cost matrix with its rows in the order of labelled probabilities."""
-    if not (hasattr(probabilities, "axes") and hasattr(cost, "loc")):
+    if not (labels.is_labelled(probabilities) and labels.is_labelled(cost)):
         return cost
-    truths, rows = list(probabilities.axes[-1]), list(cost.index)
-    if len(set(rows)) == len(rows) and set(truths) == set(rows):
-        return cost.iloc[[rows.index(truth) for truth in truths]]
-    if list(range(len(rows))) in (truths, rows):  # not labels, only pandas' own numbering
+    truths = probabilities.axes[-1]
+    if labels.is_numbering(truths) and labels.matching(cost.index, truths) is None:
         return cost
-    raise InputError(f"The rows of cost must be the truths {truths}, but they are {rows}.")
+    return cost.iloc[labels.name_order("cost", cost.index, "the truths", truths)]
 
 
-def _estimate(draws: ArrayLike, loss: str, weights: ArrayLike | None) -> Any:
+def _estimate(draws: Any, loss: str, weights: ArrayLike | None) -> Any:
+    if labels.is_labelled(draws):
+        _, weights = labels.same_rows({"the draws": draws.T, "weights": weights})
     values = arguments.finite_array("draws", draws, ndim=(1, 2))
     count = values.shape[-1]
     if not count:

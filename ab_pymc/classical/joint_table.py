@@ -9,6 +9,7 @@ import pandas as pd
 from ab_pymc import arguments
 from ab_pymc.classical.decisions import distributions, non_negative
 from ab_pymc.errors import InputError
+from ab_pymc.tables.labels import framed, matching
 from ab_pymc.wording import listed
 
 
@@ -37,6 +38,7 @@ class JointTable:
     _table: pd.DataFrame
 
     def __init__(self, table: Any, variables: tuple[str, str] | None = None) -> None:
+        table = framed(table)
         values = non_negative("table", table, 2)
         if not values.any():
             raise InputError("table has no probability in it. Give at least one value above zero.")
@@ -61,16 +63,17 @@ class JointTable:
         Each may be an array, a pandas object or a dict. If both are labelled, labels are matched.
         """
         by_label = all(isinstance(x, dict | pd.Series | pd.DataFrame) for x in (prior, likelihood))
-        weights, rows = pd.Series(prior), pd.DataFrame(likelihood)
+        weights, rows = pd.Series(prior), pd.DataFrame(framed(likelihood))
         if isinstance(likelihood, dict):
             rows = rows.T
-        if len(rows) != len(weights) or (by_label and set(rows.index) != set(weights.index)):
+        order = matching(weights.index, rows.index) if by_label else np.arange(len(weights))
+        if order is None or len(rows) != len(weights):
             raise InputError(
                 "likelihood must have one row for each value in prior: "
                 f"{listed([str(label) for label in weights.index])}."
             )
         if by_label:
-            weights = weights.loc[rows.index]
+            weights = weights.iloc[order]
         elif isinstance(prior, dict | pd.Series):
             rows = rows.set_axis(weights.index)
         shares = distributions("prior", weights, 1)[:, None]

@@ -22,6 +22,7 @@ from ab_pymc.inference.diagnostics import diagnose
 from ab_pymc.inference.modelling import new_model
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.inference.steps import sample_gibbs
+from ab_pymc.tables.labels import framed, matching, same_rows
 from ab_pymc.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -129,7 +130,7 @@ class PredictorPosterior(Displayed):
     def _question(
         self, predictions: Any, marginalise: bool
     ) -> tuple[Answers, Floats, Answers, Answers]:
-        cells, names = _table(predictions)
+        cells, names, _ = _table(predictions)
         order = _order("predictions", names, cells.shape[1], self.names)
         weights = self._weights
         if not arguments.flag("marginalise", marginalise):
@@ -150,7 +151,7 @@ def learn(predictions: Any, y: ArrayLike, noise: Noise, *, prior: Any = None) ->
         Each predictor's answer on each example: an array of examples by predictors, a DataFrame,
         or a dict of columns.
     y
-        The truth of each example, in the same order.
+        The truth of each example. pandas rows are matched by label, and others by position.
     noise
         ``LabelFlips``, ``GaussianNoise`` or ``LossBased``.
     prior
@@ -167,7 +168,7 @@ def learn(predictions: Any, y: ArrayLike, noise: Noise, *, prior: Any = None) ->
         raise InputError(
             f"noise must be LabelFlips(...), GaussianNoise(...) or LossBased(...), not {noise!r}."
         )
-    cells, given_names = _table(predictions)
+    cells, given_names, y = _table(predictions, y)
     names = given_names or tuple(f"f{column + 1}" for column in range(cells.shape[1]))
     truths = _present("y", np.array(y, dtype=object))
     if truths.shape != (len(cells),):
@@ -191,13 +192,17 @@ def learn(predictions: Any, y: ArrayLike, noise: Noise, *, prior: Any = None) ->
     )
 
 
-def _table(predictions: Any) -> tuple[Answers, tuple[str, ...] | None]:
+def _table(predictions: Any, y: Any = None) -> tuple[Answers, tuple[str, ...] | None, Any]:
+    """Examples by predictors, the predictors' names if they have any, and y in the rows' order."""
     names = None
     if isinstance(predictions, Mapping):
         names = tuple(map(str, predictions))
-        cells = np.array([np.array(x, dtype=object) for x in predictions.values()], object).T
+        given = {f"predictions[{name!r}]": column for name, column in predictions.items()}
+        *columns, y = same_rows(given | {"y": y})
+        cells = np.array([np.array(x, dtype=object) for x in columns], object).T
     else:
-        if hasattr(predictions, "columns"):
+        _, y = same_rows({"predictions": predictions, "y": y})
+        if isinstance(predictions := framed(predictions), pd.DataFrame):
             names = tuple(map(str, predictions.columns))
         cells = np.array(predictions, dtype=object)
     if cells.ndim != 2 or not cells.shape[1]:
@@ -207,7 +212,7 @@ def _table(predictions: Any) -> tuple[Answers, tuple[str, ...] | None]:
         )
     if names and len(set(names)) < len(names):
         raise InputError("predictions repeats a predictor's name. Give each its own.")
-    return _present("predictions", cells), names
+    return _present("predictions", cells), names, y
 
 
 def _present(name: str, cells: Answers) -> Answers:
@@ -221,12 +226,13 @@ def _present(name: str, cells: Answers) -> Answers:
 
 def _order(name: str, labels: Sequence[str] | None, count: int, names: Sequence[str]) -> list[int]:
     """Where each predictor is, among ``count`` values that may have labels."""
-    if count != len(names) or (labels and set(labels) != set(names)):
+    order = matching(pd.Index(labels), pd.Index(names)) if labels else np.arange(count)
+    if order is None or count != len(names):
         raise InputError(
             f"{name} must cover exactly the predictors {listed(names)}, "
             f"but has {listed(labels) if labels else count}."
         )
-    return [labels.index(label) for label in names] if labels else list(range(count))
+    return order.tolist()
 
 
 def _prior(prior: Any, names: Sequence[str]) -> Floats:

@@ -13,6 +13,7 @@ from ab_pymc.conjugate import bootstrap, inputs
 from ab_pymc.conjugate.family import Data, Family, Points
 from ab_pymc.conjugate.formulas import log_rising
 from ab_pymc.errors import InputError
+from ab_pymc.tables.labels import same_rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,6 +83,7 @@ class BetaBinomial(Family):
     def _data(self, successes: ArrayLike | None = None, trials: ArrayLike | None = None) -> Data:
         if successes is None and trials is not None:
             raise InputError("trials is given without successes. Give both.")
+        successes, trials = same_rows({"successes": successes, "trials": trials})
         k = inputs.counts("successes", () if successes is None else successes)
         n = inputs.counts("trials", 1 if trials is None else trials)
         n = inputs.one_each("trials", n, "successes", k)

@@ -48,6 +48,7 @@ class DirichletMultinomial(Family):
     _DATA_DIMS: ClassVar = {"counts": ("observation", "category")}
 
     def __post_init__(self) -> None:
+        inputs.name_parameters(self, "alpha")
         self._clean(arguments.finite_array, "alpha", ndim=1)
         inputs.require("alpha", self.alpha, self.alpha > 0, "must be above 0")
         if len(self.alpha) < 2:

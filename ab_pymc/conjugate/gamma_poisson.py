@@ -11,6 +11,7 @@ from ab_pymc.arguments import Floats
 from ab_pymc.conjugate import bootstrap, inputs
 from ab_pymc.conjugate.family import Data, Family, Points
 from ab_pymc.conjugate.formulas import log_gamma_integral
+from ab_pymc.tables.labels import same_rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,6 +73,7 @@ class GammaPoisson(Family):
         return stats.gamma(a=self.alpha, scale=1 / self.beta)
 
     def _data(self, counts: ArrayLike = (), exposure: ArrayLike = 1.0) -> Data:
+        counts, exposure = same_rows({"counts": counts, "exposure": exposure})
         events, exposed = inputs.counts("counts", counts), inputs.reals("exposure", exposure)
         inputs.require("exposure", exposed, exposed > 0, "must be above 0")
         return {

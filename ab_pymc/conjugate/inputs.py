@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
+from ab_pymc.tables.labels import by_name, framed, is_labelled, is_numbering, name_order, same_rows
 from ab_pymc.wording import counted, listed
 
 type Names = Sequence[str] | None
@@ -141,15 +142,38 @@ def labels(given: Names, size: int) -> list[str]:
     return list(given or map(str, range(size)))
 
 
+def name_parameters(family: Any, *fields: str) -> None:
+    """Put a new prior's labelled parameters in the order of its names, or let them supply those."""
+    for field in fields:
+        value = getattr(family, field)
+        if not is_labelled(value):
+            continue
+        if family.names is None and not is_numbering(value.index):
+            object.__setattr__(family, "names", tuple(value.index))
+        known = None if family.names is None else names("names", family.names, len(value))
+        object.__setattr__(family, field, in_order(field, value, known))
+
+
+def in_order(name: str, value: Any, known: Names) -> Any:
+    """A labelled vector or square matrix with every axis in the order of the ``known`` names."""
+    if is_labelled(value):
+        wanted = known or value.index
+        for axis in range(value.ndim):
+            value = by_name(name, value, "the prior's names", wanted, axis)
+    return value
+
+
 def labelled(name: str, value: Any, known: Names, width: int) -> tuple[Any, Names]:
     """Data with its columns in the order of the ``known`` names, and the names to use from now on.
 
     Two batches may list the same labels in different orders, as ``value_counts`` does.
     """
-    if isinstance(value, Mapping) or (isinstance(value, pd.Series) and width > 1):
-        columns = list(value.items())
-    elif hasattr(value, "columns"):
-        columns = list(zip(value.columns, np.asarray(value).T, strict=True))
+    table = framed(value)
+    if isinstance(table, Mapping):
+        aligned = same_rows({f"{name}[{label!r}]": column for label, column in table.items()})
+        columns = list(zip(table, aligned, strict=True))
+    elif isinstance(table, pd.DataFrame) or (isinstance(table, pd.Series) and width > 1):
+        columns = list(table.items())
     else:
         return value, known
     by_label = {str(label): column for label, column in columns}
@@ -159,10 +183,6 @@ def labelled(name: str, value: Any, known: Names, width: int) -> tuple[Any, Name
             f"prior, but has {listed([str(label) for label, _ in columns]) or 'none'}."
         )
     wanted = known or tuple(by_label)
-    if set(wanted) != set(by_label):
-        raise InputError(
-            f"{name} is labelled {listed(list(by_label))}, but the prior's names are "
-            f"{listed(wanted)}. Give the same labels, or a plain array in the prior's order."
-        )
-    ordered = [arguments.finite_array(f"{name}[{label!r}]", by_label[label]) for label in wanted]
+    order = name_order(name, [label for label, _ in columns], "the prior's names", wanted)
+    ordered = [arguments.finite_array(f"{name}[{columns[i][0]!r}]", columns[i][1]) for i in order]
     return arguments.finite_array(name, ordered).T, wanted

@@ -1,6 +1,6 @@
 """A linear relation whose weights and noise are both unknown."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
@@ -17,6 +17,7 @@ from ab_pymc.conjugate.formulas import LOG_2PI, inverse_root, log_gamma_integral
 from ab_pymc.conjugate.joint import Joint, means, variances
 from ab_pymc.conjugate.marginals import Marginal, student
 from ab_pymc.errors import InputError
+from ab_pymc.tables.labels import is_labelled, same_rows
 from ab_pymc.wording import counted
 
 
@@ -68,6 +69,7 @@ class LinearRegression(Family):
     _DATA_DIMS: ClassVar = {"x": ("observation", "feature"), "y": ("observation",)}
 
     def __post_init__(self) -> None:
+        inputs.name_parameters(self, "mu", "precision")
         self._clean(inputs.vector, "mu")
         self._clean(inputs.positive_definite, "precision", size=len(self.mu))
         self._clean(inputs.positive, "alpha", "beta")
@@ -146,6 +148,9 @@ class LinearRegression(Family):
         return inputs.rows("x", values, len(self.mu))
 
     def _data(self, x: Any = (), y: ArrayLike = ()) -> Data:
+        # The rows of a dict are those of its first labelled column; a Series may be a single row.
+        first = next(filter(is_labelled, x.values()), None) if isinstance(x, Mapping) else x
+        _, y = same_rows({"x": first, "y": y})
         rows, outcomes = self._features(x), inputs.reals("y", y)
         if len(rows) != len(outcomes):
             raise InputError(

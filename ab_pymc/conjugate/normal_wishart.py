@@ -17,6 +17,7 @@ from ab_pymc.conjugate.formulas import LOG_2PI, blend, centred, inverse_root, lo
 from ab_pymc.conjugate.joint import Joint, means, variances
 from ab_pymc.conjugate.marginals import Marginal, student
 from ab_pymc.errors import InputError
+from ab_pymc.tables.labels import is_labelled
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,6 +67,7 @@ class NormalWishart(Family):
     _DATA_DIMS: ClassVar = {"x": ("observation", "column")}
 
     def __post_init__(self) -> None:
+        inputs.name_parameters(self, "mu", "scatter")
         self._clean(inputs.vector, "mu")
         self._clean(inputs.positive, "kappa")
         self._clean(arguments.number, "nu", above=len(self.mu) - 1)
@@ -85,7 +87,11 @@ class NormalWishart(Family):
         The covariance is divided by the number of rows, not by one less. ``n`` may be fractional.
         """
         n, size = arguments.number("n", n, at_least=0), len(self.mu)
-        mean = inputs.shaped("mean", mean, (size,))
+        names = self.names
+        if names is None and is_labelled(mean):
+            names = inputs.labelled("mean", mean, None, size)[1]
+        mean = inputs.shaped("mean", inputs.in_order("mean", mean, names), (size,))
+        covariance = inputs.in_order("covariance", covariance, names)
         covariance = inputs.shaped("covariance", covariance, (size, size))
         between = np.outer(mean - self.mu, mean - self.mu) * (self.kappa / (self.kappa + n))
         scatter = self.scatter + n * (covariance + between)
@@ -95,7 +101,9 @@ class NormalWishart(Family):
                 "mu nearer to the data, raise its scatter, or drop a column that repeats others."
             )
         mu = blend(self.mu, self.kappa, mean, n)
-        return replace(self, mu=mu, kappa=self.kappa + n, nu=self.nu + n, scatter=scatter)
+        return replace(
+            self, mu=mu, kappa=self.kappa + n, nu=self.nu + n, scatter=scatter, names=names
+        )
 
     def log_evidence(self, x: Any = ()) -> float:
         """The log density of the rows ``x``."""

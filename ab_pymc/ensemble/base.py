@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
 from sklearn.utils import Tags, check_consistent_length, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
@@ -15,11 +15,20 @@ from ab_pymc import arguments
 from ab_pymc.agnostic.compare import METHODS, compare_problem
 from ab_pymc.agnostic.problem import MIN_ESS_RATIO, MODELS, Problem
 from ab_pymc.arguments import Floats
-from ab_pymc.ensemble.candidates import expand, named_estimators
-from ab_pymc.ensemble.folds import Fitter, Predict, Workers, fit_clone, predict_fold, splits_of
+from ab_pymc.ensemble.candidates import expand, named_estimators, refuse_frozen
+from ab_pymc.ensemble.folds import (
+    Fitter,
+    Predict,
+    Workers,
+    fit_clone,
+    predict_fold,
+    splits_of,
+    warn_if_weights,
+)
 from ab_pymc.ensemble.held_out import HeldOut, tune_ratio
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import Sampling
+from ab_pymc.tables.labels import same_rows
 from ab_pymc.tables.table import Table
 
 PARAMETERS = """
@@ -75,14 +84,19 @@ class AgnosticBayes(MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Weigh the candidates by their held-out losses, and refit those with weight.
 
-        Rows with one label in ``groups`` stay in one fold, and count as one example.
+        Rows with one label in ``groups`` stay in one fold, and count as one example. It is not
+        ``sample_weight``. pandas rows are matched by label.
         """
         sampling = self._checked_settings()
         candidates = expand(self.estimators, self.param_grid)
+        if not self._is_prefit:
+            refuse_frozen(candidates)
+        X, y, groups = same_rows({"X": X, "y": y, "groups": groups})
         validate_data(self, X, y, skip_check_array=True)
         check_consistent_length(X, y, groups)
         (X,) = indexable(X)
         y = self._prepare(column_or_1d(y, warn=True), candidates)
+        warn_if_weights(groups, y, is_classifier(self))
         workers = Workers(self.n_jobs, self.progressbar)
         held_out = self._held_out(candidates, X, y, groups, workers)
         while True:

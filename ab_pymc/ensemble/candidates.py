@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import ParameterGrid
 
-from ab_pymc.errors import InputError
+from ab_pymc.errors import InputError, warn
+from ab_pymc.wording import listed
 
 
 def named_estimators(estimators: Any) -> dict[str, Any]:
@@ -44,6 +46,27 @@ def expand(estimators: Any, param_grid: Any) -> dict[str, Any]:
         ]
         variants += _variants(name, estimator, list(filter(None, own)))
     return dict(variants)
+
+
+def refuse_frozen(candidates: dict[str, Any]) -> None:
+    """Cross-validation cannot refit what is frozen, and would score it on its training rows."""
+    with_frozen_step = []
+    for name, candidate in candidates.items():
+        nested = candidate.get_params(deep=True) if isinstance(candidate, BaseEstimator) else {}
+        frozen = [p for p in (candidate, *nested.values()) if isinstance(p, FrozenEstimator)]
+        if any(is_classifier(part) or is_regressor(part) for part in frozen):
+            raise InputError(
+                f"The candidate {name} is, or holds, a FrozenEstimator. Cross-validation cannot "
+                "refit it, and would score it on rows that it may have been trained on. Give "
+                'fitted candidates with cv="prefit" and a held-out set, or unfreeze it.'
+            )
+        with_frozen_step += [name] * bool(frozen)
+    if with_frozen_step:
+        warn(
+            f"A step of {listed(with_frozen_step)} is a FrozenEstimator, which no fold refits. If "
+            "it was fitted on these rows, its held-out loss is too low: unfreeze it, or use "
+            'cv="prefit" with a held-out set.'
+        )
 
 
 def _is_named(item: Any) -> bool:

@@ -18,6 +18,7 @@ from ab_pymc.classical.decisions import decide
 from ab_pymc.ensemble.base import PARAMETERS, AgnosticBayes
 from ab_pymc.ensemble.folds import Fitter, Predict, fit_clone
 from ab_pymc.errors import InputError
+from ab_pymc.tables.labels import same_rows
 from ab_pymc.tables.losses import Loss, cost_matrix, example_losses
 from ab_pymc.tables.predictions import positions
 from ab_pymc.wording import listed
@@ -92,6 +93,10 @@ class AgnosticBayesClassifier(ClassifierMixin, AgnosticBayes):
         """
         support = self._mean_output(X)
         return support / support.sum(axis=1, keepdims=True)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of :meth:`predict`, with pandas rows matched by label as in ``fit``."""
+        return super().score(*same_rows({"X": X, "y": y, "sample_weight": sample_weight}))
 
     def _prepare(self, y: NDArray[Any], candidates: dict[str, Any]) -> NDArray[Any]:
         y = check_array(y, ensure_2d=False, dtype=None, input_name="y")

@@ -60,8 +60,10 @@ class Workers:
             error.add_note(f"Every candidate failed. This is the error of {name}.")
             raise error
         for name, error in errors.items():
+            failed, tried = len(list(_errors(outcomes[name]))), len(outcomes[name])
+            where = f", as it failed on {failed} of {tried} folds" if tried > 1 else ""
             warn(
-                f"The candidate {name} was dropped: {type(error).__name__}: {error}",
+                f"The candidate {name} was dropped{where}: {type(error).__name__}: {error}",
                 FitFailedWarning,
             )
         return {name: own for name, own in outcomes.items() if name not in errors}
@@ -88,6 +90,21 @@ def _outcome(job: Callable[..., Any], *task: Any) -> Any:
 
 def _errors(outcomes: Iterable[Any]) -> Iterable[Exception]:
     return (outcome for outcome in outcomes if isinstance(outcome, Exception))
+
+
+def warn_if_weights(groups: Any, y: NDArray[Any], classifies: bool) -> None:
+    """Most estimators take ``sample_weight`` where these take ``groups``."""
+    values = np.asarray(groups)
+    if values.dtype.kind not in "iuf" or values.shape != y.shape or not (values >= 0).all():
+        return
+    one_a_class = classifies and len(set(zip(y, values, strict=True))) == len(set(y))
+    named = "weight" in str(getattr(groups, "name", "")).lower()
+    if named or one_a_class or np.ptp(values) == 0 or (values != values.round()).any():
+        warn(
+            "The third argument of fit is groups, but these values look like sample weights, which "
+            "are not supported. Rows with one value will count as one example. Leave weights out; "
+            "if these are groups, give them as text."
+        )
 
 
 def splits_of(ensemble: Any, x: Any, y: NDArray[Any], groups: Any) -> list[Split]:

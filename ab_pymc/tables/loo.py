@@ -1,13 +1,14 @@
 """Pointwise log scores from ArviZ's cross-validation results, read without importing ArviZ."""
 
 from collections.abc import Mapping
+from itertools import permutations
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ab_pymc.errors import InputError, warn
 from ab_pymc.tables.choices import quoted
+from ab_pymc.tables.labels import matching
 from ab_pymc.tables.table import Table
 from ab_pymc.wording import counted, listed
 
@@ -21,21 +22,30 @@ def is_result(value: Any) -> bool:
 
 def pointwise_table(results: Mapping[Any, Any]) -> Table:
     """Each model's expected log predictive density of each observation left out."""
-    columns = {name: _pointwise(name, result) for name, result in results.items()}
-    (first_name, first), *_ = columns.items()
-    for name, column in columns.items():
-        if column.index.equals(first.index):
-            continue
-        same = len(column) == len(first) and column.index.nlevels == first.index.nlevels
-        if not (same and first.index.is_unique and first.index.isin(column.index).all()):
+    scores = {name: _pointwise(name, result) for name, result in results.items()}
+    (first_name, template), *_ = scores.items()
+    axes = sorted(range(template.ndim), key=lambda axis: str(template.dims[axis]))
+    columns: dict[Any, Any] = {}
+    doubts = _doubts(results)
+    for name, own in scores.items():
+        ways = _ways_to_pair(own, template)
+        if len(ways) > 1:
+            doubts.append(
+                f"The dimensions {ways[0]} of {name!r} were paired by position with "
+                f"{template.dims} of {first_name!r}. If they are transposed the answer is wrong: "
+                "give every model the same dims."
+            )
+        column = own.transpose(*(ways[0][axis] for axis in axes)).to_series() if ways else None
+        first = columns.setdefault(first_name, column)
+        order = None if column is None else matching(column.index, first.index)
+        if column is None or order is None:
             raise InputError(
                 f"{first_name!r} and {name!r} were scored on different observations "
-                f"({len(first):,} and {len(column):,}, matched by their coordinates). Fit every "
+                f"({template.size:,} and {own.size:,}, matched by their coordinates). Fit every "
                 "model to the same data, with the same coords."
             )
-        columns[name] = column.reindex(first.index)
+        columns[name] = column.iloc[order]
     notes = ["The values are pointwise log scores (elpd) from ArviZ; higher is better."]
-    doubts = _doubts(results)
     for doubt in doubts:
         warn(doubt)
     ids = first.index
@@ -49,7 +59,7 @@ def pointwise_table(results: Mapping[Any, Any]) -> Table:
     )
 
 
-def _pointwise(name: Any, result: Any) -> pd.Series:
+def _pointwise(name: Any, result: Any) -> Any:
     if not is_result(result) or result.elpd_i is None:
         raise InputError(
             f"{name!r} has no pointwise log scores. Give az.loo(idata, pointwise=True) for every "
@@ -62,8 +72,19 @@ def _pointwise(name: Any, result: Any) -> pd.Series:
     scores = result.elpd_i
     if scores.ndim == 0:
         raise InputError(f"{name!r} was scored on a single observation, too few to compare on.")
-    scores = scores.transpose(*sorted(scores.dims, key=str))
-    return scores.to_series() * _TO_LOG_SCALE[result.scale]
+    return scores * _TO_LOG_SCALE[result.scale]
+
+
+def _ways_to_pair(scores: Any, template: Any) -> list[tuple[Any, ...]]:
+    """The orders of its dimensions that fit the template's, by their names or else their labels."""
+
+    def fits(ours: Any, theirs: Any) -> bool:
+        if ours in template.dims or theirs in scores.dims:
+            return bool(ours == theirs)
+        return matching(scores.get_index(ours), template.get_index(theirs)) is not None
+
+    orders = permutations(scores.dims) if scores.ndim == template.ndim else ()
+    return [dims for dims in orders if all(map(fits, dims, template.dims))]
 
 
 def _doubts(results: Mapping[Any, Any]) -> list[str]:

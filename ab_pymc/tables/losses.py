@@ -10,9 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError, warn
+from ab_pymc.tables.labels import matching
 from ab_pymc.tables.predictions import (
     class_list,
     class_probabilities,
+    in_class_order,
     labels_of,
     named_predictions,
     positions,
@@ -42,7 +44,8 @@ def loss_table(
         For ``"log"`` and ``"brier"`` each predictor gives examples by classes, or, with two
         classes, the probability of the second.
     truth
-        The true label or value of each example, in the same order.
+        The true label or value of each example. pandas rows, and the columns of a frame of
+        probabilities, are matched by label.
     loss
         ``"zero-one"``, ``"squared"``, ``"absolute"``, ``"log"`` (in nats), ``"brier"``, a matrix
         ``cost[truth, prediction]``, or a function ``loss(truth, predictions)`` of whole arrays
@@ -67,6 +70,12 @@ def loss_table(
                 f"{name!r} has {len(predicted):,} predictions for {len(labels):,} examples. "
                 "Give one for each."
             )
+        if isinstance(predicted, pd.DataFrame) and not callable(loss):
+            predicted = in_class_order(name, predicted, class_list(classes, labels))
+        elif isinstance(predicted, pd.DataFrame):
+            # The function is given plain arrays, so every predictor's columns must mean the same.
+            known = _columns_for_function(named, labels, classes)
+            predicted = in_class_order(name, predicted, known)
         columns.append(example_losses(name, predicted, labels, loss, classes))
         if isinstance(loss, str) and loss == "log":
             _warn_if_capped(name, columns[-1])
@@ -117,6 +126,15 @@ def cost_matrix(cost: Any, classes: pd.Index) -> Floats:
             "Give cost[truth, prediction], and name all its classes, in order, in classes."
         )
     return matrix
+
+
+def _columns_for_function(
+    named: Mapping[str, Any], truth: NDArray[Any], classes: ArrayLike | None
+) -> pd.Index:
+    """The classes, if the frames are of classes; else the first frame's columns, as quantiles."""
+    first = next(each.columns for each in named.values() if isinstance(each, pd.DataFrame))
+    known = class_list(classes, truth)
+    return first if classes is None and matching(first, known) is None else known
 
 
 def _zero_one(what: str, predicted: NDArray[Any], truth: NDArray[Any]) -> Floats:

@@ -10,31 +10,40 @@ from numpy.typing import ArrayLike, NDArray
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
+from ab_pymc.tables.labels import by_name, framed, same_rows
 
 _SUM_TOLERANCE = 1e-3  # probabilities that were saved to a few decimals
 
 
-def named_predictions(predictions: Any, index_of: Any = None) -> dict[str, NDArray[Any]]:
-    """Arrays by name, from a dict, a DataFrame, or an array whose second axis is the predictors."""
-    if isinstance(predictions, pd.DataFrame | Mapping):
-        pairs = list(predictions.items())
-    elif hasattr(predictions, "get_columns"):  # polars
-        pairs = [(column.name, column.to_numpy()) for column in predictions.get_columns()]
+def named_predictions(predictions: Any, index_of: Any = None) -> dict[str, Any]:
+    """Predictions by name, from a dict, a frame, or an array whose second axis is the predictors.
+
+    Their rows are in the order of ``index_of``, or else of the first that has labels. A frame of
+    class probabilities stays a DataFrame, for :func:`in_class_order`; the rest become arrays.
+    """
+    table = framed(predictions)
+    if isinstance(table, pd.DataFrame | Mapping):
+        pairs = list(table.items())
     else:
         array = np.asarray(predictions)
         if array.ndim < 2:
             raise InputError("predictions must be examples by predictors, or a dict by name.")
         pairs = [(f"f{j + 1}", array[:, j]) for j in range(array.shape[1])]
-    labelled = [item for item in (index_of, *(values for _, values in pairs)) if _has_index(item)]
-    if not all(item.index.equals(labelled[0].index) for item in labelled):
-        raise InputError(
-            "The pandas indexes differ, so the rows may not be the same examples. Align them with "
-            "reindex, or pass arrays to match them by position."
-        )
-    named = {str(name): np.atleast_1d(np.asarray(values)) for name, values in pairs}
+    # Other libraries' frames have no row labels: the numbers that pandas gives them mean nothing.
+    given = {str(n): v if table is predictions else v.to_numpy() for n, v in pairs}
+    _, *columns = same_rows({"truth": index_of} | {repr(n): v for n, v in given.items()}, "refuse")
+    named = {
+        name: values if isinstance(values, pd.DataFrame) else np.atleast_1d(np.asarray(values))
+        for name, values in zip(given, map(framed, columns), strict=True)
+    }
     if not named or len(named) < len(pairs):
         raise InputError("predictions must hold predictors, each with a name of its own.")
     return named
+
+
+def in_class_order(name: str, predicted: Any, classes: pd.Index) -> NDArray[Any]:
+    """One predictor's predictions as an array, with a frame's columns matched to the classes."""
+    return np.asarray(by_name(repr(name), predicted, "the classes", classes))
 
 
 def labels_of(what: str, labels: Any) -> NDArray[Any]:
@@ -91,7 +100,3 @@ def class_probabilities(what: str, predicted: ArrayLike, classes: int | None = N
     if (gaps := np.abs(probabilities.sum(axis=1) - 1)).max() > _SUM_TOLERANCE:
         raise InputError(f"Row {gaps.argmax() + 1} of {what} does not sum to 1. Normalise it.")
     return probabilities.clip(0, 1)
-
-
-def _has_index(item: Any) -> bool:
-    return isinstance(item, pd.Series | pd.DataFrame)

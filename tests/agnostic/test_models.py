@@ -6,6 +6,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
+from ab_pymc.agnostic.student_model import _colouring
 from scipy import special, stats
 
 import ab_pymc as ab
@@ -13,7 +14,6 @@ from ab_pymc.agnostic.cells import cells_of
 from ab_pymc.agnostic.dirichlet_model import ShortTail
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.student import StudentPosterior
-from ab_pymc.agnostic.student_model import _colouring
 from ab_pymc.inference.agreement import Agreement
 from ab_pymc.inference.diagnostics import diagnose
 from tests.tables import SIGMAS, TUTORIAL, real_valued, zero_one

@@ -81,7 +81,7 @@ class TestBoth:
 
     def test_data_sets_in_two_units_warn(self, test):
         with pytest.warns(DataWarning, match="data set 3 look like fractions"):
-            test([80, 70, 0.9], [81, 72, 0.8], higher_is_better=True)
+            test([80, 70, 0.9, *(80 + GAPS)], [81, 72, 0.8, *(80 + ZERO)], higher_is_better=True)
 
     def test_one_data_set_and_fold_scores_are_refused(self, test):
         with pytest.raises(InputError, match="only one data set"):

@@ -11,6 +11,30 @@ _CLEARLY_PERCENT = 10  # a typical score above this is no fraction
 _FRACTION_ROPE = 0.05  # no one means so narrow a rope in percentage points
 _HUNDREDFOLD = 30  # a ratio of typical scores that suggests a factor of 100
 
+# How every caution on the rope begins, for code that must not say it a second time.
+ROPE_CAUTION = "The scores (lie between 0 and 1|look like percent), but the rope"
+
+
+def rope_cautions(scores: Floats, rope: float, higher_is_better: bool) -> list[str]:
+    """A sentence if the rope seems to be in other units than the scores (NaN for a gap)."""
+    if not rope or np.nanmin(scores) < 0 or (top := np.nanmax(scores)) > 100:
+        return []
+    if top <= 1 and rope >= 0.5:
+        seen, unit, meant = "lie between 0 and 1", "percent", rope / 100
+    elif (
+        higher_is_better
+        and rope <= _FRACTION_ROPE
+        and top > _CLEARLY_PERCENT  # spares most tables the median
+        and np.nanmedian(scores) > _CLEARLY_PERCENT
+    ):
+        seen, unit, meant = "look like percent", "a fraction", rope * 100
+    else:
+        return []
+    return [
+        f"The scores {seen}, but the rope is {rope:g}, which looks like {unit}. The rope is in the "
+        f"scores' units: did you mean rope={meant:g} (--rope {meant:g})?"
+    ]
+
 
 def unit_cautions(
     sets: Sequence[Floats],
@@ -23,20 +47,7 @@ def unit_cautions(
     scores = np.concatenate(sets)
     if np.nanmin(scores) < 0 or np.nanmax(scores) > 100:
         return []
-    found = []
-    if np.nanmax(scores) <= 1 and rope >= 0.5:
-        found.append(
-            f"The scores lie between 0 and 1, but the rope is {rope:g}, which looks like percent. "
-            f"The rope is in the scores' units: did you mean rope={rope / 100:g} "
-            f"(--rope {rope / 100:g})?"
-        )
-    typical = np.nanmedian(scores)
-    if higher_is_better and typical > _CLEARLY_PERCENT and 0 < rope <= _FRACTION_ROPE:
-        found.append(
-            f"The scores look like percent, but the rope is {rope:g}, which looks like a fraction. "
-            f"The rope is in the scores' units: did you mean rope={rope * 100:g} "
-            f"(--rope {rope * 100:g})?"
-        )
+    found = rope_cautions(scores, rope, higher_is_better)
     # Losses may well differ a hundredfold between data sets; accuracies do not.
     groups = [("", names, list(scores.T))] + [("data set ", labels, list(sets))] * higher_is_better
     for kind, members, parts in groups:

@@ -1,0 +1,146 @@
+"""The one policy for labelled input: it is matched by label, or refused.
+
+Only labels that cannot be matched and may mean nothing, such as pandas' own row numbers, are paired
+by position. Plain lists and arrays always are.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ab_pymc.errors import InputError, warn
+from ab_pymc.tables.foreign import as_pandas
+from ab_pymc.wording import listed
+
+type Order = NDArray[np.intp]
+# What to do where the labels may be mere numbering, so that two readings are possible.
+type Doubt = Literal["warn", "refuse", "accept"]
+
+
+def framed(value: Any) -> Any:
+    """Another library's frame as a pandas one, and anything else as it is."""
+    frame = as_pandas(value)
+    return value if frame is None else frame
+
+
+def is_labelled(value: object) -> bool:
+    """Whether it has a pandas index."""
+    return isinstance(value, pd.Series | pd.DataFrame)
+
+
+def is_numbering(labels: pd.Index) -> bool:
+    """Whether these are 0, 1, 2, ..., which pandas gives to whatever has no labels."""
+    return labels.dtype.kind in "iu" and labels.equals(pd.RangeIndex(len(labels)))
+
+
+def matching(labels: pd.Index, wanted: pd.Index) -> Order | None:
+    """Where each of ``wanted`` is in ``labels``; None unless the two match one to one."""
+    if labels.equals(wanted):
+        return np.arange(len(wanted))
+    if len(labels) == len(wanted):
+        # As text too, since a header read from a file holds "1" for the label 1.
+        for ours, theirs in ((labels, wanted), (_texts(labels), _texts(wanted))):
+            place = {label: position for position, label in enumerate(ours)}
+            found = [place.get(label, -1) for label in theirs]
+            if -1 not in found and len(set(found)) == len(found):
+                return np.array(found, dtype=np.intp)
+    return None
+
+
+def same_rows(values: Mapping[str, Any], doubt: Doubt = "warn") -> list[Any]:
+    """The values, with the rows of each pandas one in the order of the first of those.
+
+    The keys name them in messages. Lengths that differ are left for the caller to refuse.
+    """
+    aligned = dict(values)
+    names = [name for name, value in values.items() if is_labelled(value)]
+    for name in names[1:]:
+        ours, wanted = values[name].index, values[names[0]].index
+        if len(ours) == len(wanted) and not ours.equals(wanted):
+            order = _row_order(f"{names[0]} and {name}", ours, wanted, doubt)
+            aligned[name] = values[name].iloc[order]
+    return list(aligned.values())
+
+
+def name_order(
+    what: str,
+    labels: Iterable[Any],
+    whose: str,
+    wanted: Iterable[Any],
+    *,
+    unrelated: Literal["warn", "refuse"] = "refuse",
+) -> Order:
+    """Where each of the ``wanted`` classes, features or predictors is among ``labels``.
+
+    ``unrelated`` says what to do if the two share no name, as "p_cat, p_dog" and "cat, dog".
+    """
+    ours, theirs = _index(labels), _index(wanted)
+    if (order := matching(ours, theirs)) is not None:
+        return order
+    said = f"{what} is labelled {_shown(ours)}, but {whose} are {_shown(theirs)}"
+    if len(ours) == len(theirs):
+        if is_numbering(ours):
+            return np.arange(len(ours))
+        if unrelated == "warn" and (is_numbering(theirs) or not _overlap(ours, theirs)):
+            warn(f"{said}, so they are paired by position. If that is right, give a plain array.")
+            return np.arange(len(ours))
+    raise InputError(f"{said}. Give the same labels, or a plain array in that order.")
+
+
+def by_name(what: str, value: Any, whose: str, wanted: Iterable[Any], axis: int = -1) -> Any:
+    """A pandas value with one axis in the order of ``wanted``; anything else as it is.
+
+    Lengths that differ are left for the caller to refuse.
+    """
+    theirs = _index(wanted)
+    if not is_labelled(value) or value.shape[axis] != len(theirs):
+        return value
+    ours = value.axes[axis]
+    order = name_order(what, ours, whose, theirs, unrelated="warn")
+    if is_numbering(ours) and (order != ours).any():
+        warn(
+            f"{what} is labelled 0, 1, 2, ..., which were matched with {whose}, "
+            f"{_shown(theirs)}. If they are only pandas' numbering, give a plain array."
+        )
+    return value.take(order, axis=axis % value.ndim)
+
+
+def _row_order(both: str, ours: pd.Index, wanted: pd.Index, doubt: Doubt) -> Order:
+    differ = f"The pandas indexes differ: {both} have"
+    remedy = "Align them with reindex, or give plain arrays to pair the rows by position."
+    order = matching(ours, wanted)
+    if order is not None:
+        # pd.Series(model.predict(shuffled)) is numbered afresh, and its numbers name no row.
+        if is_numbering(ours) or is_numbering(wanted):
+            said = f"{differ} the same row numbers in different orders"
+            if doubt == "refuse":
+                raise InputError(f"{said}, which may or may not name the same examples. {remedy}")
+            if doubt == "warn":
+                warn(f"{said}. Rows were matched by those numbers, not by position. {remedy}")
+        return order
+    if set(ours) == set(wanted):
+        raise InputError(f"{differ} repeated row labels, in different orders. {remedy}")
+    if doubt == "refuse" or not (ours.dtype.kind in "iu" or wanted.dtype.kind in "iu"):
+        raise InputError(f"{differ} different row labels. {remedy}")
+    if doubt == "warn" or _overlap(ours, wanted):
+        warn(f"{differ} different row numbers, so the rows were paired by position. {remedy}")
+    return np.arange(len(ours))
+
+
+def _index(labels: Iterable[Any]) -> pd.Index:
+    return labels if isinstance(labels, pd.Index) else pd.Index(list(labels), tupleize_cols=False)
+
+
+def _texts(labels: pd.Index) -> list[str]:
+    return [str(label) for label in labels]
+
+
+def _overlap(ours: pd.Index, theirs: pd.Index) -> bool:
+    return bool(set(ours) & set(theirs) or set(_texts(ours)) & set(_texts(theirs)))
+
+
+def _shown(labels: pd.Index) -> str:
+    return listed(_texts(labels)) or "none"

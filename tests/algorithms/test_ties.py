@@ -1,0 +1,65 @@
+"""Ties are judged on the scale of the two scores, and too few untied data sets decide nothing."""
+
+import numpy as np
+import pytest
+
+from ab_pymc import DataWarning
+from ab_pymc.algorithms import compare, correlated_t, sign, signed_rank
+from ab_pymc.algorithms.signs import enough_for_ranks
+
+RIDGE = [2795.9, 3031.6, 3218.7, 3002.3, 2921.6]
+DUMMY = [5353, 6521.2, 6261.9, 5290, 6485.9]
+SGD = [1.9207e26, 1.3787e27, 2.8243e26, 8.2884e26, 1.5466e27]
+QUICK = {"higher_is_better": False, "random_seed": 0, "progressbar": False}
+
+
+def words(result):
+    return " ".join(repr(result).split())
+
+
+def test_a_diverged_algorithm_makes_no_tie_of_the_others():
+    scores = {"fold": range(5), "ridge": RIDGE, "dummy": DUMMY, "sgd": SGD}
+    result = compare(scores, **QUICK)
+    exact = correlated_t(DUMMY, RIDGE, folds=5).first
+    assert result.prob_best["dummy"] == pytest.approx(exact, abs=4 * np.sqrt(exact / 10_000))
+    assert result.prob_best["ridge"] > 0.99
+
+
+def test_a_fold_on_which_both_diverge_is_one_tie():
+    huge, small = (
+        compare({"fold": range(6), "a": [*RIDGE, x], "b": [*DUMMY, x]}, **QUICK) for x in (1e27, 1)
+    )
+    assert huge.pairwise().equals(small.pairwise())
+    assert huge.prob_best.equals(small.prob_best)
+
+
+@pytest.mark.parametrize("test", [sign, signed_rank])
+def test_one_huge_data_set_makes_no_tie_on_the_others(test):
+    a, b = np.arange(1.0, 11), np.arange(1.0, 11) * 1.1
+    huge, large = (test([*a, 2 * x], [*b, x], random_seed=0) for x in (1e27, 1e3))
+    assert huge.first == large.first > 0.95
+
+
+@pytest.mark.parametrize("gaps", [[1, 1], [1, 2, 3, 4, 5], [0] * 19 + [1]])
+def test_signed_rank_on_too_little_warns_and_decides_nothing(gaps):
+    with pytest.warns(DataWarning, match="overconfident"):
+        result = signed_rank(gaps, np.zeros(len(gaps)), random_seed=0)
+    assert "do not decide" in words(result)
+    assert not enough_for_ranks([np.array([[gap, 0.0, np.nan]]) for gap in gaps])
+
+
+def test_signed_rank_on_enough_decides():
+    assert "very probably" in words(signed_rank(np.arange(1, 9), np.zeros(8), random_seed=0))
+    assert enough_for_ranks([np.array([[1.0, 0.0]])] * 8)
+
+
+def test_a_ranking_that_rests_on_one_win_warns():
+    scores = {"dataset": list("abcdefgh"), "x": [1.0] * 8, "y": [1.0] * 7 + [2.0]}
+    with pytest.warns(DataWarning, match="1 data set without a tie"):
+        compare(scores, test="sign", **QUICK)
+
+
+def test_equivalence_is_only_the_most_common_outcome():
+    text = words(sign([0] * 17 + [5] * 3, [0] * 20, rope=1))
+    assert "most common outcome for" in text
+    assert "more than the rope on 3 of these 20" in text
