@@ -9,6 +9,7 @@ from ab_pymc.agnostic.best import Wins
 from ab_pymc.agnostic.compare import compare_problem
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.algorithms.differences import ROUNDING, correlated_variance
+from ab_pymc.algorithms.result import LEVEL
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError, warn
 from ab_pymc.inference.sampling import Sampling
@@ -33,17 +34,17 @@ def rank_across(
     _refuse_under_two(len(means), "data set")
     losses = np.array([_contested(rows).mean(axis=0) for rows in whole if len(rows)])
     ranks = _ranks(-losses if higher_is_better else losses)
-    untied = int(np.ptp(ranks, axis=1).astype(bool).sum())
-    if len(means) < FEW_DATASETS or 0 < untied < FEW_DATASETS:
+    problem = Problem.of(Table(ranks, names), higher_is_better=False, prior_strength=0)
+    result = compare_problem(problem, sampling, "direct")
+    untied = np.count_nonzero(np.ptp(ranks, axis=1))
+    if len(means) < FEW_DATASETS or (untied < FEW_DATASETS and result.prob_best.max() >= LEVEL):
         basis = counted(len(means), "data set")
         if len(means) >= FEW_DATASETS:
-            basis = f"{counted(untied, 'data set')} without a tie"
+            basis = f"{counted(int(untied), 'data set')} without a tie"
         warn(
             f"Pr(best mean rank) rests on {basis} and allows for no "
             "order that they do not show, so it is overconfident. Rely on the pairs."
         )
-    problem = Problem.of(Table(ranks, names), higher_is_better=False, prior_strength=0)
-    result = compare_problem(problem, sampling, "direct")
     return _frame(names, means, ranks, result.prob_best.to_numpy(), result.mcse.to_numpy())
 
 

@@ -80,6 +80,11 @@ class Result(Displayed, Pair):
         """Whether the data are too few for this test's probabilities to be believed."""
         return False
 
+    @property
+    def _rests_on_few(self) -> bool:
+        """Whether the data sets are too few for a strong word, however sound the probability."""
+        return False
+
     def _warned(self) -> Self:
         for note in self.notes:
             warn(note)
@@ -171,6 +176,7 @@ def answer_blocks(result: Result) -> list[Block]:
         text = f"{both} are very probably equivalent (probability {chance})."
     else:
         winner, loser = result.names[:: 1 - likeliest]
-        text = f"{winner} is very probably better than {loser} (probability {chance})."
+        how, but = ("", ", on very few data sets") if result._rests_on_few else ("very ", "")
+        text = f"{winner} is {how}probably better than {loser} (probability {chance}){but}."
     error = f" ± {result.mcse:.3f}" if result.mcse >= 0.0005 else ""
     return [Grid(["outcome", f"probability{error}"], rows), Paragraph(text, tone="strong")]

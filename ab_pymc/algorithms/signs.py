@@ -28,9 +28,9 @@ if TYPE_CHECKING:
 type Rule = Callable[[Floats], Floats]
 
 _CELLS_AT_ONCE = 2**15  # small enough to stay in the processor's cache
-# With fewer untied data sets, the signed-rank test names a winner between equal algorithms far
-# more often than it does with many. tests/benchmarks/bench_signed_rank.py measures how often.
-FEWEST_FOR_RANKS = 8
+# With fewer untied data sets, the signed-rank test gives one of two equal algorithms 0.95 in over
+# a fifth of runs, twice what a calibrated test would: see tests/benchmarks/bench_signed_rank.py.
+FEWEST_FOR_RANKS = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -84,11 +84,13 @@ class SignResult(Result):
 
     @property
     def _overconfident(self) -> bool:
-        if self.test != "signed-rank":
-            return False
+        return self.test == "signed-rank" and self._rests_on_few
+
+    @property
+    def _rests_on_few(self) -> bool:
         means = self.differences.means
         names_a_winner = self.equivalent < max(self.first, self.second)
-        return (np.count_nonzero(means) if names_a_winner else len(means)) < FEWEST_FOR_RANKS
+        return int(np.count_nonzero(means) if names_a_winner else len(means)) < FEWEST_FOR_RANKS
 
     def _data(self) -> dict[str, Floats]:
         seen = np.append(0.0, np.ones(len(self.differences.sets)))
@@ -147,7 +149,7 @@ def signed_rank(
     """Like :func:`sign`, but for the mean of two data sets' differences, so that size counts.
 
     The arguments are those of :func:`sign`. The answer comes from direct draws. With fewer than
-    eight data sets on which the two differ it is overconfident, and warns.
+    six data sets on which the two differ it is overconfident, and warns.
 
     Examples
     --------

@@ -99,7 +99,9 @@ def _in_order_of(probabilities: Any, cost: Any) -> Any:
     truths = probabilities.axes[-1]
     if labels.is_numbering(truths) and labels.matching(cost.index, truths) is None:
         return cost
-    return cost.iloc[labels.name_order("cost", cost.index, "the truths", truths)]
+    return cost.iloc[
+        labels.name_order("The list of rows of cost", cost.index, "the truths", truths)
+    ]
 
 
 def _estimate(draws: Any, loss: str, weights: ArrayLike | None) -> Any:

@@ -22,7 +22,9 @@ def test_a_diverged_algorithm_makes_no_tie_of_the_others():
     result = compare(scores, **QUICK)
     exact = correlated_t(DUMMY, RIDGE, folds=5).first
     assert result.prob_best["dummy"] == pytest.approx(exact, abs=4 * np.sqrt(exact / 10_000))
-    assert result.prob_best["ridge"] > 0.99
+    # The diverged scores vary so much that they keep a share, as in the pair's own test.
+    beats_sgd = correlated_t(RIDGE, SGD, folds=5).first
+    assert result.prob_best["ridge"] == pytest.approx(beats_sgd, abs=4 * result.mcse["ridge"])
 
 
 def test_a_fold_on_which_both_diverge_is_one_tie():
@@ -49,8 +51,12 @@ def test_signed_rank_on_too_little_warns_and_decides_nothing(gaps):
 
 
 def test_signed_rank_on_enough_decides():
-    assert "very probably" in words(signed_rank(np.arange(1, 9), np.zeros(8), random_seed=0))
-    assert enough_for_ranks([np.array([[1.0, 0.0]])] * 8)
+    assert "very probably" in words(signed_rank(np.arange(1, 7), np.zeros(6), random_seed=0))
+    assert enough_for_ranks([np.array([[1.0, 0.0]])] * 6)
+
+
+def test_five_straight_wins_are_only_probably_better():
+    assert "is probably better than second (probability 0.969)" in words(sign([0] * 5, [1] * 5))
 
 
 def test_a_ranking_that_rests_on_one_win_warns():

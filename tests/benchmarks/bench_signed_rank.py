@@ -13,7 +13,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", DataWarning)  # the overconfidence that is being measured
     rng = np.random.default_rng(0)
     print("data sets, then the share of runs at 0.95 and at 0.999: signed-rank, sign")
-    for count in (2, 3, 4, 5, 6, 7, 8, 10, 20):
+    for count in (2, 3, 4, 5, 6, 7, 8, 10):
         differences, shares = rng.normal(size=(RUNS, count)), []
         for test, draws in ((signed_rank, 2000), (sign, 1)):
             results = [

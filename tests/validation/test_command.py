@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from ab_pymc.validation.command import split_command
+
 EXAMPLE = Path(__file__).parents[2] / "docs" / "examples" / "bayesian_bootstrap.c"
 
 
