@@ -75,6 +75,16 @@ class Result(Displayed, Pair):
 
         return plot_result(self, kind)
 
+    @property
+    def _overconfident(self) -> bool:
+        """Whether the data are too few for this test's probabilities to be believed."""
+        return False
+
+    @property
+    def _rests_on_few(self) -> bool:
+        """Whether the data sets are too few for a strong word, however sound the probability."""
+        return False
+
     def _warned(self) -> Self:
         for note in self.notes:
             warn(note)
@@ -142,16 +152,31 @@ def setting_blocks(settings: Any) -> list[Block]:
     return [Paragraph(direction, "Direction"), Paragraph(rope, "Rope")]
 
 
+def _exceptions(result: Any) -> str:
+    gaps = result.differences
+    outside = len(gaps.sets) - int(gaps.mean_regions[:, 1].sum())
+    how = "differ by more than the rope" if gaps.rope else "differ"
+    return f": they {how} on {outside:,} of these {len(gaps.sets):,} data sets" if outside else ""
+
+
 def answer_blocks(result: Result) -> list[Block]:
     rows = [[text, probability_text(chance, result.draws)] for text, chance in outcomes(result)]
     likeliest = int(np.argmax([chance for _, chance in outcomes(result)]))
     both, chance = listed(result.names), rows[likeliest][1]
     if outcomes(result)[likeliest][1] < LEVEL:
         text = f"These scores do not decide between {both}: no outcome reaches {LEVEL:.0%}."
+    elif result._overconfident:
+        text = f"These scores do not decide between {both}: they are too few for this test."
+    elif likeliest == 1 and result.test != "correlated-t":
+        text = (
+            f"Equivalence is the most common outcome for {both} (probability {chance}). That does "
+            f"not mean that it always holds{_exceptions(result)}."
+        )
     elif likeliest == 1:
         text = f"{both} are very probably equivalent (probability {chance})."
     else:
         winner, loser = result.names[:: 1 - likeliest]
-        text = f"{winner} is very probably better than {loser} (probability {chance})."
+        how, but = ("", ", on very few data sets") if result._rests_on_few else ("very ", "")
+        text = f"{winner} is {how}probably better than {loser} (probability {chance}){but}."
     error = f" ± {result.mcse:.3f}" if result.mcse >= 0.0005 else ""
     return [Grid(["outcome", f"probability{error}"], rows), Paragraph(text, tone="strong")]
