@@ -1,10 +1,9 @@
-"""Settling what the table leaves open: the test, the number of folds and the direction."""
+"""Settling what the table leaves open: the test and the number of folds."""
 
 from dataclasses import replace
 from math import comb
 from typing import Any
 
-from ab_pymc import arguments
 from ab_pymc.algorithms.differences import fold_counts
 from ab_pymc.algorithms.scores import FoldScores, span
 from ab_pymc.errors import InputError, warn
@@ -71,23 +70,3 @@ def with_folds(scores: FoldScores, folds: Any) -> FoldScores:
             raise InputError(f"{said} in a run. Repeated runs are not more folds: leave it out.")
         warn(f"{said} in a run. The number given is used.")
     return replace(scores, folds=given)
-
-
-def direction(scores: FoldScores, higher_is_better: bool | None) -> bool:
-    """What the caller says, else what the table says, else that lower is better."""
-    known = scores.higher_is_better
-    if higher_is_better is None:
-        if known is None:
-            warn(
-                "Nothing says which way is better, so the scores are taken for losses: the lowest "
-                "wins. For accuracy and the like give higher_is_better=True (--higher-is-better); "
-                "higher_is_better=False (--lower-is-better) silences this."
-            )
-        return bool(known)
-    asked = arguments.flag("higher_is_better", higher_is_better)
-    if known not in (None, asked):
-        warn(
-            f"{'Higher' if known else 'Lower'} {scores.metric} is better, but it is ranked the "
-            "other way, as asked. Leave the direction out to follow the table."
-        )
-    return asked

@@ -18,15 +18,16 @@ from ab_pymc.algorithms.hierarchical_t import hierarchical_result
 from ab_pymc.algorithms.layouts import as_fold_scores
 from ab_pymc.algorithms.ranking import rank_across, rank_within
 from ab_pymc.algorithms.result import Result
-from ab_pymc.algorithms.roles import Columns
 from ab_pymc.algorithms.scores import FoldScores
 from ab_pymc.algorithms.signs import sign_result
 from ab_pymc.algorithms.units import unit_cautions
 from ab_pymc.algorithms.wins import LossTables, win_result
 from ab_pymc.errors import InputError, warn
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
-from ab_pymc.tables.choices import option
+from ab_pymc.tables.choices import Choices, option
 from ab_pymc.wording import counted
+
+_HINT = " These are options of read_scores(DataFrame, ...)."
 
 
 def compare(
@@ -81,20 +82,25 @@ def compare(
     test, reason = choice.choose_test(table, test)
     if test not in choice.MEAN_TESTS:
         table = choice.with_folds(table, folds)
-    higher = choice.direction(table, higher_is_better)
+    higher = table.direction(higher_is_better)
     for caution in unit_cautions(table.values, table.datasets, table.names, rope, higher):
         warn(caution)
     if table.folds and test == "correlated-t":
         ranking = rank_within(table.values[0], table.folds[0], table.names, higher, sampling)
     else:
         ranking = rank_across(table.values, table.datasets, table.names, higher, sampling)
+    first = ranking.index[ranking["mean_rank"] == ranking["mean_rank"].min()]
+    leaders = dict.fromkeys([*first, ranking["prob_best"].idxmax()])
+    failures = list(filter(None, map(table._failures, leaders)))
+    for failure in failures:
+        warn(failure)
     quiet = replace(sampling, progressbar=False)
     return AlgorithmComparison._of(
         partial(_test_folds, test, table, rope, higher, quiet),
         ranking,
         test=test,
         reason=reason,
-        data=repr(table),
+        data=" ".join([repr(table), *failures]),
         rope=rope,
         higher_is_better=higher,
         sampling=sampling,
@@ -145,7 +151,7 @@ def compare_tables(
 def _settled(scores: Any, metric: str | None, test: str, folds: Any) -> FoldScores:
     """The usable scores, with rows that bear no label read as the arguments imply."""
     if not isinstance(scores, FoldScores):
-        scores = as_fold_scores(scores, Columns(metric=metric))
+        scores = as_fold_scores(scores, Choices(metric=metric, of_algorithms=True, hint=_HINT))
     elif metric is not None:
         raise InputError("These scores are already read. Give metric to read_scores.")
     if not scores.labelled:

@@ -12,6 +12,7 @@ from ab_pymc.algorithms.differences import Differences
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError, warn
 from ab_pymc.tables.choices import quoted
+from ab_pymc.tables.direction import Direction, Stakes
 from ab_pymc.wording import counted, listed
 
 
@@ -32,7 +33,7 @@ class FoldScores:
     labelled
         False if nothing says whether the rows are folds or data sets.
     metric, higher_is_better
-        What was measured, and its direction, if the table says so.
+        What was measured, and its direction, if the table or the name says so.
     notes
         Sentences on what was read and what was left out.
     """
@@ -46,6 +47,32 @@ class FoldScores:
     metric: str | None = None
     higher_is_better: bool | None = None
     notes: tuple[str, ...] = ()
+    _guessed: bool = False  # whether higher_is_better is our guess, and not the source's word
+    _stakes: Stakes = ()
+
+    def direction(self, higher_is_better: bool | None = None) -> bool:
+        """Whether higher is better, by the rules of :meth:`ab_pymc.Table.direction`."""
+        return self._direction().settle(higher_is_better, self._stakes)
+
+    def _direction_note(self, higher_is_better: bool | None) -> str | None:
+        """A sentence for the conclusion, if neither the caller nor the source gave a direction."""
+        return self._direction().note if higher_is_better is None else None
+
+    def _direction(self) -> Direction:
+        known = self.higher_is_better
+        stated, likely = (None, known) if self._guessed else (known, None)
+        return Direction.of(stated, self.metric, self.values[0], likely, scores=True)
+
+    def _failures(self, name: str) -> str | None:
+        """A sentence on the scores that an algorithm lacks, if it lacks any."""
+        gaps = np.isnan(np.concatenate(self.values)[:, self.names.index(name)])
+        if not gaps.any():
+            return None
+        return (
+            f"The leader, {name!r}, has no score in {gaps.sum():,} of {len(gaps):,} cases, "
+            "as when a fit fails, and is judged on the rest alone. If those were failures, fill "
+            "in the worst score, or leave it out."
+        )
 
     def usable(self) -> Self:
         """Without the algorithms and data sets that have no score, and with a warning of gaps."""

@@ -76,7 +76,8 @@ def command(
     """Compare the learning algorithms in FILE, by the test that fits its shape.
 
     FILE holds scores by data set, run, fold and algorithm, with a row a score or a column an
-    algorithm, or it is the saved results of a scikit-learn search.
+    algorithm, or it is the saved results of a scikit-learn search. A folder holds a file for each
+    algorithm, or for each data set.
     """
     from ab_pymc.algorithms import compare
     from ab_pymc.algorithms.comparison import comparison_blocks, comparison_json

@@ -1,15 +1,16 @@
-"""A file of scores by data set, run, fold and algorithm."""
+"""Files of scores by data set, run, fold and algorithm."""
 
 import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ab_pymc.algorithms.layouts import as_fold_scores
-from ab_pymc.algorithms.roles import Columns
+from ab_pymc.algorithms.layouts import as_fold_scores, stacked
 from ab_pymc.algorithms.scores import FoldScores
 from ab_pymc.io.frames import read_frame
-from ab_pymc.tables.choices import as_names
+from ab_pymc.io.joining import short_names
+from ab_pymc.io.reader import _files
+from ab_pymc.tables.choices import Choices, as_names
 
 
 def read_scores(
@@ -29,7 +30,8 @@ def read_scores(
     Parameters
     ----------
     source
-        A file's path, or a DataFrame whose columns need explaining.
+        A file's path, or a DataFrame whose columns need explaining; or several files, or their
+        folder, with a file for each algorithm or for each data set.
     dataset_column, run_column, fold_column, algorithm_column
         The columns with these roles, where their names do not tell.
     metric
@@ -41,8 +43,18 @@ def read_scores(
     **format_options
         ``delimiter``, ``decimal`` and the like, as in :func:`ab_pymc.read_table`.
     """
-    is_file = isinstance(source, str | os.PathLike)
-    table, notes = read_frame(source, **format_options) if is_file else (source, [])
-    roles = dataset_column, run_column, fold_column, algorithm_column
-    scores = as_fold_scores(table, Columns(*roles, metric, as_names(algorithms), as_names(ignore)))
+    choices = Choices(model_column=algorithm_column, metric=metric, of_algorithms=True)
+    choices = replace(choices, predictors=as_names(algorithms), ignore=as_names(ignore))
+    keys = {"dataset": dataset_column, "run": run_column, "fold": fold_column}
+    named = {role: name for role, name in keys.items() if name is not None}
+    given = source if isinstance(source, list | tuple) and source else [source]
+    notes: list[str] = []
+    if all(isinstance(path, str | os.PathLike) for path in given):
+        paths = _files(given)
+        frames, told = zip(*(read_frame(path, **format_options) for path in paths), strict=True)
+        source, notes = frames[0], list(dict.fromkeys(note for own in told for note in own))
+        if len(paths) > 1:
+            source, note = stacked(dict(zip(short_names(paths), frames, strict=True)), choices)
+            notes.append(note)
+    scores = as_fold_scores(source, choices, named)
     return replace(scores, notes=(*notes, *scores.notes))

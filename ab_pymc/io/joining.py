@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ab_pymc.errors import InputError
+from ab_pymc.errors import InputError, warn
 from ab_pymc.io.source import shown
 from ab_pymc.tables import limits, vocabulary
 from ab_pymc.tables.choices import option, quoted
@@ -59,6 +59,7 @@ def join(parts: Sequence[Results], paths: Sequence[str], *, ids_given: bool) -> 
         ("The files were joined by example id.", *notes),
         _metric(parts),
         directions.pop() if len(directions) == 1 else None,
+        tuple(stake for part in parts for stake in part.stakes),
     )
 
 
@@ -127,4 +128,6 @@ def _metric(parts: Sequence[Results]) -> str | None:
             f"The files hold different metrics, {quoted(metrics)}, of which some are losses and "
             "some scores. Give the same metric for every model."
         )
+    if len({vocabulary.measures_in(name) for name in metrics}) > 1:
+        warn(f"The files' values are called {quoted(metrics)}, but are compared as one measure.")
     return next(iter(scores or metrics), None)

@@ -9,12 +9,11 @@ import pandas as pd
 from ab_pymc.errors import InputError
 from ab_pymc.io.source import naming
 from ab_pymc.tables import vocabulary
-from ab_pymc.tables.choices import Choices, find, quoted
-from ab_pymc.tables.columns import assign_roles
+from ab_pymc.tables.choices import Choices
+from ab_pymc.tables.columns import Roles, assign_roles
 from ab_pymc.tables.interpretation import interpret
-from ab_pymc.tables.long import model_column, value_column
+from ab_pymc.tables.long import model_column, question_rivals, value_column
 from ab_pymc.tables.results import Results
-from ab_pymc.tables.summaries import without_summary_rows
 
 
 def interpret_files(
@@ -25,14 +24,20 @@ def interpret_files(
         with naming(paths[0]):
             return [interpret(frames[0], choices)]
     files_with = Counter(column.casefold() for frame in frames for column in frame)
-    parts = []
+    parts, models = [], {}
     for frame, path, name in zip(frames, paths, names, strict=True):
         own = _for_file(frame, choices, files_with)
         with naming(path):
-            value = _sole_value(frame, own, files_with, predictions=choices.truth is not None)
-            parts.append(
-                interpret(frame, own) if value is None else _one_model(frame, value, name, own)
-            )
+            roles = assign_roles(frame, own)
+            value = _sole_value(frame, roles, replace(own, truth=choices.truth), files_with)
+            if value is None:
+                parts.append(interpret(frame, own))
+            else:
+                parts.append(_one_model(frame, value, name, own))
+                models[name], chosen = frame, (value, roles)
+    if len(models) > 1:
+        rows = pd.concat(models)
+        question_rivals(rows, rows.index.get_level_values(0).to_series(), *chosen, choices)
     return parts
 
 
@@ -55,22 +60,19 @@ def _for_file(frame: pd.DataFrame, choices: Choices, files_with: Counter[str]) -
 
 
 def _sole_value(
-    frame: pd.DataFrame, choices: Choices, files_with: Counter[str], *, predictions: bool
+    frame: pd.DataFrame, roles: Roles, choices: Choices, files_with: Counter[str]
 ) -> str | None:
     """The column of values in one model's file, or None if the file names its own models."""
-    if choices.layout == "transposed" or model_column(frame, choices) is not None:
+    if choices.layout == "transposed" or model_column(frame, replace(choices, truth=None)):
         return None
-    if choices.metric is not None:
-        return find(choices.metric, frame.columns)
     outputs = list(filter(vocabulary.is_prediction, frame))
-    if predictions and len(outputs) == 1:
+    if choices.truth is not None and choices.metric is None and len(outputs) == 1:
         return outputs[0]
-    found = assign_roles(without_summary_rows(frame, unlabelled=False)[0], choices).values
+    found = [*roles.values, *roles.worded] or list(filter(vocabulary.is_detail, roles.aside))
     shared = any(files_with[column.casefold()] > 1 for column in found)
-    if choices.layout == "wide" and len(found) > 1:
-        return None
-    if shared or (len(found) == 1 and vocabulary.is_measure(found[0])):
-        return value_column(found, predictions=predictions)
+    sole = shared or (len(found) == 1 and vocabulary.is_measure(found[0]))
+    if choices.metric is not None or (sole and not (choices.layout == "wide" and len(found) > 1)):
+        return value_column(frame, roles, choices)
     return None
 
 
@@ -78,8 +80,6 @@ def _one_model(frame: pd.DataFrame, value: str, name: str, choices: Choices) -> 
     part = interpret(frame, replace(choices, metric=None, predictors=(value,)))
     if value not in part.values:
         raise InputError(f"Column {value!r} holds the values, so give it no other role.")
-    values = part.values[[value]].set_axis([name], axis=1)
-    others = [column for column in part.values if column != value]
-    notes = [f"Each file's {value!r} is one model, named after the file."]
-    notes += [f"Ignored {quoted(others)}."] * bool(others)
-    return replace(part, values=values, metric=value).noting(*notes)
+    note = f"Each file's {value!r} is one model, named after the file."
+    metric = value if vocabulary.is_measure(value) else part.metric or value
+    return replace(part, values=part.values.set_axis([name], axis=1), metric=metric).noting(note)

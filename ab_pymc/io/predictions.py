@@ -1,5 +1,6 @@
 """Scoring the predictions in a file against its column of true values."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -50,9 +51,15 @@ def scored(results: Results, name: str, loss: str | None, missing: str) -> Resul
     columns = {model: column.to_numpy() for model, column in predictions.items()}
     table = loss_table(columns, truth.to_numpy(), loss, classes=classes)
     values = pd.DataFrame(table.values, predictions.index, predictions.columns)
-    return replace(results, values=values, metric=None, higher_is_better=False).noting(
-        f"The values are the {loss} losses of predictions of {name!r}{note}"
-    )
+    losses = Results(values, results.facts, results.notes, None, False)
+    if (whole := results.whole) is not None:
+        # Any prediction will do in a gap, whose loss is blanked again.
+        whole = whole.rows(whole.facts["truth"].notna().to_numpy())
+        given = whole.values.dropna(axis=1, how="all")
+        with suppress(InputError):  # what was dropped may be past scoring
+            filled = scored(replace(whole, values=given.ffill().bfill()), name, loss, missing)
+            losses = replace(losses, whole=Results(filled.values.where(given.notna().to_numpy())))
+    return losses.noting(f"The values are the {loss} losses of predictions of {name!r}{note}")
 
 
 def _with_known_truth(results: Results, name: str, missing: str) -> Results:
@@ -65,9 +72,7 @@ def _with_known_truth(results: Results, name: str, missing: str) -> Results:
             f"{results.place(int(known.argmin()))}, column {name!r} is missing. Fill it in, or "
             f"give {option('missing', 'drop-examples')} to lose {lost}."
         )
-    facts = {fact: labels[known] for fact, labels in results.facts.items()}
-    rest = replace(results, values=results.values[known], facts=facts)
-    return rest.noting(f"Dropped {lost} for lack of a true value.")
+    return results.rows(known).noting(f"Dropped {lost} for lack of a true value.")
 
 
 def _two_classes(truth: pd.Series, name: str) -> list[Any]:

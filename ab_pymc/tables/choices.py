@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from ab_pymc import arguments
-from ab_pymc.errors import InputError
+from ab_pymc.errors import InputError, warn
 from ab_pymc.wording import listed
 
 
 @dataclass(frozen=True)
 class Choices:
-    """The arguments of ``read_table`` that say what rows and columns mean."""
+    """The arguments of ``read_table`` or ``read_scores`` that say what rows and columns mean."""
 
     layout: str | None = None
     id_column: tuple[str, ...] = ()
@@ -23,6 +23,8 @@ class Choices:
     truth: str | None = None
     repeats: str = "refuse"
     labels: tuple[str, ...] = ()  # columns known to hold no results, such as a frame's index
+    of_algorithms: bool = False  # read_scores has its own names for some options
+    hint: str = ""  # where the options go, for a caller that does not take them itself
 
     def __post_init__(self) -> None:
         if self.layout is not None:
@@ -32,6 +34,15 @@ class Choices:
             value = getattr(self, field)
             if not isinstance(value, str | None):
                 raise InputError(f"{field} must be a name, not of type {type(value).__name__}.")
+
+    def option(self, name: str, value: str | None = None) -> str:
+        """An option of ``read_table``, as the reader in use spells it."""
+        own = {"predictors": "algorithms", "model_column": "algorithm_column"}
+        return option(own.get(name, name) if self.of_algorithms else name, value)
+
+    def warn(self, message: str) -> None:
+        """Warn of a guess, in a message that names the options which settle it."""
+        warn(message + self.hint)
 
 
 def as_names(names: Any) -> tuple[str, ...]:
@@ -70,7 +81,8 @@ def option(name: str, value: str | None = None) -> str:
     >>> option("layout", "wide"), option("id_column")
     ("layout='wide' (--layout wide)", 'id_column= (--id-column)')
     """
-    flag = {"predictors": "predictor", "log_filter": "filter"}.get(name, name.replace("_", "-"))
+    flags = {"predictors": "predictor", "algorithms": "algorithm", "log_filter": "filter"}
+    flag = flags.get(name, name.replace("_", "-"))
     if value is None:
         return f"{name}= (--{flag})"
     word = value if value.replace("_", "").replace("-", "").isalnum() else repr(value)

@@ -1,7 +1,10 @@
-"""Which columns hold results, and which hold ids and other labels."""
+"""Which columns hold results, and which hold ids and other labels.
+
+A name alone never settles what a column of numbers is. Its figures agree, or there is a warning.
+"""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,17 +12,30 @@ import pandas as pd
 from ab_pymc.errors import InputError
 from ab_pymc.tables import vocabulary
 from ab_pymc.tables.choices import Choices, among, find, option, quoted
+from ab_pymc.tables.results import Results, as_numbers, as_text
+from ab_pymc.tables.summaries import sums_up
 
 _MANY = 10  # from so many rows on, a pattern in a column is no accident
 _SAMPLE = 1000
+# A figure with a unit or a margin, as "0.5 s", or "#DIV/0!", is a faulty result, not a label.
+_FIGURE = (
+    r"(?i)\W?-?(\d+\.?\d*(e[-+]?\d+)?|\d*[.,]\d+\b[^.]*|[\d.,]+%? ?(±|\+/?-|[(\[] ?±?[\d.]).*"
+    r"|true|false|#[a-z/0]+[!?])"
+)
 
 
 @dataclass(frozen=True)
 class Roles:
-    """The names of a frame's columns, by what they hold."""
+    """The names of a frame's columns, by what they hold.
+
+    Among the labels, ``worded`` hold outcomes such as pass and fail, and ``aside`` hold numbers
+    that only their name speaks against.
+    """
 
     values: list[str]
     labels: list[str]
+    worded: list[str]
+    aside: list[str]
     facts: dict[str, str]
     ids: list[str]
     ignored: list[str]
@@ -32,29 +48,6 @@ def refuse_duplicates(names: list[str]) -> None:
         raise InputError(f"Duplicate column names: {quoted(repeated)}. Give each its own name.")
 
 
-def assign_roles(frame: pd.DataFrame, choices: Choices) -> Roles:
-    """Follow the choices, and judge the other columns by name and content."""
-    names = list(frame.columns)
-    ids = list(dict.fromkeys(find(name, names) for name in choices.id_column))
-    given = {"group": choices.groups, "truth": choices.truth}
-    facts = {fact: find(name, names) for fact, name in given.items() if name is not None}
-    ignored = among(choices.ignore, names)
-    spoken_for = {*ids, *facts.values(), *ignored}
-    free = [name for name in names if name not in spoken_for]
-    chosen = {*among(choices.predictors, names), choices.metric}
-    classes = frame[facts["truth"]] if "truth" in facts else None
-    values = [
-        name
-        for name in free
-        if name in chosen or not (name in choices.labels or _is_label(frame, name, classes))
-    ]
-    if not ids and not choices.predictors:
-        numbered = _numbered(frame, [name for name in values if name not in chosen])
-        values = [name for name in values if name not in numbered]
-    kept = set(values)
-    return Roles(values, [name for name in free if name not in kept], facts, ids, ignored)
-
-
 def is_numeric(column: pd.Series) -> bool:
     """Whether the column's type is one of real numbers."""
     return column.dtype.kind in "biuf"
@@ -65,35 +58,162 @@ def is_text(column: pd.Series) -> bool:
     if is_numeric(column):
         return False
     cells = column.dropna().head(_SAMPLE)
-    if cells.dtype.kind in "Mm":
-        return True
-    text = cells.astype(object).map(str).astype("str")
-    # A figure with a unit or a margin, as "0.5 s", or "#DIV/0!", is a faulty result, not a label.
-    figures = text.str.fullmatch(
-        r"(?i)\W?-?(\d+\.?\d*(e[-+]?\d+)?|\d*[.,]\d+\b[^.]*|true|false|#[a-z/0]+[!?])"
+    figures = cells.dtype.kind not in "Mm" and as_text(cells).str.fullmatch(_FIGURE).any()
+    return len(cells) > 0 and not figures
+
+
+def numbers_rows(column: pd.Series) -> bool:
+    """Whether whole numbers are laid out as labels are: in order, or each equally often."""
+    cells = column.dropna()
+    if not is_numeric(cells) or cells.empty or (cells.astype(float) % 1 != 0).any():
+        return False
+    cells, counts = cells.astype(float), cells.value_counts()
+    if cells.max() <= 1:  # zero-one results fall into a pattern too easily
+        return cells.ne(cells.shift()).cumsum().value_counts().nunique() == 1 < len(counts)
+    balanced = counts.nunique() == 1 and (counts.max() > 1 or _is_counter(cells))
+    return balanced or cells.is_monotonic_increasing
+
+
+def assign_roles(frame: pd.DataFrame, choices: Choices) -> Roles:
+    """Follow the choices, and judge the other columns by name and content."""
+    names = list(frame.columns)
+    ids = list(dict.fromkeys(find(name, names) for name in choices.id_column))
+    given = {"group": choices.groups, "truth": choices.truth}
+    facts = {fact: find(name, names) for fact, name in given.items() if name is not None}
+    ignored = among(choices.ignore, names)
+    spoken_for = {*ids, *facts.values(), *ignored}
+    classes = frame[facts["truth"]] if "truth" in facts else None
+    kinds = {
+        name: "label" if name in choices.labels else _kind(frame, name, classes)
+        for name in names
+        if name not in spoken_for
+    }
+    numbers = [name for name, kind in kinds.items() if kind == "value" and is_numeric(frame[name])]
+    kinds |= dict.fromkeys(_counters(frame[numbers]), "label")
+    kinds |= dict.fromkeys(set(among(choices.predictors, names)) - spoken_for, "value")
+    values, worded, aside = (
+        [n for n in kinds if kinds[n] == k] for k in ("value", "word", "aside")
     )
-    return len(cells) > 0 and not figures.any()
+    labels = [name for name, kind in kinds.items() if kind != "value"]
+    return Roles(values, labels, worded, aside, facts, ids, ignored)
 
 
-def _is_label(frame: pd.DataFrame, name: str, classes: pd.Series | None) -> bool:
-    column, plain = frame[name], vocabulary.plain(name)
-    first = name == frame.columns[0]
-    if vocabulary.is_id(name) or plain in vocabulary.DETAILS | vocabulary.WEIGHTS:
-        return True
+def predictor_columns(frame: pd.DataFrame, roles: Roles, choices: Choices) -> Results:
+    """The columns of a wide table that are compared, with a warning for each guess among them."""
+    names, details = roles.values, list(filter(vocabulary.is_detail, roles.aside))
+    if choices.predictors:
+        names = [name for name in names if name in among(choices.predictors, names)] or names
+        return decoded(frame[names], choices, _shared_measure(names))
+    if choices.metric is not None:
+        names = _with_metric([*names, *roles.worded, *details], choices.metric)
+    elif len(names) < 2:
+        spare = details if len(details) > 1 and not any(map(vocabulary.is_measure, names)) else []
+        names = [name for name in frame if name in names or name in (roles.worded or spare)]
+    _refuse_doubtful(frame, names, roles, choices)
+    rows = frame.iloc[:: len(frame) // _SAMPLE + 1]
+    cells = as_numbers(decoded(rows[names], choices, None).values)
+    totals = [name for name in names if vocabulary.plain(name) in vocabulary.STATISTICS]
+    for name in totals:
+        rests = cells.drop(columns=totals, errors="ignore"), cells.drop(columns=name)
+        if any(sums_up(cells[name], rest, named=True) for rest in rests):
+            cells = rests[1]
+    odd, apart = _unlike(cells)
+    metric = _shared_measure([name for name in cells if name not in odd])
+    out = {name: "a deviation, by name and size" for name in cells if _is_deviation(name, cells)}
+    out = {n: odd[n] for n in odd if n in totals or (metric and not vocabulary.is_measure(n))} | out
+    cells = cells.drop(columns=list(out))
+    odd, apart = _unlike(cells) if out else (odd, apart)
+    if choices.metric is None:
+        odd |= _misnamed(cells, metric)
+        for name in (name for name in (*roles.aside, *roles.worded) if name not in names):
+            if vocabulary.plain(name) in vocabulary.WEIGHTS:
+                out[name] = "every row counts once, whatever its weight"
+            elif not _is_set_apart(rows[name], cells):
+                out[name] = "going by name alone" if name in roles.aside else "words, not numbers"
+
+    def doubt(found: list[str], what: str, why: str) -> str:
+        return (
+            f"{quoted(found)} {'were' if found[1:] else 'was'} {what}: {why}. Leave a column out "
+            f"with {option('ignore')}, or name all to compare with {choices.option('predictors')}."
+        )
+
+    for what, reasons in {
+        "ignored": out,
+        "compared with the rest, but may not belong": odd,
+    }.items():
+        for why in dict.fromkeys(reasons.values()) if cells.shape[1] > 1 else ():
+            choices.warn(doubt([name for name in reasons if reasons[name] == why], what, why))
+    means = cells.mean().dropna().sort_values()
+    stakes = tuple(
+        (higher, doubt([name], "ranked first", "its values are unlike the rest's") + choices.hint)
+        for higher, name in zip((False, True), [*means.index[:1], *means.index[-1:]], strict=False)
+        if name in apart and name not in odd
+    )
+    return replace(decoded(frame[list(cells)], choices, metric), stakes=stakes)
+
+
+def decoded(values: pd.DataFrame, choices: Choices, metric: str | None) -> Results:
+    """The values, with 1 and 0 for outcomes in words, and what those say of the direction."""
+    worded = [name for name in values if choices.truth is None and _is_worded(values[name])]
+    if not worded:
+        return Results(values, metric=metric)
+    words = values[worded].apply(_folded)
+    numbers = words.apply(lambda column: column.map(vocabulary.OUTCOMES))
+    cells = numbers.astype(object).where(numbers.notna(), values[worded]).infer_objects()
+    seen = [word for word in pd.unique(words.to_numpy().ravel()) if word in vocabulary.OUTCOMES]
+    note = f"Read {', '.join(f'{word!r} as {vocabulary.OUTCOMES[word]:g}' for word in seen)}."
+    values = pd.DataFrame(dict(values.items()) | dict(cells.items()))
+    if {"yes", "no", "y", "n"}.isdisjoint(seen):
+        return Results(values, notes=(note,), metric=metric, higher_is_better=True)
+    return Results(values, notes=(note,), metric=metric or "yes or no")
+
+
+def _folded(column: pd.Series) -> pd.Series:
+    return as_text(column).str.strip().str.lower()
+
+
+def _is_worded(column: pd.Series) -> bool:
+    """Whether most cells are outcomes. Any other is then a faulty cell, and is named later."""
+    if is_numeric(column):
+        return False
+    return _folded(column.dropna().head(_SAMPLE)).isin(list(vocabulary.OUTCOMES)).mean() > 0.5
+
+
+def _kind(frame: pd.DataFrame, name: str, classes: pd.Series | None) -> str:
+    column, plain, first = frame[name], vocabulary.plain(name), name == frame.columns[0]
+    keyed = plain in vocabulary.SCOPES | vocabulary.REPEATS
+    named = vocabulary.may_be_id(name) or _is_saved_index(frame, name)
     if not is_numeric(column):
         if classes is not None and (not is_numeric(classes) or classes.isna().all()):
-            return vocabulary.may_be_id(name) or not _shares_classes(column, classes)
-        named = vocabulary.may_be_id(name) or _is_saved_index(frame, name)
-        return named or is_text(column) or (first and _mostly_text(column))
-    if plain in vocabulary.SCOPES | vocabulary.REPEATS:
-        return _is_whole(column)
-    if plain in ("i", "n", "line") and first:
-        return _counts_up(column)
-    if vocabulary.may_be_id(name) or _is_saved_index(frame, name):
-        # A zero-one column, or one of only two, is a predictor that happens to bear such a name.
-        spare = len(frame.columns) > 2 or _counts_up(column) or plain not in vocabulary.EXAMPLES
-        return spare and _is_whole(column) and (column.max() > 1 or column.is_unique)
-    return False
+            known = set(_folded(classes.drop_duplicates()).dropna())
+            cells = set(_folded(column.drop_duplicates()).dropna())
+            stranger = cells and known and known.isdisjoint(cells)
+            return "label" if named or stranger or vocabulary.is_detail(name) else "value"
+        if classes is None and _is_worded(column):
+            return "word"
+        text = column.dropna().head(_SAMPLE)
+        numbers = as_numbers(text.to_frame())[name]
+        if numbers.isna().mean() > 0.5:
+            labelled = named or keyed or vocabulary.is_detail(name) or (first and text.is_unique)
+            return "label" if labelled or is_text(column) else "value"
+        column = numbers
+    fixed = plain in vocabulary.STATISTICS and column.nunique() == 1 and column.max() not in (0, 1)
+    if vocabulary.is_detail(name) or fixed:
+        return "aside"
+    if not (named or keyed or (first and plain in ("i", "n", "line"))):
+        return "value"
+    cells = column.dropna().astype(float)
+    whole = len(cells) > 0 and (cells % 1 == 0).all()
+    if vocabulary.is_id(name):
+        sure = first or cells.nunique() < 2 or (whole and cells.is_unique) or "id" in plain.split()
+        return "label" if sure or numbers_rows(cells) else "aside"
+    if not whole or (frame.shape[1] == 2 and not cells.is_monotonic_increasing):
+        return "value"
+    if not keyed and cells.max() <= 1 and not cells.is_unique and not vocabulary.is_unnamed(name):
+        return "value"
+    if numbers_rows(cells) or vocabulary.is_unnamed(name) or cells.nunique() < 2:
+        return "label"
+    return "aside" if keyed or named else "value"
 
 
 def _is_saved_index(frame: pd.DataFrame, name: str) -> bool:
@@ -105,70 +225,153 @@ def _is_saved_index(frame: pd.DataFrame, name: str) -> bool:
     return leading or name == "Unnamed: 0"
 
 
-def _shares_classes(column: pd.Series, classes: pd.Series) -> bool:
-    known = {str(label).casefold() for label in classes.dropna().unique()}
-    cells = column.dropna().unique()
-    return len(cells) == 0 or not known or any(str(cell).casefold() in known for cell in cells)
+def _is_counter(column: pd.Series) -> bool:
+    """Whether the column holds distinct whole numbers that are evenly spaced, once sorted."""
+    steps = np.diff(np.sort(column.to_numpy(dtype=float, na_value=np.nan)))
+    return len(steps) > 0 and steps[0] >= 1 and bool((steps == steps[0]).all())
 
 
-def _mostly_text(column: pd.Series) -> bool:
-    text = column.dropna().head(_SAMPLE).astype(object).map(str)
-    return text.is_unique and pd.to_numeric(text, errors="coerce").isna().mean() > 0.5
-
-
-def _is_whole(column: pd.Series) -> bool:
-    cells = column.dropna().to_numpy(dtype=float)
-    return len(cells) > 0 and bool((cells == np.floor(cells)).all())
-
-
-def _counts_up(column: pd.Series) -> bool:
-    cells = column.to_numpy(dtype=float, na_value=np.nan)
-    return bool((cells[1:] == cells[:-1] + 1).all())
-
-
-def _numbered(frame: pd.DataFrame, names: list[str]) -> set[str]:
-    """The columns that number the rows, whatever they are called."""
-    numeric = [name for name in names if is_numeric(frame[name])]
-    if len(frame) < 4 or len(numeric) < 2:
-        return set()
-    top = np.sort(frame.head(_MANY)[numeric].to_numpy(dtype=float, na_value=np.nan), axis=0)
+def _distinct_whole(numbers: pd.DataFrame) -> list[str]:
+    top = np.sort(numbers.head(_MANY).to_numpy(dtype=float, na_value=np.nan), axis=0)
     likely = (top == np.floor(top)).all(axis=0) & (top[1:] > top[:-1]).all(axis=0)
-    suspects = [
-        name
-        for name in np.array(numeric, dtype=object)[likely]
-        if frame[name].is_unique and _is_whole(frame[name])
-    ]
-    if len(frame) < _MANY:
-        suspects = [name for name in suspects if name == numeric[0]]
-    counters = {name for name in suspects if _is_range(frame[name])}
-    others = [name for name in numeric if name not in suspects]
-    if len(frame) >= _MANY and len(counters) == 1 and len(numeric) > 2:
-        return counters
-    if not suspects or len(others) < (1 if len(frame) >= _MANY else 2):
-        return set()
-    scale = float(np.nanmax([0, *(_largest(frame[name]) for name in others)]))
-    return {name for name in suspects if _is_out_of_scale_id(frame[name], scale)}
+    return [name for name in numbers.columns[likely] if numbers[name].is_unique]
 
 
-def _is_range(distinct: pd.Series) -> bool:
-    return float(distinct.max()) - float(distinct.min()) == len(distinct) - 1
+def _counters(numbers: pd.DataFrame) -> list[str]:
+    """The columns that number the rows, whatever they are called."""
+    found = [name for name in _distinct_whole(numbers) if _is_counter(numbers[name])]
+    if len(numbers) < _MANY:
+        counts_up = found and numbers.iloc[:4, 0].tolist() in ([0, 1, 2, 3], [1, 2, 3, 4])
+        found = [name for name in found if counts_up and name == numbers.columns[0]]
+    if not 0 < len(found) < numbers.shape[1]:
+        return []
+    if len(numbers) >= _MANY and len(found) == 1 and numbers.shape[1] > 2:
+        return found
+    others, top = numbers.drop(columns=found).astype(float).stack().abs(), numbers[found].max()
+    lone = len(found) == 1 and (top.max() < others.median() or (others % 1 > 0).mean() > 0.5)
+    return found if lone else list(top.index[top > 2 * others.max()])
 
 
-def _largest(column: pd.Series) -> float:
-    return np.fmax.reduce(np.abs(column.to_numpy(dtype=float, na_value=np.nan)))
+def _unlike(cells: pd.DataFrame) -> tuple[dict[str, str], list[str]]:
+    """The columns of another kind than the rest, with the reason; and those only rather apart."""
+    cells = cells.where(np.isfinite(cells)).dropna(axis=1, how="all")
+    (rows, count), known, distinct = cells.shape, cells.count(), cells.nunique()
+    if rows < (3 if count > 2 else 8) or count < 2:
+        return {}, []
+    bits, outside = cells.isin([0, 1]).sum() / known, ((cells < 0) | (cells > 1)).sum() / known
+    fractions, varies = (cells % 1 > 0).sum() / known, distinct > 1
+
+    def many(columns: pd.Series) -> bool:
+        return rows > 3 and columns.sum() >= max(min(2, count - 1), count / 3)
+
+    tests, rich = {}, distinct >= min(30, max(6, rows / 2))
+    if many(bits == 1):
+        tests["the rest are zeros and ones"] = (outside > 0.1) | (bits < 0.25)
+    elif many(bits < 0.25):
+        tests["the rest are not zeros and ones"] = (bits == 1) & varies
+    if many(fractions > 0.75) and count > 2:
+        tests["whole numbers beside fractions"] = (fractions == 0) & varies
+    if many(rich) and count > 2:
+        few = varies & (3 * distinct <= distinct[rich].median()) & (distinct <= 12)
+        tests["a few repeated values, as of a setting"] = few
+    apart = list(cells.columns[~varies & (bits < 1 if many(bits == 1) else many(rich))])
+    sizes = cells.abs().mean()
+    sizes = sizes[sizes > 0].sort_values()
+    if len(sizes) > 2 and not (bits == 1).all():
+        gaps = sizes.to_numpy()[1:] / sizes.to_numpy()[:-1]
+        low, high = sizes.index[: gaps.argmax() + 1], sizes.index[gaps.argmax() + 1 :]
+        if (cells[high].abs().min(axis=1) <= cells[low].abs().max(axis=1)).mean() <= 0.1:
+            fewer = low if len(low) < len(high) else high
+            tests["values on another scale"] = cells.columns.isin(fewer) & (gaps.max() >= 10)
+            beyond_one = (outside[low] == 0).all() and (outside[high] > 0.5).all()
+            apart += list(fewer) if gaps.max() >= 4 or beyond_one else []
+    odd = {name: why for why, test in reversed(tests.items()) for name in cells.columns[test]}
+    return odd, apart
 
 
-def _is_out_of_scale_id(column: pd.Series, scale: float) -> bool:
-    """Judge distinct whole numbers beside other columns, none of which exceeds ``scale``."""
-    if float(column.max()) <= 2 * scale:
+def _is_set_apart(column: pd.Series, values: pd.DataFrame) -> bool:
+    """Whether the figures confirm that a column is none of the predictors."""
+    if not is_numeric(column):
+        return vocabulary.plain(str(column.name)) in vocabulary.TRUTHS
+    constant = column.nunique() < 2 and not column.isin([0, 1]).any()
+    return constant or column.name in _unlike(values.iloc[:, :50].join(column.astype(float)))[0]
+
+
+def _is_deviation(name: str, cells: pd.DataFrame) -> bool:
+    """Whether the column is named like the deviation of another, or of all, and could be one."""
+    words = vocabulary.words(name)
+    if vocabulary.DEVIATIONS.isdisjoint(words) and "±" not in name:
         return False
-    if _is_range(column) or (len(column) >= _MANY and column.is_monotonic_increasing):
-        return True
-    if column.median() > 10 * scale and (len(column) >= _MANY or scale == 1):
-        name = str(column.name)
-        raise InputError(
-            f"Column {name!r} holds distinct whole numbers far above the other columns, as ids "
-            f"do. If it names the examples, give {option('id_column', name)}. If it is a "
-            f"predictor, name all the predictors with {option('predictors')}."
-        )
-    return False
+    stem = set(words) - vocabulary.DEVIATIONS - {"dev", "95"}
+    stems = {other: set(vocabulary.words(other)) - {"mean", "avg"} for other in cells}
+    means = [o for o in cells if o != name and (stems[o] == stem or not stem)]
+    small = cells[name].mean() < 0.6 * cells[means].abs().mean().max()
+    return bool(small and cells[name].min() >= 0 and not cells[name].isin([0, 1]).all())
+
+
+def _shared_measure(names: list[str]) -> str | None:
+    """What names such as a_correct and b_correct say was measured."""
+    named = [name for name in names if vocabulary.is_score(name) or vocabulary.is_loss(name)]
+    if len(named) < max(2, len(names) / 2):
+        return None
+    words = [set(vocabulary.words(name)) for name in named]
+    shared = " ".join(w for w in vocabulary.words(named[0]) if all(w in each for each in words))
+    return shared if vocabulary.is_measure(shared) else " or ".join(named[:2])
+
+
+def _misnamed(cells: pd.DataFrame, metric: str | None) -> dict[str, str]:
+    """The columns that seem to be something else than one more predictor's measure, and why."""
+    kinds = {name: vocabulary.measures_in(name) for name in cells}
+    bare = [name for name in cells if kinds[name] and vocabulary.is_bare_measure(name)]
+    if len(set(kinds.values())) > 1 and (bare or all(kinds.values())):
+        return dict.fromkeys(bare or kinds, "the names are those of different metrics")
+    odd = {n: f"the rest are named {metric!r}" for n in cells if not vocabulary.is_score(n)}
+    odd = odd if vocabulary.is_score(metric or "") else {}
+    for name in cells if cells.shape[1] > 2 else ():
+        called = vocabulary.plain(name) in vocabulary.TOTALS
+        if called or name == cells.columns[-1]:
+            own, rest = cells[name], cells.drop(columns=name)
+            amid = called and own.between(rest.min(axis=1), rest.max(axis=1)).all()
+            if amid or sums_up(own, rest, named=False):
+                odd[name] = "it may sum them up"
+    return odd
+
+
+def _with_metric(names: list[str], metric: str) -> list[str]:
+    """Of columns such as a_acc, a_loss, b_acc and b_loss, those of one metric."""
+    wanted = f" {vocabulary.plain(metric)} "
+    exact = [name for name in names if vocabulary.plain(name) == wanted.strip()]
+    kept = exact or [name for name in names if wanted in f" {vocabulary.plain(name)} "]
+    if not kept:
+        raise InputError(f"No column is named after {metric!r}. There are {quoted(names, 12)}.")
+    return kept
+
+
+def _refuse_doubtful(frame: pd.DataFrame, names: list[str], roles: Roles, how: Choices) -> None:
+    predicted = any("pred" in name.lower() for name in names)
+    for name in names:
+        plain = vocabulary.plain(name)
+        truth = plain in vocabulary.TRUTHS or (plain == "y" and predicted)
+        if truth and how.truth is None and not how.of_algorithms:
+            raise InputError(
+                f"Column {name!r} looks like the true values, not like a predictor's losses. If "
+                f"the others are predictions, give {option('truth', name)} and {option('loss')}. "
+                f"Otherwise give {option('ignore', name)}, or name all the predictors with "
+                f"{option('predictors')}."
+            )
+        if vocabulary.is_unnamed(name):
+            row = int(frame[name].notna().to_numpy().argmax())
+            raise InputError(
+                f"Row {row + 1} has a value in column {frame.columns.get_loc(name) + 1}, which has "
+                "no name. Check that row for a stray separator, or name the column, or give "
+                f"{option('ignore', name)}."
+            )
+    unlabelled = not (roles.ids or roles.labels or how.of_algorithms) and len(frame) >= _MANY
+    numbers = frame[names].select_dtypes("number", exclude="timedelta") if unlabelled else frame[[]]
+    for name in _distinct_whole(numbers)[:1]:
+        if numbers[name].median() > 10 * numbers.drop(columns=name).abs().max().max():
+            raise InputError(
+                f"Column {name!r} holds distinct whole numbers far above the other columns, as ids "
+                f"do. If it names the examples, give {option('id_column', name)}. If it is a "
+                f"predictor, name all the predictors with {option('predictors')}."
+            )

@@ -1,23 +1,25 @@
 """From the tables that people hold in memory to a Table."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ab_pymc.errors import InputError, warn
-from ab_pymc.tables import loo, vocabulary
-from ab_pymc.tables.choices import Choices, option, quoted
+from ab_pymc.errors import InputError
+from ab_pymc.tables import limits, loo
+from ab_pymc.tables.choices import Choices
 from ab_pymc.tables.columns import refuse_duplicates
-from ab_pymc.tables.interpretation import flatten, interpret, refuse_too_few
+from ab_pymc.tables.foreign import as_pandas
+from ab_pymc.tables.interpretation import NO_IDS, flatten, interpret, refuse_too_few
 from ab_pymc.tables.results import Results
 from ab_pymc.tables.table import Table
-from ab_pymc.tables.wide import NO_IDS
 from ab_pymc.wording import listed
 
 _GROUPS = "(groups)"
+_HINT = " These are options of read_table(DataFrame, ...)."
 
 
 def as_table(losses: Any, groups: Any = None) -> Table:
@@ -35,7 +37,7 @@ def as_table(losses: Any, groups: Any = None) -> Table:
         return losses if groups is None else _regrouped(losses, groups)
     if isinstance(losses, str) or hasattr(losses, "__fspath__"):
         raise InputError(f"To compare the losses in a file, give read_table({str(losses)!r}).")
-    frame = _as_frame(losses)
+    frame = as_frame(losses)
     if frame is None:
         return Table(losses, groups=_unnamed(groups))
     flat, from_index = flatten(frame)
@@ -44,50 +46,44 @@ def as_table(losses: Any, groups: Any = None) -> Table:
         flat, groups = _with_groups(flat, labels), _GROUPS
     try:
         name = None if groups is None else str(groups)
-        results = interpret(flat, Choices(groups=name, labels=from_index))
+        results = interpret(flat, Choices(groups=name, labels=from_index, hint=_HINT))
         refuse_too_few(results)
         results = results.without_gaps("refuse")
     except InputError as error:
         if "(--" not in str(error):
             raise
-        raise InputError(f"{error} These are options of read_table(DataFrame, ...).") from None
+        raise InputError(f"{error}{_HINT}") from None
     return table_of(replace(results, notes=tuple(n for n in results.notes if n != NO_IDS)))
 
 
 def table_of(results: Results) -> Table:
     """Validate and freeze results that have no gaps."""
-    names = list(results.values.columns)
-    scores = list(filter(vocabulary.is_merit, names))
-    if scores and all(map(vocabulary.is_measure, names)) and any(map(vocabulary.is_loss, names)):
-        warn(
-            f"The columns {quoted(names)} look like different metrics, but are compared as "
-            f"predictors. Keep those of one metric with {option('metric')}."
-        )
     numeric = all(kind.kind in "biuf" for kind in results.values.dtypes)
     groups = results.facts.get("group")
-    return Table(
+    table = Table(
         results.values.to_numpy(dtype=float if numeric else object),
-        names,
+        list(results.values.columns),
         higher_is_better=results.higher_is_better,
         groups=None if groups is None else groups.to_numpy(),
         ids=results.values.index.to_numpy() if results.has_ids else None,
         notes=results.notes,
         metric=results.metric,
     )
+    object.__setattr__(table, "_stakes", (*results.stakes, *results.stakes_of_dropping()))
+    return table
 
 
-def _as_frame(losses: Any) -> pd.DataFrame | None:
-    if isinstance(losses, pd.DataFrame):
-        return losses
+def as_frame(losses: object) -> pd.DataFrame | None:
+    """Anything whose columns have names as a DataFrame, and None for anything else."""
     if isinstance(losses, Mapping):
         return _joined(losses)
-    if hasattr(losses, "get_columns"):  # polars, which we never import
-        return _joined({column.name: column.to_numpy() for column in losses.get_columns()})
     if isinstance(losses, np.ndarray) and losses.dtype.names:
         return _joined({name: losses[name] for name in losses.dtype.names})
     if isinstance(losses, list) and losses and all(isinstance(row, Mapping) for row in losses):
         return pd.DataFrame(losses)
-    return None
+    if isinstance(losses, pd.DataFrame):
+        limits.check_shape(*losses.shape)
+    return as_pandas(losses)
 
 
 def _has_index(losses: Any) -> bool:
@@ -100,6 +96,7 @@ def _joined(columns: Mapping[Any, Any]) -> pd.DataFrame:
     """Columns side by side: by their index if they have one, else by position."""
     refuse_duplicates([str(name) for name in columns])
     clean = {str(name): _column(name, column) for name, column in columns.items()}
+    limits.check_shape(max(map(len, clean.values()), default=0), len(clean))
     indexes = [column.index for column in clean.values() if isinstance(column, pd.Series)]
     if all(index.equals(indexes[0]) for index in indexes):
         if len({len(column) for column in clean.values()}) > 1:
@@ -126,7 +123,7 @@ def _column(name: Any, column: Any) -> Any:
     if getattr(column, "indexes", None) and column.ndim == 1:  # a labelled xarray DataArray
         return column.to_series()
     if isinstance(column, np.ma.MaskedArray):
-        column = np.ma.filled(column.astype(float), np.nan)
+        column = np.ma.filled(column.astype(object), np.nan)
     cells = np.asarray(column, dtype=object if isinstance(column, list | tuple) else None)
     if cells.ndim != 1:
         what = "a single number, like a loss already averaged" if cells.ndim == 0 else cells.shape
@@ -172,12 +169,7 @@ def _regrouped(table: Table, groups: Any) -> Table:
         ids = pd.Index(table.ids)
         unlabelled = groups.index.equals(pd.RangeIndex(len(ids)))
         groups = groups if unlabelled else _aligned(groups, ids)
-    return Table(
-        table.values,
-        table.names,
-        higher_is_better=table.higher_is_better,
-        groups=_unnamed(groups),
-        ids=table.ids,
-        notes=table.notes,
-        metric=table.metric,
-    )
+    labels = {"groups": _unnamed(groups), "ids": table.ids}
+    regrouped = copy(table)
+    object.__setattr__(regrouped, "groups", Table(table.values, table.names, **labels).groups)
+    return regrouped

@@ -8,8 +8,8 @@ import pandas as pd
 
 from ab_pymc.errors import InputError, warn
 from ab_pymc.tables import limits, vocabulary
-from ab_pymc.tables.choices import Choices, find, option, quoted
-from ab_pymc.tables.columns import Roles, assign_roles, is_numeric, is_text
+from ab_pymc.tables.choices import Choices, among, find, option, quoted
+from ab_pymc.tables.columns import Roles, assign_roles, decoded, is_numeric, is_text
 from ab_pymc.tables.results import Results, as_ids, as_text
 from ab_pymc.wording import counted
 
@@ -20,47 +20,56 @@ def model_column(frame: pd.DataFrame, choices: Choices) -> str | None:
         return None
     if choices.model_column is not None:
         return find(choices.model_column, frame.columns)
-    taken = {*choices.ignore, *choices.id_column, choices.groups}
+    spoken_for = [*choices.ignore, *choices.id_column, *choices.predictors]
+    taken = {*among(spoken_for, list(frame)), choices.groups, choices.metric}
     found = [
         name
         for name in frame
         if vocabulary.noun(name) in vocabulary.MODELS
         and name not in taken
-        and (choices.layout == "long" or _lists_models(frame[name]))
+        and (choices.layout == "long" or _lists_models(frame, name, choices))
     ]
     found = [name for name in found if frame[name].nunique() > 1] or found[:1]
+    choose = choices.option("model_column")
     if len(found) > 1 and frame.groupby(found, sort=False).ngroups > frame[found[0]].nunique():
-        raise InputError(
-            f"Each of {quoted(found)} could name the models. Choose with {option('model_column')}."
-        )
+        raise InputError(f"Each of {quoted(found)} could name the models. Choose with {choose}.")
     if not found and choices.layout == "long":
-        raise InputError(
-            f"Say which of {quoted(frame.columns)} names the models, with {option('model_column')}."
-        )
+        raise InputError(f"Say which of {quoted(frame.columns)} names the models, with {choose}.")
     return found[0] if found else None
+
+
+def is_crossed(frame: pd.DataFrame, name: str, labels: list[str]) -> bool:
+    """Whether the column takes the same few values, equally often, under each of the labels."""
+    column, keys = frame[name], [label for label in labels if not frame[label].is_unique]
+    if column.hasnans or not 1 < column.nunique() <= len(frame) / 2:
+        return False
+    sizes = frame.groupby([*keys, name], dropna=False).size()
+    places = frame.groupby(keys, dropna=False).ngroups if keys else 1
+    even = sizes.max() == 1 or (sizes.nunique() == 1 and not column.isin([0, 1]).all())
+    return even and len(sizes) > 0.75 * places * column.nunique()
 
 
 def from_long(frame: pd.DataFrame, model: str, choices: Choices) -> Results:
     """Find the ids and the values, and give each model a column."""
-    frame, choices, measured = _one_metric(frame, choices)
-    if choices.metric is not None:
-        choices = replace(choices, metric=find(choices.metric, frame.columns))
+    frame, choices, measured = one_metric(frame, choices)
     roles = assign_roles(frame, replace(choices, predictors=(), labels=(model, *choices.labels)))
     refuse_unlabelled(frame[model], model)
-    value = choices.metric or value_column(roles.values, predictions=choices.truth is not None)
+    value = value_column(frame, roles, choices)
     ids = roles.ids or _id_columns(frame, model, value, roles)
     for name in ids:
         refuse_unlabelled(frame[name], name)
     question_folds(ids, choices)
+    question_rivals(frame.drop(columns=ids), frame[model], value, roles, choices)
     facts = {fact: frame[name] for fact, name in roles.facts.items()}
-    results = pivot(as_ids(frame[ids]), as_text(frame[model]), frame[value], facts, choices)
+    cells = decoded(frame[[value]], choices, measured or value)
+    results = pivot(as_ids(frame[ids]), as_text(frame[model]), cells.values[value], facts, choices)
     notes = [f"Examples are named by {quoted(ids)}, models by {model!r}, values by {value!r}."]
     unused = [name for name in frame if name not in {model, value, *ids, *roles.facts.values()}]
     if unused:
         notes.append(f"Ignored {counted(len(unused), 'column')}: {quoted(unused, 10)}.")
     if measured is not None:
         notes.append(f"Only the rows of the metric {measured!r} were read.")
-    return replace(results, notes=(*notes, *results.notes), metric=measured or value)
+    return replace(cells, values=results.values, facts=results.facts).noting(*notes, *results.notes)
 
 
 def pivot(
@@ -69,7 +78,7 @@ def pivot(
     """Put each value in its example's row and its model's column, in order of appearance."""
     rows, examples = ids.factorize()
     columns, names = models.factorize()
-    examples = examples.rename(ids.name)
+    examples = examples.set_names(ids.names)
     limits.check_shape(len(examples), len(names))
     cells = values.set_axis(rows * len(names) + columns)
     notes = []
@@ -114,26 +123,61 @@ def one_per_example(labels: pd.Series, fact: str) -> pd.Series:
     return first
 
 
-def value_column(names: list[str], *, predictions: bool) -> str:
+def value_column(frame: pd.DataFrame, roles: Roles, choices: Choices) -> str:
     """The one column of a model's results, or of its predictions, among those that could be."""
-    if not names:
-        raise InputError(f"No column holds numbers. Name the values with {option('metric')}.")
-    outputs = list(filter(vocabulary.is_prediction, names))
-    others = [name for name in names if vocabulary.plain(name) not in vocabulary.TRUTHS]
-    others = [name for name in others if name not in outputs]
-    measures = list(filter(vocabulary.is_measure, others))
-    if not predictions and not measures and (outputs or len(others) < len(names)):
+    if choices.metric is not None:
+        return find(choices.metric, frame.columns)
+    outputs = list(filter(vocabulary.is_prediction, [*roles.values, *roles.worded]))
+    truths = [n for n in (*roles.values, *roles.worded) if vocabulary.plain(n) in vocabulary.TRUTHS]
+    kinds = [roles.values, roles.worded, list(filter(vocabulary.is_detail, roles.aside))]
+    kinds = [[name for name in kind if name not in outputs + truths] for kind in kinds]
+    # A loss in training is seldom what is to be compared, so its name earns it no preference.
+    measures = [
+        [name for name in kind if vocabulary.is_measure(name) and "train" not in name.lower()]
+        for kind in kinds[:2]
+    ]
+    if choices.truth is not None and outputs:
+        measures = [outputs]
+    elif choices.truth is None and not any(measures) and {*outputs, *truths} & {*roles.values}:
         raise InputError(
-            f"The columns {quoted(names)} look like predictions, not losses. Give "
+            f"The columns {quoted(roles.values)} look like predictions, not losses. Give "
             f"{option('truth')} and {option('loss')}, or name the losses with {option('metric')}."
         )
-    found = (outputs if predictions else []) or measures or others
-    if len(found) != 1:
+    found = next(filter(None, [*measures, *kinds]), [])
+    if not found:
+        raise InputError(f"No column holds numbers. Name the values with {option('metric')}.")
+    if len(found) > 1:
         raise InputError(
-            f"The values could be in any of {quoted(names, 10)}. Choose with {option('metric')}, "
-            f"or give {option('layout', 'wide')} if each is a predictor."
+            f"Which column holds the values? Choose one of {quoted(found, 12)} with "
+            f"{option('metric')}. If each is an example or a data set, transpose the table."
         )
     return found[0]
+
+
+def question_rivals(
+    frame: pd.DataFrame, models: pd.Series, value: str, roles: Roles, choices: Choices
+) -> None:
+    """Warn if other columns tell the models apart too, so that only a name chose ``value``."""
+    others = [*roles.values, *roles.worded, *filter(vocabulary.is_detail, roles.aside)]
+    if not vocabulary.is_measure(value):  # then the verdicts may be in words unknown to us
+        others += [name for name in roles.labels if name in frame and frame[name].nunique() < 4]
+    rivals = []
+    for name in dict.fromkeys(others) if choices.metric is None else ():
+        if name == value or name not in frame or vocabulary.is_prediction(name):
+            continue
+        cells = frame[name] if is_numeric(frame[name]) else as_text(frame[name]).rank()
+        by_model = cells.astype(float).groupby(models.to_numpy())
+        means = by_model.mean().dropna().to_numpy()
+        setting = by_model.nunique().max() < 2 and name not in roles.worded
+        if (vocabulary.is_measure(name) or not setting) and not np.allclose(
+            means, means[:1], 1e-9, 0
+        ):
+            rivals.append(name)
+    if rivals:
+        choices.warn(
+            f"The values were taken from {value!r}, but {quoted(rivals)} could hold them too. "
+            f"Name the column to compare with {option('metric')}."
+        )
 
 
 def refuse_unlabelled(labels: pd.Series, name: str) -> None:
@@ -175,16 +219,22 @@ def _names_examples(name: str) -> bool:
     return vocabulary.may_be_id(name) and vocabulary.noun(name) not in other
 
 
-def _lists_models(column: pd.Series) -> bool:
-    # A column of numbers called "model" is a predictor, perhaps beside one called "baseline".
-    if is_numeric(column):
-        return vocabulary.is_id(str(column.name)) and not column.is_unique
-    names = pd.Series(column.dropna().unique())
-    numbers = pd.to_numeric(names.astype("str"), errors="coerce").notna()
-    return not column.is_unique and (is_text(column) or numbers.mean() < 0.5)
+def _lists_models(frame: pd.DataFrame, name: str, choices: Choices) -> bool:
+    column = frame[name]
+    once = choices.of_algorithms  # an algorithm may have a single row, with a column a fold
+    if not is_numeric(column):
+        numbers = pd.to_numeric(as_text(column.drop_duplicates().dropna()), errors="coerce")
+        if is_text(column) or numbers.notna().mean() < 0.5:
+            return once or not column.is_unique
+    # A column of numbers called "model" may be a predictor, beside one called "baseline".
+    roles = assign_roles(frame.drop(columns=name), choices)
+    if once and vocabulary.stem(roles.values) in vocabulary.FOLDS:
+        return True
+    named = vocabulary.is_id(name) and not column.is_unique
+    return named or is_crossed(frame, name, [*roles.ids, *roles.labels])
 
 
-def _one_metric(frame: pd.DataFrame, choices: Choices) -> tuple[pd.DataFrame, Choices, str | None]:
+def one_metric(frame: pd.DataFrame, choices: Choices) -> tuple[pd.DataFrame, Choices, str | None]:
     """Keep the rows of one metric, if a column says which metric each row holds."""
     for name in frame:
         if vocabulary.noun(name) in ("metric", "measure") and is_text(frame[name]):
@@ -192,11 +242,8 @@ def _one_metric(frame: pd.DataFrame, choices: Choices) -> tuple[pd.DataFrame, Ch
             labels = as_text(frame[name])
             metrics = list(labels.unique())
             if choices.metric in metrics:
-                return (
-                    frame[labels == choices.metric],
-                    replace(choices, metric=None),
-                    choices.metric,
-                )
+                kept = frame[labels == choices.metric].reset_index(drop=True)
+                return kept, replace(choices, metric=None), choices.metric
             if len(metrics) > 1:
                 raise InputError(
                     f"The rows hold the metrics {quoted(metrics)}. Choose with {option('metric')}."

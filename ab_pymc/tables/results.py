@@ -8,6 +8,7 @@ import pandas as pd
 
 from ab_pymc.errors import InputError
 from ab_pymc.tables.choices import option, quoted
+from ab_pymc.tables.direction import Stakes
 from ab_pymc.wording import counted, listed
 
 
@@ -16,7 +17,8 @@ class Results:
     """A column a predictor. The index has a name if, and only if, it holds the examples' ids.
 
     ``facts`` are what is known of each example whatever the predictor: its "group", its "truth",
-    or the "content" by which a log shows that an id means the same example everywhere.
+    or the "content" by which a log shows that an id means the same example everywhere. ``whole``
+    is what the results were before those with gaps were dropped.
     """
 
     values: pd.DataFrame
@@ -24,6 +26,8 @@ class Results:
     notes: tuple[str, ...] = ()
     metric: str | None = None
     higher_is_better: bool | None = None
+    stakes: Stakes = ()
+    whole: "Results | None" = None
 
     @property
     def has_ids(self) -> bool:
@@ -32,6 +36,11 @@ class Results:
     def noting(self, *notes: str) -> Self:
         """The same results, with more notes."""
         return replace(self, notes=(*self.notes, *notes))
+
+    def rows(self, kept: np.ndarray) -> Self:
+        """Only some of the examples."""
+        facts = {name: fact[kept] for name, fact in self.facts.items()}
+        return replace(self, values=self.values[kept], facts=facts)
 
     def place(self, row: int) -> str:
         """A row as messages name it."""
@@ -47,9 +56,7 @@ class Results:
             raise InputError(self._describe(gaps))
         if missing == "drop-examples":
             kept, what = ~gaps.any(axis=1), "example"
-            facts = {name: fact[kept] for name, fact in self.facts.items()}
-            rest = replace(self, values=self.values[kept], facts=facts)
-            which = f"missing from {self._counts(gaps)}"
+            rest, which = self.rows(kept), f"missing from {self._counts(gaps)}"
         else:
             kept, what = ~gaps.any(axis=0), "model"
             rest = replace(self, values=self.values.loc[:, kept])
@@ -59,9 +66,28 @@ class Results:
                 f"Dropping the {what}s with missing results leaves {counted(kept.sum(), what)}, "
                 f"too few to compare. Results are missing from {self._counts(gaps)}."
             )
-        return rest.noting(
+        return replace(rest, whole=self).noting(
             f"Dropped {(~kept).sum():,} of {counted(len(kept), what)} for lack of results: {which}."
         )
+
+    def stakes_of_dropping(self) -> Stakes:
+        """A warning for each direction in which what was dropped speaks for another leader."""
+        if self.whole is None:
+            return ()
+        whole, stakes = as_numbers(self.whole.values), []
+        for higher in (False, True):
+            merits = whole if higher else -whole
+            leader = (as_numbers(self.values).mean() * (1 if higher else -1)).idxmax()
+            lead, where = merits.sub(merits[leader], axis=0).mean(), "the examples that both have"
+            if not lead.max() > 1e-12 and len(whole) > len(self.values):
+                lead, where = merits.mean() - merits[leader].mean(), "average over all its results"
+            if lead.max() > 1e-12:
+                message = (
+                    f"Dropping results with gaps changed the leader: {lead.idxmax()!r} is ahead of "
+                    f"{leader!r} on {where}. Fill the gaps, or try the other {option('missing')}."
+                )
+                stakes.append((higher, message))
+        return tuple(stakes)
 
     def _counts(self, gaps: np.ndarray) -> str:
         counts = pd.Series(gaps.sum(axis=0), self.values.columns)
@@ -78,6 +104,13 @@ class Results:
             f"{counted(examples, 'example')}, or {option('missing', 'drop-models')} to lose "
             f"{counted(models, 'model')}."
         )
+
+
+def as_numbers(cells: pd.DataFrame) -> pd.DataFrame:
+    """The cells as floats, with NaN for those that are no number."""
+    if any(kind.kind not in "biuf" for kind in cells.dtypes):
+        cells = cells.astype(object).apply(pd.to_numeric, errors="coerce")
+    return cells.astype(float)
 
 
 def as_text(labels: pd.Series) -> pd.Series:

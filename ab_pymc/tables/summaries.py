@@ -1,166 +1,189 @@
-"""Rows and columns that sum up the others, and so are neither examples nor predictors."""
+"""Rows and columns that sum up the others, and so are neither examples nor predictors.
+
+Arithmetic finds them. A label such as "mean" only lowers the bar that the arithmetic must clear.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from ab_pymc.errors import warn
+from ab_pymc.arguments import Floats
 from ab_pymc.tables import vocabulary
-from ab_pymc.tables.choices import option, quoted
-from ab_pymc.tables.columns import is_numeric
+from ab_pymc.tables.choices import Choices, option, quoted
+from ab_pymc.tables.results import as_numbers, as_text
 
-_MOST = 8  # closing rows
-_LEAST = 5  # rows, below which a last row can equal the sum or the mean by accident
+type Fit = Callable[[float, Floats, float], bool]  # a figure, the cells it may sum up, its rounding
+
+_TOTALS: list[Callable] = [np.nanmean, np.nansum, lambda x, **k: 100 * np.nanmean(x, **k)]
+_OTHERS: list[Callable] = [np.nanmin, np.nanmax, np.nanmedian, np.nanstd]
+_OTHERS += [partial(np.nanstd, ddof=1), partial(np.nanvar, ddof=1)]
+_WORDS = vocabulary.STATISTICS - {"n", "all"}
+_SOUNDS = rf"(?i)(?:^|[^a-z])(?:{'|'.join(sorted(_WORDS))})(?:[^a-z]|$)|^(?:n|all)$"
+_CLOSING = 8  # the last rows, in which a summary covers only what is above it
+_MOST_COLUMNS = 12
 
 
-def without_summary_rows(
-    frame: pd.DataFrame, *, unlabelled: bool = True
-) -> tuple[pd.DataFrame, list[str]]:
-    """The frame without its "mean" or "total" rows, and notes on those that went."""
-    if len(frame) < 2:
+def without_summary_rows(frame: pd.DataFrame, choices: Choices) -> tuple[pd.DataFrame, list[str]]:
+    """The frame without its rows of means, totals and the like, and a note on those that went."""
+    search, gone = _Search(frame), []
+    insisted = choices.layout == "wide" or (choices.of_algorithms and bool(choices.id_column))
+    remedy = option("dataset_column") if choices.of_algorithms else option("layout", "wide")
+    for name, label, rows in search.suspects:
+        settled = search.found[rows].all() or label in choices.predictors
+        verdict = None if settled else search.judge(name, label, rows)
+        place = "The last row" if rows[0] == len(frame) - 1 else f"Row {rows[0] + 1}"
+        if verdict == "named" or (verdict == "likely" and insisted):
+            choices.warn(f"{place} is labelled {label!r}, but was kept. Remove it if it sums up.")
+        elif verdict is not None:
+            search.found[rows] = True
+            gone.append(label or f"row {rows[0] + 1}")
+            if verdict == "likely":
+                choices.warn(
+                    f"{place} is the mean or the sum of other rows, or looks like such a summary, "
+                    f"so {gone[-1]!r} was left out. If it is no summary, give {remedy}."
+                )
+    if not gone:
         return frame, []
-    text = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "biufMm"]
-    closing: list[str] = []
-    while len(closing) < min(_MOST, len(frame) - 1):
-        label = _summary_label(frame, text, -1 - len(closing))
-        if label is None:
-            break
-        closing.append(label)
-    # "max" or "all" alone may well be an example's name, so its figures must bear it out.
-    named = any(_is_total(label) for label in closing)
-    if closing and (named or _sums_up(frame.iloc[-len(closing)], frame.iloc[: -len(closing)])):
-        note = f"Left out as a summary, not an example: the closing {_rows(closing[::-1])}."
-        return _retyped(frame.iloc[: -len(closing)], text), [note]
-    opening = _summary_label(frame, text, 0)
-    if opening is not None and _sums_up(frame.iloc[0], frame.iloc[1:]):
-        note = f"Left out as a summary, not an example: the opening {_rows([opening])}."
-        return _retyped(frame.iloc[1:], text), [note]
-    if unlabelled and _ends_in_bare_summary(frame, text):
-        note = "The last row is the mean or the sum of the rows above it, so it was left out."
-        warn(f"{note} If it is an example, give {option('layout', 'wide')}.")
-        return frame.iloc[:-1], [note]
-    return frame, []
+    # A summary's label may have turned a column of numbers into text.
+    rest = frame[~search.found].reset_index(drop=True).infer_objects()
+    return rest, [f"Left out the summary rows {quoted(gone, _CLOSING)}."]
 
 
-def question_inner_totals(labels: pd.DataFrame) -> None:
-    """Warn of subtotals among the examples, which cannot be told from examples for sure."""
-    terms = ["mean", "average", "total", "subtotal", "overall"]
-    spellings = [spell(term) for term in terms for spell in (str.lower, str.title, str.upper)]
-    for name in labels:
-        found = labels[name].isin(spellings).to_numpy()
-        if found.any():
-            row = int(found.argmax())
-            warn(
-                f"Row {row + 1} is labelled {labels[name].iloc[row]!r}, but counts as an example. "
-                "If it sums up other rows, remove it."
-            )
-            return
-
-
-def summary_columns(values: pd.DataFrame) -> list[str]:
-    """Columns called "mean" or the like that are just that. A baseline called "mean" stays."""
-    named = [name for name in values if vocabulary.plain(name) in vocabulary.STATISTICS]
-    if not named:
-        return []
-    others = values.head(1000).drop(columns=named).select_dtypes(["number", "bool"])
-    if others.shape[1] < 2 or others.empty:
-        return []
-    across = others.to_numpy(dtype=float, na_value=np.nan).T
-    return [
-        name
-        for name in named
-        if is_numeric(values[name])
-        and _matches(values[name].head(1000).to_numpy(dtype=float, na_value=np.nan), across)
-    ]
-
-
-def _rows(labels: list[str]) -> str:
-    return f"row{'s' if len(labels) > 1 else ''} {quoted(labels, _MOST)}"
-
-
-def _is_total(label: str) -> bool:
-    parts = vocabulary.words(label)
-    return vocabulary.plain(label) in vocabulary.TOTALS or (
-        len(parts) > 1 and _is_total_phrase(parts)
-    )
-
-
-def _is_total_phrase(parts: tuple[str, ...]) -> bool:
-    """Whether the words are like "mean loss" or "column total", unlike "mean of 3 and 5"."""
-    filler = {"column", "all", "of", "rate", "examples", "items"}
-    return not vocabulary.TOTALS.isdisjoint(parts) and all(
-        part in vocabulary.TOTALS or part in filler or vocabulary.is_measure(part) for part in parts
-    )
-
-
-def _summary_label(frame: pd.DataFrame, text: list[str], row: int) -> str | None:
-    for name in text:
-        cell = frame[name].iloc[row]
-        if not isinstance(cell, str) or len(cell) > 40:
-            continue
-        summary = _is_total(cell) or vocabulary.plain(cell) in vocabulary.STATISTICS
-        # A label that recurs is a category, or a model called "mean" in a long table.
-        if summary and (frame[name] == cell).sum() == 1:
-            return cell
-    return None
-
-
-def _retyped(frame: pd.DataFrame, text: list[str]) -> pd.DataFrame:
-    """Restore a column of numbers that a summary's label had turned into text."""
-    frame = frame.copy(deep=False)
-    for name in text:
-        frame[name] = frame[name].infer_objects()
-    return frame
-
-
-def _figures(row: pd.Series, rest: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    names = [
-        name
-        for name in rest.select_dtypes(["number", "bool"], exclude=["timedelta", "complex"])
-        if not vocabulary.is_id(name) and pd.notna(row[name])
-    ]
-    return row[names].to_numpy(dtype=float), rest[names].to_numpy(dtype=float, na_value=np.nan)
-
-
-def _sums_up(row: pd.Series, rest: pd.DataFrame) -> bool:
-    figures, cells = _figures(row, rest)
-    return len(figures) > 0 and _matches(figures, cells)
-
-
-@np.errstate(all="ignore")
-def _matches(figures: np.ndarray, cells: np.ndarray) -> bool:
-    """Whether the figures are one statistic of each column of cells, up to their rounding."""
-    mean = cells.mean(axis=0)
-    statistics = [mean, 100 * mean, cells.sum(axis=0), cells.min(axis=0), cells.max(axis=0)]
-    return any((np.abs(figures - exact) <= _rounding(figures)).all() for exact in statistics)
-
-
-def _rounding(figures: np.ndarray) -> float:
-    for decimals in range(2, 7):
-        if np.allclose(figures, figures.round(decimals), rtol=0, atol=1e-12):
-            break
-    return 0.51 * 10.0**-decimals
-
-
-@np.errstate(all="ignore")
-def _ends_in_bare_summary(frame: pd.DataFrame, text: list[str]) -> bool:
-    last = frame.iloc[-1]
-    ids = [name for name in frame if name in text or vocabulary.is_id(name)]
-    # An id with a digit in it is an example's; a blank, or a word unknown to us, may not be.
-    numbered = any(char.isdigit() for label in last[ids].dropna() for char in str(label))
-    if numbered or len(frame) <= (3 if ids else _LEAST):
+def sums_up(column: pd.Series, others: pd.DataFrame, *, named: bool) -> bool:
+    """Whether the column is one statistic of the others. Unless so named, it must be plainly so."""
+    rows = (np.isfinite(others).sum(axis=1) > 1) & np.isfinite(column)
+    own, across = column[rows].to_numpy(), others[rows].to_numpy()
+    if len(own) < (1 if named else 5) or (not named and (across.T == own).all(axis=1).any()):
         return False
-    # One column at a time: the first nearly always settles it, and nothing large is copied.
-    is_sum = is_mean = True
-    telling_sums = telling_means = 0
-    for name in frame:
-        if name in ids or not is_numeric(frame[name]) or pd.isna(last[name]):
+    slack = min(_rounding(own), 0.051 if named else 0.02 * own.std())
+    return any(np.abs(own - f(across, axis=1)).max() <= slack for f in _TOTALS + _OTHERS * named)
+
+
+class _Search:
+    """A frame's labels and figures, the rows that may be summaries, and those found to be."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        count, kinds = len(frame), dict(frame.dtypes)
+        self.frame, self.found, self.worded = frame, np.zeros(count, bool), np.zeros(count, bool)
+        keys = [n for n in frame if vocabulary.may_be_id(n) or vocabulary.is_key(n)]
+        keys += filter(vocabulary.is_unnamed, frame.columns[:1])
+        text = [name for name in frame if kinds[name].kind == "O"]
+        models = [name for name in frame if vocabulary.noun(name) in vocabulary.MODELS]
+        self.naming = [name for name in (*text[:1], *keys) if name not in models]
+        self.labels = list(dict.fromkeys([*text, *keys, *models]))[:_MOST_COLUMNS]
+        mixed = [name for name in frame.columns[1:] if kinds[name] == np.dtype(object)]
+        names = [n for n in frame if (kinds[n].kind in "biuf" or n in mixed) and n not in keys]
+        self.cells = as_numbers(frame[names[:_MOST_COLUMNS]]).to_numpy()
+        # Suspect each label that sounds like a summary, is blank, or stands where one would.
+        ends, suspects = sorted({0, *range(max(count - 4, 0), count)}), []
+        for name in self.labels:
+            labels = as_text(frame[name]) if name in text else frame[name]
+            suspects.append((name, "", np.flatnonzero(labels.isna())))
+            if name in text:
+                short = labels[labels.str.len() <= 40]
+                sounding = short[short.str.contains(_SOUNDS)].unique()[-50:]
+                self.worded |= labels.isin(sounding).to_numpy()
+                for label in dict.fromkeys([*sounding, *labels.iloc[ends].dropna()]):
+                    suspects.append((name, label, np.flatnonzero(labels == label)))
+        suspects.sort(key=lambda each: (each[2][:1].sum(), not re.search(_SOUNDS, each[1])))
+        suspects += [("(none)", "", np.array([row])) for row in ends[1:]]
+        self.suspects = [each for each in suspects if 0 < len(each[2]) <= count / 2]
+
+    def judge(self, name: str, label: str, rows: np.ndarray) -> str | None:
+        """Whether the rows are a summary: "sure", "likely", "named" so without proof, or None."""
+        words, naming = vocabulary.words(label), name in self.naming
+        sounds = bool(re.search(_SOUNDS, label)) and len(words) <= 5
+        total = sounds and naming and not (vocabulary.TOTALS | {"rank"}).isdisjoint(words)
+        others = as_text(self.frame[name][~self.worded].head(1000)) if naming else pd.Series([""])
+        shapes = others[others != label].dropna().str.replace(r"\d+", "0", regex=True)
+        shape = re.sub(r"\d+", "0", label)
+        usual = not naming or ("0" in shape and (shapes == shape).any())  # as q7 is among q1 to q6
+        odd = not usual and (
+            not label or (len(shapes) > 2 and shapes.nunique() == 1 and "0" in shapes.iloc[0])
+        )
+        closing = rows[-1] >= len(self.frame) - _CLOSING
+        follows = closing and (sounds or not usual) and bool(self.found[rows - 1].all())
+        statistics = _TOTALS + _OTHERS * (follows or (sounds and not total))
+
+        def exact(figure: float, cells: Floats, slack: float) -> bool:
+            return any(abs(figure - statistic(cells)) <= slack for statistic in statistics)
+
+        def rough(figure: float, cells: Floats, slack: float) -> bool:
+            near = abs(figure - cells.mean()) <= max(slack, cells.std() / 2)
+            return _is_foreign(figure, cells) or (total and (near or 0 < 5 * figure < cells.min()))
+
+        chance = self._chance(name, rows, exact, sounds)
+        if sounds and (follows or chance < (1 if total else 0.01)):
+            return "sure"
+        if chance < (0.3 if sounds or odd or follows else 0.0005 if usual else 0.002):
+            return "likely"
+        if closing and (total or follows or odd):
+            unreadable = total and np.isnan(self.cells[rows]).all()
+            if unreadable or self._chance(name, rows, rough, False) < 1:
+                return "likely"
+        hinted = total or (sounds and odd) or (naming and not usual and chance < 0.05)
+        return "named" if hinted else None
+
+    def _chance(self, name: str, rows: np.ndarray, fits: Fit, lenient: bool) -> float:
+        """Roughly how probable it is that ordinary rows would fit as well as these do."""
+        pool = ~self.found
+        pool[rows] = False
+        pools = [pool & ~self.worded] if self.worded.any() else []
+        if len(rows) == 1 and rows[0] >= max(len(pool) - _CLOSING, 2):
+            pool[rows[0] :] = False
+        chance = 1.0
+        for row in rows[:: len(rows) // 6 + 1]:
+            options = (each for p in [pool, *pools] for each in self._peers(name, row, p, lenient))
+            chance *= min(_row_chance(self.cells, row, peers, fits, lenient) for peers in options)
+            if chance > 1:
+                break
+        return chance
+
+    def _peers(self, name: str, row: int, pool: np.ndarray, lenient: bool) -> Iterator[np.ndarray]:
+        """The rows that a summary could cover: all, those that share its labels, or its block."""
+        columns = [self.frame[other] for other in self.labels if other != name]
+        shared = [pool & (c == c.iloc[row]).to_numpy(dtype=bool, na_value=False) for c in columns]
+        shared = [peers for peers in shared if peers.sum() > 1]
+        yield from [pool, np.logical_and.reduce(shared)] if shared else [pool]
+        if lenient:
+            start, places = np.flatnonzero(self.worded[:row])[-1:].sum(), np.arange(len(pool))
+            yield from [*shared, pool & (places >= start) & (places < row)]
+
+
+def _row_chance(table: Floats, row: int, peers: np.ndarray, fits: Fit, lenient: bool) -> float:
+    """The same for one row, and infinite if it does not fit. Leniency lets some figures miss."""
+    chances, misses, rounding = [], 0, _rounding(table[row])
+    for figure, column in zip(table[row], table.T, strict=True):
+        cells = column[peers & np.isfinite(column)]
+        if not np.isfinite(figure) or len(cells) < (2 if lenient else 3):
             continue
-        cells = frame[name].to_numpy(dtype=float, na_value=np.nan)
-        figure, above, slack = cells[-1], cells[:-1], _rounding(cells[-1:])
-        is_sum &= bool(abs(figure - above.sum()) <= slack)
-        is_mean &= bool(abs(figure - above.mean()) <= slack)
-        if not (is_sum or is_mean):
-            return False
-        telling_sums += abs(figure) > np.abs(above).max()
-        telling_means += slack < 0.02 * above.std() and figure not in above
-    return (is_sum and telling_sums >= 2) or (is_mean and telling_means >= 2)
+        slack = min(rounding, max(0.25 * cells.std(), min(abs(figure) / 100, 0.51), 0.0051))
+        if not fits(figure, cells, slack):
+            if not lenient:
+                return np.inf
+            misses += 1
+        elif _is_foreign(figure, cells):
+            chances.append(0.01)
+        elif len(np.unique(cells[:1000])) <= 2 and (figure in cells or not cells.std()):
+            chances.append(1.0)  # among zeros and ones, any example is the least or the greatest
+        else:
+            near = (np.abs(cells - figure) <= slack).mean()
+            chances.append(min(0.9, max(near, slack / cells.std(), 1e-5)))
+    return float(np.prod(chances)) if len(chances) >= max(1 + bool(misses), misses) else np.inf
+
+
+def _is_foreign(figure: float, cells: Floats) -> bool:
+    """Whether no example would have this figure: it is far too large, or a fraction of counts."""
+    top = np.abs(cells).max()
+    beyond = len(cells) > 2 and (abs(figure) >= 2 * top > 0 or (top <= 1 and figure > 1.2))
+    return bool(beyond or (figure % 1 and not (cells % 1).any()))
+
+
+def _rounding(figures: Floats) -> float:
+    """Half a unit in the last decimal place that the figures show."""
+    figures = figures[np.isfinite(figures)]
+    shown = (d for d in range(6) if np.allclose(figures, figures.round(d), rtol=0, atol=1e-12))
+    return 0.51 * 10.0 ** -next(shown, 6)

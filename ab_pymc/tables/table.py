@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
-from ab_pymc.errors import InputError, warn
-from ab_pymc.tables import vocabulary
+from ab_pymc.errors import InputError
+from ab_pymc.tables import limits
+from ab_pymc.tables.direction import Direction, Stakes
 from ab_pymc.wording import counted, listed
 
 MAX_MAGNITUDE = 1e60  # fourth powers of the values must stay finite
@@ -49,6 +50,7 @@ class Table:
     ids: NDArray[Any] | None
     notes: tuple[str, ...]
     metric: str | None
+    _stakes: ClassVar[Stakes] = ()  # a reader sets them on the tables that have any
 
     def __init__(
         self,
@@ -79,22 +81,18 @@ class Table:
             object.__setattr__(self, name, value)
 
     def direction(self, higher_is_better: bool | None = None) -> bool:
-        """Whether higher is better: what the caller says, else what the table says, else False.
+        """Whether higher is better: as the caller says, else the table, else its metric's name.
 
-        Values named like a score, such as "accuracy", are never taken for losses unannounced.
+        Where nothing tells, lower is better. Any doubt about that is a warning.
         """
-        if higher_is_better is not None:
-            asked = arguments.flag("higher_is_better", higher_is_better)
-            if self.higher_is_better not in (None, asked):
-                known, other = ("lower", "higher") if asked else ("higher", "lower")
-                warn(
-                    f"The table says that {known} is better, but it is ranked as asked, with "
-                    f"{other} as better. Leave the direction out to follow the table."
-                )
-            return asked
-        if self.higher_is_better is None and self.metric is not None:
-            _question_metric(self.metric)
-        return bool(self.higher_is_better)
+        return self._direction().settle(higher_is_better, self._stakes)
+
+    def _direction_note(self, higher_is_better: bool | None) -> str | None:
+        """A sentence for the conclusion, if neither the caller nor the source gave a direction."""
+        return self._direction().note if higher_is_better is None else None
+
+    def _direction(self) -> Direction:
+        return Direction.of(self.higher_is_better, self.metric, self.values)
 
     def to_frame(self) -> pd.DataFrame:
         """A copy of the values, with the ids as index."""
@@ -103,17 +101,6 @@ class Table:
     def __repr__(self) -> str:
         size = f"{counted(len(self.values), 'row')} x {counted(len(self.names), 'predictor')}"
         return "\n".join([f"Table of {size}: {listed(self.names)}", *self.notes])
-
-
-def _question_metric(metric: str) -> None:
-    remedy = (
-        "Give higher_is_better=True (--higher-is-better) if they are scores, or "
-        "higher_is_better=False (--lower-is-better) if they are losses."
-    )
-    if vocabulary.is_merit(metric):
-        raise InputError(f"The values are called {metric!r}, which is no name for a loss. {remedy}")
-    if vocabulary.is_score(metric):
-        warn(f"The values are called {metric!r}, but lower is taken as better. {remedy}")
 
 
 def _rectangle(values: ArrayLike) -> NDArray[Any]:
@@ -130,6 +117,7 @@ def _rectangle(values: ArrayLike) -> NDArray[Any]:
             f"The table must be examples by predictors, but its shape is {cells.shape}. Give each "
             "predictor's loss on every example, not its average."
         )
+    limits.check_shape(*cells.shape)
     if cells.shape[1] < 2:
         raise InputError("There is only one predictor. Give at least two columns to compare.")
     if len(cells) < 2:

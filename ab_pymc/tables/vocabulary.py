@@ -1,6 +1,7 @@
-"""What the names of columns and rows say about their contents."""
+"""What names suggest. A name is only a hint: the figures or the user have to confirm it."""
 
 import re
+from collections.abc import Collection
 from functools import lru_cache
 
 
@@ -18,6 +19,11 @@ _MERIT = _terms(
     "loglik loglikelihood"
 )
 _SCORE = _terms("score scores rating grade points quality")
+_QUALIFIERS = _SCORE | _terms(
+    "test val valid validation dev eval train cv mean avg rate pct percent is n num at k top norm "
+    "macro micro weighted balanced exact roc log value result"
+)
+_REVERSING = _terms("no not non without zero minus inverse inv negative neg in of")
 _PREDICTIONS = _terms(
     "prediction predictions pred preds predicted y_pred ypred y_hat yhat predicted_label "
     "pred_label forecast"
@@ -30,14 +36,18 @@ EXAMPLES = _terms(
     "observation obs record image img file filename query prompt patient participant user test"
 )
 SCOPES = _terms("dataset data_set db benchmark task subject subset category topic split fold")
-REPEATS = _terms("run seed epoch repeat repetition rep replicate trial attempt iteration")
-MODELS = _terms(
-    "model models predictor system method algorithm classifier estimator learner llm agent variable"
+REPEATS = _terms(
+    "run seed epoch repeat repetition rep replicate trial attempt iteration random_state"
 )
-MODEL_STEMS = MODELS | REPEATS | _terms("f m h v c p col config ckpt checkpoint step clf pred net")
+FOLDS = _terms("fold folds cv_fold kfold k_fold split resample cv")
+MODELS = _terms(
+    "model models predictor system method algorithm algorithms algo alg classifier clf estimator "
+    "learner llm agent variable"
+)
+MODEL_STEMS = MODELS | REPEATS | _terms("f m h v c p col config ckpt checkpoint step pred net")
 TRUTHS = _terms(
     "truth ground_truth y_true ytrue y_test true true_label label labels target gold gold_label "
-    "actual observed"
+    "actual observed answer"
 )
 WEIGHTS = _terms("weight weights sample_weight count counts frequency freq")
 DETAILS = _terms(
@@ -48,9 +58,11 @@ TOTALS = _terms(
     "mean means average averages avg total totals grand_total subtotal overall accuracy moyenne "
     "mittelwert durchschnitt summe gesamt promedio totale totaal"
 )
-STATISTICS = TOTALS | _terms(
-    "sum all median min max count n sd std stdev se sem stderr std_dev standard_deviation variance"
-)
+DEVIATIONS = _terms("sd std stdev stddev se sem stderr std_dev standard_deviation var variance ci")
+STATISTICS = TOTALS | DEVIATIONS | _terms("sum all median min max count n rank")
+# Cells that stand for 1 and 0. Only "yes" and "no" leave open which of the two is better.
+OUTCOMES = dict.fromkeys(_terms("pass passed correct right success yes y"), 1.0)
+OUTCOMES |= dict.fromkeys(_terms("fail failed incorrect wrong failure no n"), 0.0)
 
 
 @lru_cache(maxsize=2**16)
@@ -76,6 +88,13 @@ def noun(name: str) -> str:
     return " ".join(parts[:-1] if numbered else parts)
 
 
+def stem(names: Collection[str]) -> str | None:
+    """What several names such as q1, q2 and q3 have in common, if they differ only by a number."""
+    matches = [re.fullmatch(r"(\D*)\d+", name) for name in names]
+    stems = {match and plain(match[1]) for match in matches}
+    return stems.pop() if len(stems) == 1 < len(names) else None
+
+
 def is_unnamed(name: str) -> bool:
     """Whether the name is empty, or one that pandas or R makes up for an unnamed column."""
     return re.fullmatch(r"|Unnamed: \d+(\.\d+)?|\.\.\.\d+|level_\d+", name) is not None
@@ -95,22 +114,53 @@ def may_be_id(name: str) -> bool:
     return is_id(name) or plain(name) in EXAMPLES or not _ID_ENDINGS.isdisjoint(last)
 
 
+def is_key(name: str) -> bool:
+    """Whether the name is that of a part of an experiment, such as a task, a fold or a seed."""
+    return noun(name) in SCOPES or noun(name) in REPEATS
+
+
+def is_detail(name: str) -> bool:
+    """Whether the name is that of a fact about a result, such as its time or its weight."""
+    return plain(name) in DETAILS | WEIGHTS or words(name)[-1:] in [("time",), ("seconds",)]
+
+
+def measures_in(name: str) -> frozenset[str]:
+    """The words of a name that say what was measured."""
+    return frozenset(words(name)) & (_LOSS | _MERIT | _SCORE)
+
+
 def is_loss(name: str) -> bool:
-    """Whether the name is that of a measure on which lower is better."""
-    return not _LOSS.isdisjoint(words(name)) and not _is_negated(name)
+    """Whether the name leans towards lower being better."""
+    return _leaning(name) is False
 
 
 def is_merit(name: str) -> bool:
-    """Whether the name is that of a measure on which higher is better."""
-    if not _LOSS.isdisjoint(words(name)):
-        return _is_negated(name)  # scikit-learn's neg_log_loss
-    named = not _MERIT.isdisjoint(words(name)) or re.search(r"\b(f 1|r 2)\b", plain(name))
-    return bool(named) and not _is_negated(name)
+    """Whether the name leans towards higher being better."""
+    return _leaning(name) is True
 
 
 def is_score(name: str) -> bool:
-    """Whether the name at least leans towards higher being better, as "rating" does."""
+    """Whether the name is that of a merit, or of something like a "rating", which may be one."""
     return is_merit(name) or not (_SCORE.isdisjoint(words(name)) or is_loss(name))
+
+
+def direction_of(name: str) -> bool | None:
+    """Whether higher is better, or None if the name could go either way.
+
+    A merit's name must hold no unknown word. A loss's name must end in the loss.
+
+    >>> [direction_of(name) for name in ("test_acc", "hinge_loss", "neg_log_loss", "pass@1")]
+    [True, False, True, True]
+    >>> {direction_of(name) for name in ("ERR@20", "error_free", "accuracy_drop", "1-acc", "score")}
+    {None}
+    """
+    parts, _ = _core(name)
+    if not parts or _leaning(name) is None or re.match(r"1\s*[-/]|.*\bERR\b", name):
+        return None
+    if all(part in _MERIT or part.isdigit() for part in parts):
+        return _leaning(name)
+    clear = parts[-1] in _LOSS and (_MERIT | _REVERSING).isdisjoint(parts)
+    return _leaning(name) if clear else None
 
 
 def is_prediction(name: str) -> bool:
@@ -119,10 +169,27 @@ def is_prediction(name: str) -> bool:
 
 
 def is_measure(name: str) -> bool:
-    """Whether the name says what was measured, rather than which predictor."""
+    """Whether the name says what was measured."""
     general = plain(name) in {"value", "values", "result"}
     return general or is_prediction(name) or is_loss(name) or is_score(name)
 
 
-def _is_negated(name: str) -> bool:
-    return not {"neg", "negative"}.isdisjoint(words(name))
+def is_bare_measure(name: str) -> bool:
+    """True of "test accuracy", but not of "svm accuracy", which names a predictor too."""
+    known = all(word in _QUALIFIERS or is_measure(word) for word in words(name))
+    return known and is_measure(name)
+
+
+def _core(name: str) -> tuple[list[str], bool]:
+    """The words that bear on the direction, and whether "neg" precedes them, as in scikit-learn."""
+    text = re.sub(r"\b(f 1|r 2)\b", "accuracy", plain(name))
+    parts = [part for part in text.split() if part not in _QUALIFIERS]
+    negated = parts[:1] in (["neg"], ["negative"])
+    return parts[negated:], negated
+
+
+def _leaning(name: str) -> bool | None:
+    parts, negated = _core(name)
+    if not _LOSS.isdisjoint(parts):
+        return negated
+    return None if _MERIT.isdisjoint(parts) else not negated

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import xarray as xr
 
@@ -20,6 +21,8 @@ VALUES = np.column_stack(list(COLUMNS.values())).tolist()
         dict,
         pd.DataFrame,
         pl.DataFrame,
+        pl.LazyFrame,
+        pa.table,
         lambda columns: pd.DataFrame(columns).astype("boolean"),
         lambda columns: pd.DataFrame(columns).astype("category"),
         lambda columns: pd.DataFrame(columns).astype(object),
@@ -86,7 +89,7 @@ def test_scattered_large_numbers_are_neither_kept_nor_dropped_by_guess():
 )
 def test_legitimate_tables_stay_whole(columns):
     table = as_table(columns)
-    assert (table.names, table.notes, table.direction()) == (tuple(columns), (), False)
+    assert (table.names, table.notes, table._direction().higher) == (tuple(columns), (), False)
     assert table.values.tolist() == pd.DataFrame(columns).to_numpy().tolist()
 
 

@@ -58,7 +58,6 @@ def test_layouts_agree(write, text, options):
         (",q1,q2,q3\nsvm,0,1,1\ntree,1,1,0\n", "--layout transposed"),
         ("id,Task/0,Task/1,Task/2\nsvm,0,1,1\ntree,1,1,0\n", "--layout transposed"),
         ("Nummer,Modell,Wert\n1,a,0.5\n2,a,0.1\n1,b,0.5\n2,b,0.2\n", "--model-column"),
-        ("example,model,value\n1,1,0.5\n2,1,0.3\n1,2,0.1\n2,2,0.9\n", "--model-column"),
         (",1,2,3\nsvm,0,1,1\ntree,1,1,0\n", "--layout transposed"),
         ("id,label,a,b\n1,0,0,1\n2,1,1,1\n", "--truth label"),
         ("params,split0_test_score,split1_test_score\nu,0.5,0.6\nv,0.4,0.3\n", "algorithms"),
@@ -132,9 +131,11 @@ def test_dropping_gaps_does_not_hide_a_faulty_cell(write):
 def test_a_merit_is_never_taken_for_a_loss(write, name):
     table = read_table(write(LONG.replace("loss", name)))
     assert table.higher_is_better is None
-    assert (table.direction(True), table.direction(False)) == (True, False)
-    with pytest.raises(InputError, match="--higher-is-better.*--lower-is-better"):  # noqa: RUF043
-        table.direction(None)
+    assert (table.direction(True), table.direction(None)) == (True, True)
+    assert table._direction_note(None) == f"Higher was taken as better, from the name {name!r}."
+    assert table._direction_note(True) is None
+    with pytest.warns(DataWarning, match="ranked the other way"):
+        assert table.direction(False) is False
 
 
 def test_a_score_is_questioned_and_a_loss_is_not(write):
@@ -150,8 +151,7 @@ def test_columns_of_several_metrics(write):
         read_table(path)
     table = read_table(path, metric="acc")
     assert table.names == ("a_acc", "b_acc")
-    with pytest.raises(InputError, match="--higher-is-better"):
-        table.direction()
+    assert table.direction() is True
 
 
 @pytest.mark.parametrize(
