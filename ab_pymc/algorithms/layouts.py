@@ -132,6 +132,7 @@ def _from_table(
     roles = replace(roles, values=[name for name in roles.values if name not in keys.values()])
     if model is None:
         if roles.values and not choices.predictors:
+            long.refuse_hidden_models(frame, roles, list(keys.values()), choices)
             _refuse_hidden_algorithms(frame, keys, roles)
         scores = predictor_columns(frame, roles, choices)
     elif across and "fold" not in keys:
@@ -174,6 +175,10 @@ def _keys(frame: pd.DataFrame, given: Keys, roles: Roles, across: list[str]) -> 
     for name in list(text):
         if as_text(frame[name]).dropna().str.fullmatch(_NUMBERED_FOLD).all() and "fold" not in keys:
             keys["fold"] = text.pop(text.index(name))
+    if "fold" in keys and not frame.duplicated(list(keys.values())).any():
+        # Text that is not needed to tell the rows apart is a remark, unless it splits them evenly.
+        sizes = {name: frame.groupby(name, dropna=False)[keys["fold"]].nunique() for name in text}
+        text = [name for name in text if sizes[name].nunique() == 1 < sizes[name].min()]
     varying = [name for name in text if frame[name].nunique() > 1]
     if "dataset" not in keys and len(varying) > 1:
         raise InputError(
@@ -255,8 +260,8 @@ def _from_search(
     values = frame[[match[0] for match in splits if match[2] == metric]]
     # scikit-learn takes the highest for the best, even of a loss that was not negated for it.
     top = as_numbers(values).max().max()
-    doubtful = (top > 0 and vocabulary.is_loss(metric)) or (top > 1 and metric == "score")
-    scores = Results(values, {}, tuple(notes), metric, None if doubtful else True)
+    sure = top <= 0 or vocabulary.is_merit(metric) or (top <= 1 and vocabulary.is_score(metric))
+    scores = Results(values, {}, tuple(notes), metric, True if sure else None)
     frame = frame[list(keys.values())].assign(params=names.str.strip())
     return frame, keys | {"algorithm": "params"}, scores
 
@@ -264,8 +269,12 @@ def _from_search(
 def _candidates(frame: pd.DataFrame) -> pd.Series:
     """Names such as "C=1, gamma=scale"."""
     if "params" in frame and frame["params"].notna().all():
-        text = frame["params"].map(lambda params: " ".join(str(params).split())[1:-1])
-        text = text.str.replace(r"'(\w+)': ", r"\1=", regex=True)
+        text = frame["params"].map(lambda params: " ".join(str(params).split()))
+        text = (
+            text.str.removeprefix("{")
+            .str.removesuffix("}")
+            .str.replace(r"'(\w+)': ", r"\1=", regex=True)
+        )
         return text.str.replace(r"np\.\w+\(([^()]*)\)", r"\1", regex=True).str.replace("'", "")
     rows = (row.dropna().items() for _, row in frame.filter(regex="^param_").iterrows())
     names = [", ".join(f"{key[len('param_') :]}={value}" for key, value in row) for row in rows]
@@ -334,7 +343,7 @@ def _by_dataset(wide: pd.DataFrame, keys: Keys, scores: Results, told: bool) -> 
     if "algorithm" in keys and not names:
         notes.append("Several scores on one data set are paired by their order.")
     stated, metric = scores.higher_is_better, scores.metric
-    searched = any(map(_SPLIT.fullmatch, across)) and metric == "score"
+    searched = any(map(_SPLIT.fullmatch, across)) and not vocabulary.is_loss(metric or "")
     return FoldScores(
         values=tuple(group.to_numpy() for group in groups.values()),
         datasets=tuple(groups),

@@ -71,7 +71,8 @@ def numbers_rows(column: pd.Series) -> bool:
     if cells.max() <= 1:  # zero-one results fall into a pattern too easily
         return cells.ne(cells.shift()).cumsum().value_counts().nunique() == 1 < len(counts)
     balanced = counts.nunique() == 1 and (counts.max() > 1 or _is_counter(cells))
-    return balanced or cells.is_monotonic_increasing
+    accident = len(cells) < 6 and cells.min() > 1 and cells.is_unique
+    return (balanced or cells.is_monotonic_increasing) and not accident
 
 
 def assign_roles(frame: pd.DataFrame, choices: Choices) -> Roles:
@@ -102,7 +103,8 @@ def predictor_columns(frame: pd.DataFrame, roles: Roles, choices: Choices) -> Re
     """The columns of a wide table that are compared, with a warning for each guess among them."""
     names, details = roles.values, list(filter(vocabulary.is_detail, roles.aside))
     if choices.predictors:
-        names = [name for name in names if name in among(choices.predictors, names)] or names
+        named = among(choices.predictors, names)
+        names = [name for name in names if name in named or len(named) < len(choices.predictors)]
         return decoded(frame[names], choices, _shared_measure(names))
     if choices.metric is not None:
         names = _with_metric([*names, *roles.worded, *details], choices.metric)
@@ -207,7 +209,7 @@ def _kind(frame: pd.DataFrame, name: str, classes: pd.Series | None) -> str:
     if vocabulary.is_id(name):
         sure = first or cells.nunique() < 2 or (whole and cells.is_unique) or "id" in plain.split()
         return "label" if sure or numbers_rows(cells) else "aside"
-    if not whole or (frame.shape[1] == 2 and not cells.is_monotonic_increasing):
+    if not whole or (frame.shape[1] == 2 and not keyed and not cells.is_monotonic_increasing):
         return "value"
     if not keyed and cells.max() <= 1 and not cells.is_unique and not vocabulary.is_unnamed(name):
         return "value"
@@ -262,12 +264,12 @@ def _unlike(cells: pd.DataFrame) -> tuple[dict[str, str], list[str]]:
     fractions, varies = (cells % 1 > 0).sum() / known, distinct > 1
 
     def many(columns: pd.Series) -> bool:
-        return rows > 3 and columns.sum() >= max(min(2, count - 1), count / 3)
+        return columns.sum() >= max(min(2, count - 1), count / 3)
 
     tests, rich = {}, distinct >= min(30, max(6, rows / 2))
-    if many(bits == 1):
+    if rows > 3 and many(bits == 1):
         tests["the rest are zeros and ones"] = (outside > 0.1) | (bits < 0.25)
-    elif many(bits < 0.25):
+    elif rows > 3 and many(bits < 0.25):
         tests["the rest are not zeros and ones"] = (bits == 1) & varies
     if many(fractions > 0.75) and count > 2:
         tests["whole numbers beside fractions"] = (fractions == 0) & varies
@@ -327,7 +329,11 @@ def _misnamed(cells: pd.DataFrame, metric: str | None) -> dict[str, str]:
         return dict.fromkeys(bare or kinds, "the names are those of different metrics")
     odd = {n: f"the rest are named {metric!r}" for n in cells if not vocabulary.is_score(n)}
     odd = odd if vocabulary.is_score(metric or "") else {}
+    stems = {vocabulary.words(name): name for name in cells}
     for name in cells if cells.shape[1] > 2 else ():
+        parent = stems.get(vocabulary.words(name)[:-1])
+        if parent is not None and cells[name].between(0, cells[parent] / 2, "left").mean() > 0.8:
+            odd[name] = "far smaller than a column of like name, as a deviation is"
         called = vocabulary.plain(name) in vocabulary.TOTALS
         if called or name == cells.columns[-1]:
             own, rest = cells[name], cells.drop(columns=name)

@@ -1,6 +1,5 @@
 """The tables of other libraries, such as polars and pyarrow, as pandas sees them."""
 
-import narwhals.stable.v2 as nw
 import pandas as pd
 
 from ab_pymc.tables import limits
@@ -10,6 +9,8 @@ def as_pandas(frame: object) -> pd.DataFrame | None:
     """Any library's frame as a pandas one with the same names, or None if it is no frame."""
     if isinstance(frame, pd.DataFrame):
         return frame
+    import narwhals.stable.v2 as nw  # here, so that reading a file does not wait for it
+
     table = nw.from_native(frame, pass_through=True)  # type: ignore[call-overload]
     if isinstance(table, nw.LazyFrame):
         table = table.collect()

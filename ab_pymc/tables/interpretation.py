@@ -190,15 +190,8 @@ def _transposed(frame: pd.DataFrame, choices: Choices) -> pd.DataFrame:
 def _question_layout(frame: pd.DataFrame, roles: Roles, choices: Choices) -> None:
     """Refuse a table that only seems to have a row an example: a long one, or a transposed one."""
     names, wide = roles.values or roles.worded, option("layout", "wide")
-    for name in names if len(names) == 2 and not choices.predictors else ():
-        for label in roles.labels if not frame[name].isin([0, 1]).all() else ():
-            once = not (frame[label].is_unique or frame.duplicated([name, label]).any())
-            if once and long.is_crossed(frame, name, [label]):
-                raise InputError(
-                    f"Each pair of {name!r} and {label!r} has one row, as in a long table. If one "
-                    f"of them names the models, give {option('model_column')}. If {name!r} is a "
-                    f"predictor, give {wide}."
-                )
+    for label in roles.labels:
+        long.refuse_hidden_models(frame, roles, [label], choices)
     text = [name for name in roles.labels if not is_numeric(frame[name])]
     models = [name for name in text if vocabulary.noun(name) in vocabulary.MODELS]
     stem, usual = vocabulary.stem(names), {None, *vocabulary.MODEL_STEMS}

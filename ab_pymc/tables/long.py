@@ -41,12 +41,24 @@ def model_column(frame: pd.DataFrame, choices: Choices) -> str | None:
 def is_crossed(frame: pd.DataFrame, name: str, labels: list[str]) -> bool:
     """Whether the column takes the same few values, equally often, under each of the labels."""
     column, keys = frame[name], [label for label in labels if not frame[label].is_unique]
-    if column.hasnans or not 1 < column.nunique() <= len(frame) / 2:
+    if not keys or column.hasnans or not 1 < column.nunique() <= len(frame) / 2:
         return False
     sizes = frame.groupby([*keys, name], dropna=False).size()
-    places = frame.groupby(keys, dropna=False).ngroups if keys else 1
+    places = frame.groupby(keys, dropna=False).ngroups
     even = sizes.max() == 1 or (sizes.nunique() == 1 and not column.isin([0, 1]).all())
     return even and len(sizes) > 0.75 * places * column.nunique()
+
+
+def refuse_hidden_models(frame: pd.DataFrame, roles: Roles, keys: list[str], how: Choices) -> None:
+    """Refuse two "predictors" of which one numbers the examples, or the models, of a long table."""
+    for name in roles.values if len(roles.values) == 2 and not how.predictors else ():
+        crossed = not frame[name].isin([0, 1]).all() and is_crossed(frame, name, keys)
+        if crossed and not frame.duplicated([name, *keys]).any():
+            raise InputError(
+                f"Each value of {name!r} has one row for each {quoted(keys)}, as in a long table. "
+                f"If one of these names the models, give {how.option('model_column')}. If {name!r} "
+                f"holds results, name all to compare with {how.option('predictors')}."
+            )
 
 
 def from_long(frame: pd.DataFrame, model: str, choices: Choices) -> Results:
@@ -230,8 +242,9 @@ def _lists_models(frame: pd.DataFrame, name: str, choices: Choices) -> bool:
     roles = assign_roles(frame.drop(columns=name), choices)
     if once and vocabulary.stem(roles.values) in vocabulary.FOLDS:
         return True
-    named = vocabulary.is_id(name) and not column.is_unique
-    return named or is_crossed(frame, name, [*roles.ids, *roles.labels])
+    measured = len(roles.values) == 1 and vocabulary.is_bare_measure(roles.values[0])
+    named = vocabulary.is_id(name) or (measured and not roles.labels)
+    return (named and not column.is_unique) or is_crossed(frame, name, [*roles.ids, *roles.labels])
 
 
 def one_metric(frame: pd.DataFrame, choices: Choices) -> tuple[pd.DataFrame, Choices, str | None]:

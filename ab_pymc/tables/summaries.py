@@ -30,12 +30,13 @@ def without_summary_rows(frame: pd.DataFrame, choices: Choices) -> tuple[pd.Data
     """The frame without its rows of means, totals and the like, and a note on those that went."""
     search, gone = _Search(frame), []
     insisted = choices.layout == "wide" or (choices.of_algorithms and bool(choices.id_column))
-    remedy = option("dataset_column") if choices.of_algorithms else option("layout", "wide")
+    keep = option("dataset_column") if choices.of_algorithms else option("layout", "wide")
     for name, label, rows in search.suspects:
         settled = search.found[rows].all() or label in choices.predictors
         verdict = None if settled else search.judge(name, label, rows)
         place = "The last row" if rows[0] == len(frame) - 1 else f"Row {rows[0] + 1}"
-        if verdict == "named" or (verdict == "likely" and insisted):
+        sounds = re.search(_SOUNDS, label)
+        if verdict == "named" or (verdict == "likely" and insisted and not sounds):
             choices.warn(f"{place} is labelled {label!r}, but was kept. Remove it if it sums up.")
         elif verdict is not None:
             search.found[rows] = True
@@ -43,7 +44,7 @@ def without_summary_rows(frame: pd.DataFrame, choices: Choices) -> tuple[pd.Data
             if verdict == "likely":
                 choices.warn(
                     f"{place} is the mean or the sum of other rows, or looks like such a summary, "
-                    f"so {gone[-1]!r} was left out. If it is no summary, give {remedy}."
+                    f"so {gone[-1]!r} was left out. If it is no summary, {'rename it' if sounds else 'give ' + keep}."
                 )
     if not gone:
         return frame, []
@@ -72,11 +73,17 @@ class _Search:
         keys += filter(vocabulary.is_unnamed, frame.columns[:1])
         text = [name for name in frame if kinds[name].kind == "O"]
         models = [name for name in frame if vocabulary.noun(name) in vocabulary.MODELS]
-        self.naming = [name for name in (*text[:1], *keys) if name not in models]
+        # The first text names the rows, unless a column before it does.
+        before = frame.loc[:, : text[0]].columns.difference(["index", "Unnamed: 0"]) if text else []
+        naming = [*text[: set(keys).isdisjoint(before)], *keys]
+        self.naming, self.models = [name for name in naming if name not in models], models
         self.labels = list(dict.fromkeys([*text, *keys, *models]))[:_MOST_COLUMNS]
         mixed = [name for name in frame.columns[1:] if kinds[name] == np.dtype(object)]
         names = [n for n in frame if (kinds[n].kind in "biuf" or n in mixed) and n not in keys]
-        self.cells = as_numbers(frame[names[:_MOST_COLUMNS]]).to_numpy()
+        cells = frame[names[:_MOST_COLUMNS]]
+        for name in cells.columns.intersection(mixed):
+            cells[name] = cells[name].map(lambda x: vocabulary.OUTCOMES.get(str(x).lower(), x))
+        self.cells = as_numbers(cells).to_numpy()
         # Suspect each label that sounds like a summary, is blank, or stands where one would.
         ends, suspects = sorted({0, *range(max(count - 4, 0), count)}), []
         for name in self.labels:
@@ -95,15 +102,16 @@ class _Search:
     def judge(self, name: str, label: str, rows: np.ndarray) -> str | None:
         """Whether the rows are a summary: "sure", "likely", "named" so without proof, or None."""
         words, naming = vocabulary.words(label), name in self.naming
-        sounds = bool(re.search(_SOUNDS, label)) and len(words) <= 5
+        sounds = (
+            bool(re.search(_SOUNDS, label)) and len(words) <= 5 and (naming or name in self.models)
+        )
         total = sounds and naming and not (vocabulary.TOTALS | {"rank"}).isdisjoint(words)
         others = as_text(self.frame[name][~self.worded].head(1000)) if naming else pd.Series([""])
         shapes = others[others != label].dropna().str.replace(r"\d+", "0", regex=True)
         shape = re.sub(r"\d+", "0", label)
         usual = not naming or ("0" in shape and (shapes == shape).any())  # as q7 is among q1 to q6
-        odd = not usual and (
-            not label or (len(shapes) > 2 and shapes.nunique() == 1 and "0" in shapes.iloc[0])
-        )
+        numbered = shapes[shapes.str.contains("0")].value_counts().head(1).sum()
+        odd = not usual and (not label or numbered >= max(3, 0.6 * len(shapes)))
         closing = rows[-1] >= len(self.frame) - _CLOSING
         follows = closing and (sounds or not usual) and bool(self.found[rows - 1].all())
         statistics = _TOTALS + _OTHERS * (follows or (sounds and not total))
@@ -124,7 +132,8 @@ class _Search:
             unreadable = total and np.isnan(self.cells[rows]).all()
             if unreadable or self._chance(name, rows, rough, False) < 1:
                 return "likely"
-        hinted = total or (sounds and odd) or (naming and not usual and chance < 0.05)
+        last = rows[-1] == len(self.frame) - 1 and bool(label)
+        hinted = total or follows or (odd and (sounds or last)) or (not usual and chance < 0.05)
         return "named" if hinted else None
 
     def _chance(self, name: str, rows: np.ndarray, fits: Fit, lenient: bool) -> float:

@@ -58,6 +58,7 @@ def test_layouts_agree(write, text, options):
         (",q1,q2,q3\nsvm,0,1,1\ntree,1,1,0\n", "--layout transposed"),
         ("id,Task/0,Task/1,Task/2\nsvm,0,1,1\ntree,1,1,0\n", "--layout transposed"),
         ("Nummer,Modell,Wert\n1,a,0.5\n2,a,0.1\n1,b,0.5\n2,b,0.2\n", "--model-column"),
+        ("example,model,value\n1,1,0.5\n2,1,0.3\n1,2,0.1\n2,2,0.9\n", "--model-column"),
         (",1,2,3\nsvm,0,1,1\ntree,1,1,0\n", "--layout transposed"),
         ("id,label,a,b\n1,0,0,1\n2,1,1,1\n", "--truth label"),
         ("params,split0_test_score,split1_test_score\nu,0.5,0.6\nv,0.4,0.3\n", "algorithms"),
