@@ -13,17 +13,9 @@ import pandas as pd
 
 from ab_pymc.algorithms.scores import FoldScores
 from ab_pymc.errors import InputError, warn
-from ab_pymc.tables import limits, long, vocabulary
+from ab_pymc.tables import columns, limits, long, vocabulary
 from ab_pymc.tables.choices import Choices, among, find, option, quoted
-from ab_pymc.tables.columns import (
-    Roles,
-    assign_roles,
-    decoded,
-    is_text,
-    numbers_rows,
-    predictor_columns,
-    refuse_duplicates,
-)
+from ab_pymc.tables.columns import Roles, assign_roles, decoded, is_text
 from ab_pymc.tables.frames import as_frame
 from ab_pymc.tables.interpretation import flatten
 from ab_pymc.tables.results import Results, as_numbers, as_text
@@ -48,8 +40,8 @@ def as_fold_scores(table: object, choices: Choices, named: Keys | None = None) -
     """Interpret a frame, a dict of columns, an array or ``cv_results_``."""
     frame = _as_frame(table)
     keys = {role: find(name, frame.columns) for role, name in (named or {}).items()}
-    choices, columns = replace(choices, id_column=tuple(keys.values())), list(frame)
-    frame = frame.drop(columns=among(choices.ignore, columns))
+    choices, names = replace(choices, id_column=tuple(keys.values())), list(frame)
+    frame = frame.drop(columns=among(choices.ignore, names))
     if any(map(_SPLIT.fullmatch, frame)):
         frame, keys, scores = _from_search(frame, keys, choices)
     else:
@@ -57,7 +49,7 @@ def as_fold_scores(table: object, choices: Choices, named: Keys | None = None) -
         frame, keys, scores = _from_table(frame, keys, choices)
         scores = scores.noting(*notes)
     wide = _by_algorithm(frame, keys, scores)
-    ignored = [find(name, [*wide, *columns], "column or algorithm") for name in choices.ignore]
+    ignored = [find(name, [*wide, *names], "column or algorithm") for name in choices.ignore]
     kept = [find(name, wide.columns, "algorithm") for name in choices.predictors] or list(wide)
     wide = wide[[name for name in dict.fromkeys(kept) if name not in ignored]]
     numbers = as_numbers(wide)
@@ -103,13 +95,11 @@ def _as_frame(table: Any) -> pd.DataFrame:
         try:
             frame = pd.DataFrame(table, copy=False)
         except (TypeError, ValueError) as error:
-            raise InputError(
-                f"The scores must be a table, such as a DataFrame ({error})."
-            ) from None
+            raise InputError(f"The scores must be a table, like a DataFrame ({error}).") from None
         limits.check_shape(*frame.shape)
         frame.columns = [f"f{column + 1}" for column in range(frame.shape[1])]
     frame = flatten(frame)[0]
-    refuse_duplicates(list(frame.columns))
+    columns.refuse_duplicates(list(frame.columns))
     if frame.empty:
         raise InputError("The table is empty. Give the algorithms' scores on each fold.")
     return frame
@@ -122,19 +112,16 @@ def _from_table(
     model, measured = long.model_column(frame, choices), None
     if model is not None:
         frame, choices, measured = long.one_metric(frame, choices)
-        keys, choices = (
-            keys | {"algorithm": model},
-            replace(choices, labels=(model,), predictors=()),
-        )
+        keys["algorithm"], choices = model, replace(choices, labels=(model,), predictors=())
     roles = assign_roles(frame, choices)
     across = _folds_across(roles.values) if model and not choices.metric else []
-    keys = _keys(frame, keys, roles, across)
+    keys = _keys(frame.drop(columns=among(choices.predictors, roles.values)), keys, roles, across)
     roles = replace(roles, values=[name for name in roles.values if name not in keys.values()])
     if model is None:
         if roles.values and not choices.predictors:
             long.refuse_hidden_models(frame, roles, list(keys.values()), choices)
             _refuse_hidden_algorithms(frame, keys, roles)
-        scores = predictor_columns(frame, roles, choices)
+        scores = columns.predictor_columns(frame, roles, choices)
     elif across and "fold" not in keys:
         scores = decoded(frame[across], choices, measured)
     else:
@@ -142,9 +129,13 @@ def _from_table(
         others = frame.drop(columns=list(keys.values()))
         long.question_rivals(others, frame[model], value, roles, choices)
         scores = decoded(frame[[value]], choices, measured or value)
-    used = {*keys.values(), *scores.values}
-    unused = [name for name in frame if name not in used and not vocabulary.is_unnamed(name)]
+    unused = _unused(frame, keys, scores)
     return frame, keys, scores.noting(*[f"Left out {quoted(unused)}."] * bool(unused))
+
+
+def _unused(frame: pd.DataFrame, keys: Keys, scores: Results) -> list[str]:
+    used = {*keys.values(), *scores.values}
+    return [name for name in frame if name not in used and not vocabulary.is_unnamed(name)]
 
 
 def _folds_across(names: list[str]) -> list[str]:
@@ -159,7 +150,7 @@ def _folds_across(names: list[str]) -> list[str]:
 def _keys(frame: pd.DataFrame, given: Keys, roles: Roles, across: list[str]) -> Keys:
     """The keys that were given, and those that the other columns' names and contents show."""
     keys, free = dict(given), [name for name in frame if name not in given.values()]
-    free = [name for name in free if name not in roles.values or numbers_rows(frame[name])]
+    free = [name for name in free if name in roles.labels or columns.numbers_rows(frame[name])]
     for role, nouns in _NOUNS.items():
         names = [name for name in free if vocabulary.noun(name) in nouns and role not in keys]
         names = [name for name in names if frame[name].nunique() > 1] or names[:1]
@@ -216,16 +207,12 @@ def _from_search(
     frame: pd.DataFrame, keys: Keys, choices: Choices
 ) -> tuple[pd.DataFrame, Keys, Results]:
     """The same for scikit-learn's ``cv_results_``, which has a row for each candidate."""
-    own = [name for name in frame if _OF_A_SEARCH.fullmatch(name)]
-    frame = frame.rename(
-        columns={n: "_".join(n.lower().split()) for n in own if not n[0].islower()}
-    )
+    retyped = [name for name in frame if _OF_A_SEARCH.fullmatch(name) and not name[0].islower()]
+    frame = frame.rename(columns={name: "_".join(name.lower().split()) for name in retyped})
     splits = [match for name in frame if (match := _SPLIT.fullmatch(name))]
     metrics = list(dict.fromkeys(match[2] for match in splits))
     if choices.metric is None and len(metrics) > 1:
-        raise InputError(
-            f"The search scored {quoted(metrics, 12)}. Choose with {option('metric')}."
-        )
+        raise InputError(f"The search scored {quoted(metrics, 12)}. Give {option('metric')}.")
     metric = find(choices.metric or metrics[0], metrics, "metric")
     notes = [f"Read as scikit-learn's cv_results_, by test {metric}."]
     added = frame[[name for name in frame if not _OF_A_SEARCH.fullmatch(name)]]
@@ -270,11 +257,8 @@ def _candidates(frame: pd.DataFrame) -> pd.Series:
     """Names such as "C=1, gamma=scale"."""
     if "params" in frame and frame["params"].notna().all():
         text = frame["params"].map(lambda params: " ".join(str(params).split()))
-        text = (
-            text.str.removeprefix("{")
-            .str.removesuffix("}")
-            .str.replace(r"'(\w+)': ", r"\1=", regex=True)
-        )
+        text = text.str.replace(r"^\{|\}$", "", regex=True)
+        text = text.str.replace(r"'(\w+)': ", r"\1=", regex=True)
         return text.str.replace(r"np\.\w+\(([^()]*)\)", r"\1", regex=True).str.replace("'", "")
     rows = (row.dropna().items() for _, row in frame.filter(regex="^param_").iterrows())
     names = [", ".join(f"{key[len('param_') :]}={value}" for key, value in row) for row in rows]
@@ -292,12 +276,10 @@ def _by_algorithm(frame: pd.DataFrame, keys: Keys, scores: Results) -> pd.DataFr
         for label in rows[role].unique():
             folded = unicodedata.normalize("NFKC", label).casefold().strip(" .")
             if (other := seen.setdefault(folded, label)) != label:
-                warn(f"{other!r} and {label!r} count as two {role}s. If not, spell them alike.")
+                both = f"{other!r} and {label!r}"
+                warn(f"{both} count as two {role}s. If they are one, spell them alike.")
     groups = rows.groupby(list(rows), sort=False)
-    unused = [n for n in frame if n not in (*keys.values(), *scores.values)]
-    _refuse_unclear_repeats(
-        groups.size(), keys, [n for n in unused if not vocabulary.is_unnamed(n)]
-    )
+    _refuse_unclear_repeats(groups.size(), keys, _unused(frame, keys, scores))
     rows["repeat"] = groups.cumcount()  # rows that nothing else tells apart are paired in order
     index = [*_NOUNS, "repeat"]
     if "algorithm" not in keys:

@@ -2,23 +2,24 @@
 
 from dataclasses import replace
 from functools import partial
+from math import comb
 from typing import Any
 
 import numpy as np
 
 from ab_pymc import arguments
-from ab_pymc.algorithms import choice
 from ab_pymc.algorithms.comparison import AlgorithmComparison
 from ab_pymc.algorithms.correlated import (
     constant_notes,
     correlated_probabilities,
     correlated_result,
 )
+from ab_pymc.algorithms.differences import fold_counts
 from ab_pymc.algorithms.hierarchical_t import hierarchical_result
 from ab_pymc.algorithms.layouts import as_fold_scores
 from ab_pymc.algorithms.ranking import rank_across, rank_within
 from ab_pymc.algorithms.result import Result
-from ab_pymc.algorithms.scores import FoldScores
+from ab_pymc.algorithms.scores import FoldScores, span
 from ab_pymc.algorithms.signs import sign_result
 from ab_pymc.algorithms.units import unit_cautions
 from ab_pymc.algorithms.wins import LossTables, win_result
@@ -27,6 +28,11 @@ from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.tables.choices import Choices, option
 from ab_pymc.wording import counted
 
+WIN_TESTS = ("poisson-binomial", "win-rate")
+MEAN_TESTS = ("sign", "signed-rank")
+TESTS = ("auto", "correlated-t", *MEAN_TESTS, "hierarchical", *WIN_TESTS)
+# The hierarchical test is one MCMC run for each pair, at a cost that grows with the data sets.
+AUTO_PAIRS_BY_DATASETS = 2000
 _HINT = " These are options of read_scores(DataFrame, ...)."
 
 
@@ -74,14 +80,14 @@ def compare(
     ('correlated-t', 0.923)
     """
     sampling = Sampling.of(draws, chains, random_seed, progressbar)
-    test = arguments.choice("test", test, choice.TESTS)
+    test = arguments.choice("test", test, TESTS)
     rope = arguments.number("rope", rope, at_least=0)
-    if rope and test in choice.WIN_TESTS:
+    if rope and test in WIN_TESTS:
         raise InputError(f"The {test} test counts wins and has no rope. Leave the rope out.")
     table = _settled(scores, metric, test, folds)
-    test, reason = choice.choose_test(table, test)
-    if test not in choice.MEAN_TESTS:
-        table = choice.with_folds(table, folds)
+    test, reason = choose_test(table, test)
+    if test not in MEAN_TESTS:
+        table = _with_folds(table, folds)
     higher = table.direction(higher_is_better)
     for caution in unit_cautions(table.values, table.datasets, table.names, rope, higher):
         warn(caution)
@@ -129,7 +135,7 @@ def compare_tables(
         As in :func:`ab_pymc.compare`.
     """
     sampling = Sampling.of(draws, chains, random_seed, progressbar)
-    test = arguments.choice("test", test, choice.WIN_TESTS)
+    test = arguments.choice("test", test, WIN_TESTS)
     losses = LossTables.of(tables, higher_is_better)
     names, higher = losses.names, losses.problems[0].higher_is_better
     sets = [
@@ -148,6 +154,62 @@ def compare_tables(
     )
 
 
+def choose_test(scores: FoldScores, test: str) -> tuple[str, str]:
+    """The test to run, and a sentence on why."""
+    count = len(scores.values)
+    if count == 1 and test not in ("auto", "correlated-t"):
+        raise InputError(
+            f"The {test} test compares across data sets, but there is only one data set. Use "
+            f"{option('test', 'correlated-t')}, or name the data sets with "
+            f"{option('dataset_column')}."
+        )
+    if count > 1 and test == "correlated-t":
+        raise InputError(
+            f"The correlated t-test is for one data set, but there are {count:,}. Keep one, or use "
+            f"{option('test', 'hierarchical')}."
+        )
+    if max(map(len, scores.values)) == 1 and (test not in ("auto", *MEAN_TESTS) or count == 1):
+        raise InputError(
+            "Each algorithm has a single score on a data set, which shows no spread. Give every "
+            f"fold's score, or several data sets and {option('test', 'signed-rank')}."
+        )
+    if test != "auto":
+        return test, "It was asked for."
+    if count == 1:
+        return "correlated-t", "There is one data set, whose folds share training data."
+    if min(map(len, scores.values)) == 1:
+        return "signed-rank", "There are several data sets, without several folds on each."
+    pairs = comb(len(scores.names), 2)
+    if pairs > 1 and pairs * count > AUTO_PAIRS_BY_DATASETS:
+        return "signed-rank", (
+            f"It compares the data sets' means. The hierarchical test would use every fold, but "
+            f"needs {pairs:,} MCMC runs on {count:,} data sets: ask for it with "
+            f"{option('test', 'hierarchical')}, or keep fewer algorithms."
+        )
+    return "hierarchical", "There are several data sets, each with several folds."
+
+
+def _with_folds(scores: FoldScores, folds: Any) -> FoldScores:
+    """The scores with their folds in one run: as given, or else as the table shows them."""
+    if folds is None and scores.folds is not None:
+        return scores
+    if folds is None:
+        other = f" The signed-rank test needs none: {option('test', 'signed-rank')}."
+        raise InputError(
+            f"Each algorithm has {span([len(rows) for rows in scores.values])} scores on a data "
+            "set, and nothing says how many folds make one run of the cross-validation. Give "
+            f"{option('folds')}: 10 for 10-fold cross-validation, however often it was repeated."
+            + (other if len(scores.values) > 1 else "")
+        )
+    given = fold_counts(folds, scores.values, scores.datasets)
+    if scores.folds is not None and given != scores.folds:
+        said = f"{option('folds')} is {span(given)}, but the table shows {span(scores.folds)} folds"
+        if scores.runs > 1 and any(k > seen for k, seen in zip(given, scores.folds, strict=True)):
+            raise InputError(f"{said} in a run. Repeated runs are not more folds: leave it out.")
+        warn(f"{said} in a run. The number given is used.")
+    return replace(scores, folds=given)
+
+
 def _settled(scores: Any, metric: str | None, test: str, folds: Any) -> FoldScores:
     """The usable scores, with rows that bear no label read as the arguments imply."""
     if not isinstance(scores, FoldScores):
@@ -155,7 +217,7 @@ def _settled(scores: Any, metric: str | None, test: str, folds: Any) -> FoldScor
     elif metric is not None:
         raise InputError("These scores are already read. Give metric to read_scores.")
     if not scores.labelled:
-        if test in choice.MEAN_TESTS and folds is None:
+        if test in MEAN_TESTS and folds is None:
             scores = scores.rows_as_datasets()
         elif test == "auto" and folds is None:
             raise InputError(
@@ -174,7 +236,7 @@ def _test_folds(
         return correlated_result(differences)
     if test == "hierarchical":
         return hierarchical_result(differences, sampling)
-    if test in choice.MEAN_TESTS:
+    if test in MEAN_TESTS:
         return sign_result(test, differences, sampling)
     differences, notes = differences.with_spread()
     wins = (correlated_probabilities(differences) @ [1, 0.5, 0]).clip(0, 1)

@@ -15,6 +15,9 @@ from ab_pymc.tables.choices import Choices, among, find, option, quoted
 from ab_pymc.tables.results import Results, as_numbers, as_text
 from ab_pymc.tables.summaries import sums_up
 
+type Reasons = dict[str, str]  # by column
+
+_SCALE = "values on another scale"
 _MANY = 10  # from so many rows on, a pattern in a column is no accident
 _SAMPLE = 1000
 # A figure with a unit or a margin, as "0.5 s", or "#DIV/0!", is a faulty result, not a label.
@@ -90,13 +93,12 @@ def assign_roles(frame: pd.DataFrame, choices: Choices) -> Roles:
         if name not in spoken_for
     }
     numbers = [name for name, kind in kinds.items() if kind == "value" and is_numeric(frame[name])]
-    kinds |= dict.fromkeys(_counters(frame[numbers]), "label")
+    unnamed = not ids and not any(kinds[n] == "label" and frame[n].is_unique for n in kinds)
+    kinds |= _numberings(frame[numbers], unnamed)
     kinds |= dict.fromkeys(set(among(choices.predictors, names)) - spoken_for, "value")
-    values, worded, aside = (
-        [n for n in kinds if kinds[n] == k] for k in ("value", "word", "aside")
-    )
+    of = {kind: [n for n in kinds if kinds[n] == kind] for kind in ("value", "word", "aside")}
     labels = [name for name, kind in kinds.items() if kind != "value"]
-    return Roles(values, labels, worded, aside, facts, ids, ignored)
+    return Roles(of["value"], labels, of["word"], of["aside"], facts, ids, ignored)
 
 
 def predictor_columns(frame: pd.DataFrame, roles: Roles, choices: Choices) -> Results:
@@ -111,27 +113,26 @@ def predictor_columns(frame: pd.DataFrame, roles: Roles, choices: Choices) -> Re
     elif len(names) < 2:
         spare = details if len(details) > 1 and not any(map(vocabulary.is_measure, names)) else []
         names = [name for name in frame if name in names or name in (roles.worded or spare)]
-    _refuse_doubtful(frame, names, roles, choices)
     rows = frame.iloc[:: len(frame) // _SAMPLE + 1]
+    # A column such as "sample" or "user" that looks like the results is more likely one of them.
+    weak = [name for name in roles.aside if vocabulary.plain(name) in vocabulary.EXAMPLES]
+    weak = [name for name in weak if name != frame.columns[0] and choices.metric is None]
+    weak = [name for name in weak if name not in _unlike(as_numbers(rows[[*names, name]]))[0]]
+    names = sorted([*names, *weak], key=frame.columns.get_loc)
+    _refuse_doubtful(frame, names, roles, choices)
     cells = as_numbers(decoded(rows[names], choices, None).values)
     totals = [name for name in names if vocabulary.plain(name) in vocabulary.STATISTICS]
     for name in totals:
         rests = cells.drop(columns=totals, errors="ignore"), cells.drop(columns=name)
         if any(sums_up(cells[name], rest, named=True) for rest in rests):
             cells = rests[1]
-    odd, apart = _unlike(cells)
-    metric = _shared_measure([name for name in cells if name not in odd])
-    out = {name: "a deviation, by name and size" for name in cells if _is_deviation(name, cells)}
-    out = {n: odd[n] for n in odd if n in totals or (metric and not vocabulary.is_measure(n))} | out
-    cells = cells.drop(columns=list(out))
-    odd, apart = _unlike(cells) if out else (odd, apart)
-    if choices.metric is None:
-        odd |= _misnamed(cells, metric)
-        for name in (name for name in (*roles.aside, *roles.worded) if name not in names):
-            if vocabulary.plain(name) in vocabulary.WEIGHTS:
-                out[name] = "every row counts once, whatever its weight"
-            elif not _is_set_apart(rows[name], cells):
-                out[name] = "going by name alone" if name in roles.aside else "words, not numbers"
+    cells, out, odd, apart = _sift(cells, named=choices.metric is not None)
+    odd |= dict.fromkeys(weak, "it is named like an id")
+    for name in () if choices.metric else (*roles.aside, *roles.worded):
+        if name not in names and vocabulary.plain(name) in vocabulary.WEIGHTS:
+            out[name] = "every row counts once, whatever its weight"
+        elif name not in names and not _is_set_apart(rows[name], cells):
+            out[name] = "that it is no predictor is only a guess"
 
     def doubt(found: list[str], what: str, why: str) -> str:
         return (
@@ -139,19 +140,33 @@ def predictor_columns(frame: pd.DataFrame, roles: Roles, choices: Choices) -> Re
             f"with {option('ignore')}, or name all to compare with {choices.option('predictors')}."
         )
 
-    for what, reasons in {
-        "ignored": out,
-        "compared with the rest, but may not belong": odd,
-    }.items():
+    for what, reasons in [("ignored", out), ("compared, but may not belong", odd)]:
         for why in dict.fromkeys(reasons.values()) if cells.shape[1] > 1 else ():
             choices.warn(doubt([name for name in reasons if reasons[name] == why], what, why))
-    means = cells.mean().dropna().sort_values()
+    ranked = cells.mean().dropna().sort_values().index
     stakes = tuple(
         (higher, doubt([name], "ranked first", "its values are unlike the rest's") + choices.hint)
-        for higher, name in zip((False, True), [*means.index[:1], *means.index[-1:]], strict=False)
+        for higher, name in zip((False, True), [*ranked[:1], *ranked[-1:]], strict=False)
         if name in apart and name not in odd
     )
+    metric = _shared_measure(list(cells))
     return replace(decoded(frame[list(cells)], choices, metric), stakes=stakes)
+
+
+def _sift(cells: pd.DataFrame, *, named: bool) -> tuple[pd.DataFrame, Reasons, Reasons, list[str]]:
+    """The columns that stay, those that go, those in doubt, and those only rather apart."""
+    odd, apart = _unlike(cells)
+    metric = _shared_measure([name for name in cells if name not in odd])
+    out = {
+        name: why
+        for name, why in odd.items()
+        if vocabulary.plain(name) in vocabulary.STATISTICS
+        or (metric and not vocabulary.is_measure(name))
+    }
+    out |= {name: "a deviation, by name and size" for name in cells if _is_deviation(name, cells)}
+    cells = cells.drop(columns=list(out))
+    odd, apart = _unlike(cells) if out else (odd, apart)
+    return cells, out, odd if named else odd | _misnamed(cells, metric), apart
 
 
 def decoded(values: pd.DataFrame, choices: Choices, metric: str | None) -> Results:
@@ -207,7 +222,7 @@ def _kind(frame: pd.DataFrame, name: str, classes: pd.Series | None) -> str:
     cells = column.dropna().astype(float)
     whole = len(cells) > 0 and (cells % 1 == 0).all()
     if vocabulary.is_id(name):
-        sure = first or cells.nunique() < 2 or (whole and cells.is_unique) or "id" in plain.split()
+        sure = first or cells.nunique() < 2 or "id" in plain.split()
         return "label" if sure or numbers_rows(cells) else "aside"
     if not whole or (frame.shape[1] == 2 and not keyed and not cells.is_monotonic_increasing):
         return "value"
@@ -239,22 +254,25 @@ def _distinct_whole(numbers: pd.DataFrame) -> list[str]:
     return [name for name in numbers.columns[likely] if numbers[name].is_unique]
 
 
-def _counters(numbers: pd.DataFrame) -> list[str]:
-    """The columns that number the rows, whatever they are called."""
-    found = [name for name in _distinct_whole(numbers) if _is_counter(numbers[name])]
+def _numberings(numbers: pd.DataFrame, unnamed: bool) -> dict[str, str]:
+    """The columns that number the rows, whatever they are called. ``unnamed`` rows need one."""
+    found, kind = _distinct_whole(numbers), "label"
     if len(numbers) < _MANY:
         counts_up = found and numbers.iloc[:4, 0].tolist() in ([0, 1, 2, 3], [1, 2, 3, 4])
         found = [name for name in found if counts_up and name == numbers.columns[0]]
-    if not 0 < len(found) < numbers.shape[1]:
-        return []
-    if len(numbers) >= _MANY and len(found) == 1 and numbers.shape[1] > 2:
-        return found
-    others, top = numbers.drop(columns=found).astype(float).stack().abs(), numbers[found].max()
-    lone = len(found) == 1 and (top.max() < others.median() or (others % 1 > 0).mean() > 0.5)
-    return found if lone else list(top.index[top > 2 * others.max()])
+    counters = [name for name in found if _is_counter(numbers[name])]
+    if unnamed and not counters:  # ids with gaps, or else the results by which the rows are sorted
+        counters, kind = [n for n in found if numbers[n].is_monotonic_increasing], "aside"
+    if not 0 < len(counters) < numbers.shape[1]:
+        return {}
+    others = numbers.drop(columns=counters).head(_SAMPLE).astype(float).stack().abs()
+    top, plain = numbers[counters].max(), len(numbers) >= _MANY and numbers.shape[1] > 2
+    lone = len(counters) == 1 and kind == "label"
+    lone = lone and (plain or top.max() < others.median() or (others % 1 > 0).mean() > 0.5)
+    return dict.fromkeys(counters if lone else top.index[top > 2 * others.max()], kind)
 
 
-def _unlike(cells: pd.DataFrame) -> tuple[dict[str, str], list[str]]:
+def _unlike(cells: pd.DataFrame) -> tuple[Reasons, list[str]]:
     """The columns of another kind than the rest, with the reason; and those only rather apart."""
     cells = cells.where(np.isfinite(cells)).dropna(axis=1, how="all")
     (rows, count), known, distinct = cells.shape, cells.count(), cells.nunique()
@@ -284,7 +302,7 @@ def _unlike(cells: pd.DataFrame) -> tuple[dict[str, str], list[str]]:
         low, high = sizes.index[: gaps.argmax() + 1], sizes.index[gaps.argmax() + 1 :]
         if (cells[high].abs().min(axis=1) <= cells[low].abs().max(axis=1)).mean() <= 0.1:
             fewer = low if len(low) < len(high) else high
-            tests["values on another scale"] = cells.columns.isin(fewer) & (gaps.max() >= 10)
+            tests[_SCALE] = cells.columns.isin(fewer) & (gaps.max() >= 10)
             beyond_one = (outside[low] == 0).all() and (outside[high] > 0.5).all()
             apart += list(fewer) if gaps.max() >= 4 or beyond_one else []
     odd = {name: why for why, test in reversed(tests.items()) for name in cells.columns[test]}
@@ -296,7 +314,8 @@ def _is_set_apart(column: pd.Series, values: pd.DataFrame) -> bool:
     if not is_numeric(column):
         return vocabulary.plain(str(column.name)) in vocabulary.TRUTHS
     constant = column.nunique() < 2 and not column.isin([0, 1]).any()
-    return constant or column.name in _unlike(values.iloc[:, :50].join(column.astype(float)))[0]
+    odd, _ = _unlike(values.iloc[:, :50].join(column.astype(float)))
+    return constant or odd.get(str(column.name), _SCALE) != _SCALE  # a winner may be far ahead
 
 
 def _is_deviation(name: str, cells: pd.DataFrame) -> bool:
@@ -321,7 +340,7 @@ def _shared_measure(names: list[str]) -> str | None:
     return shared if vocabulary.is_measure(shared) else " or ".join(named[:2])
 
 
-def _misnamed(cells: pd.DataFrame, metric: str | None) -> dict[str, str]:
+def _misnamed(cells: pd.DataFrame, metric: str | None) -> Reasons:
     """The columns that seem to be something else than one more predictor's measure, and why."""
     kinds = {name: vocabulary.measures_in(name) for name in cells}
     bare = [name for name in cells if kinds[name] and vocabulary.is_bare_measure(name)]

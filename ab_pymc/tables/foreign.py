@@ -11,7 +11,7 @@ def as_pandas(frame: object) -> pd.DataFrame | None:
         return frame
     import narwhals.stable.v2 as nw  # here, so that reading a file does not wait for it
 
-    table = nw.from_native(frame, pass_through=True)  # type: ignore[call-overload]
+    table = nw.from_native(frame, pass_through=True)
     if isinstance(table, nw.LazyFrame):
         table = table.collect()
     if not isinstance(table, nw.DataFrame):

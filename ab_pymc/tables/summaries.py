@@ -22,6 +22,7 @@ _OTHERS: list[Callable] = [np.nanmin, np.nanmax, np.nanmedian, np.nanstd]
 _OTHERS += [partial(np.nanstd, ddof=1), partial(np.nanvar, ddof=1)]
 _WORDS = vocabulary.STATISTICS - {"n", "all"}
 _SOUNDS = rf"(?i)(?:^|[^a-z])(?:{'|'.join(sorted(_WORDS))})(?:[^a-z]|$)|^(?:n|all)$"
+_FILLER = vocabulary.STATISTICS | {"grand", "column", "of", "rate", "examples", "items", "dev"}
 _CLOSING = 8  # the last rows, in which a summary covers only what is above it
 _MOST_COLUMNS = 12
 
@@ -36,6 +37,7 @@ def without_summary_rows(frame: pd.DataFrame, choices: Choices) -> tuple[pd.Data
         verdict = None if settled else search.judge(name, label, rows)
         place = "The last row" if rows[0] == len(frame) - 1 else f"Row {rows[0] + 1}"
         sounds = re.search(_SOUNDS, label)
+        remedy = "rename it" if sounds else f"give {keep}"
         if verdict == "named" or (verdict == "likely" and insisted and not sounds):
             choices.warn(f"{place} is labelled {label!r}, but was kept. Remove it if it sums up.")
         elif verdict is not None:
@@ -44,7 +46,7 @@ def without_summary_rows(frame: pd.DataFrame, choices: Choices) -> tuple[pd.Data
             if verdict == "likely":
                 choices.warn(
                     f"{place} is the mean or the sum of other rows, or looks like such a summary, "
-                    f"so {gone[-1]!r} was left out. If it is no summary, {'rename it' if sounds else 'give ' + keep}."
+                    f"so {gone[-1]!r} was left out. If it is no summary, {remedy}."
                 )
     if not gone:
         return frame, []
@@ -57,7 +59,7 @@ def sums_up(column: pd.Series, others: pd.DataFrame, *, named: bool) -> bool:
     """Whether the column is one statistic of the others. Unless so named, it must be plainly so."""
     rows = (np.isfinite(others).sum(axis=1) > 1) & np.isfinite(column)
     own, across = column[rows].to_numpy(), others[rows].to_numpy()
-    if len(own) < (1 if named else 5) or (not named and (across.T == own).all(axis=1).any()):
+    if len(own) < (1 if named else 5) or (not named and (own == across.T).all(axis=1).any()):
         return False
     slack = min(_rounding(own), 0.051 if named else 0.02 * own.std())
     return any(np.abs(own - f(across, axis=1)).max() <= slack for f in _TOTALS + _OTHERS * named)
@@ -101,27 +103,31 @@ class _Search:
 
     def judge(self, name: str, label: str, rows: np.ndarray) -> str | None:
         """Whether the rows are a summary: "sure", "likely", "named" so without proof, or None."""
-        words, naming = vocabulary.words(label), name in self.naming
-        sounds = (
-            bool(re.search(_SOUNDS, label)) and len(words) <= 5 and (naming or name in self.models)
-        )
-        total = sounds and naming and not (vocabulary.TOTALS | {"rank"}).isdisjoint(words)
-        others = as_text(self.frame[name][~self.worded].head(1000)) if naming else pd.Series([""])
+        naming, words = name in self.naming, vocabulary.words(label)
+        others = as_text(self.frame[name].head(1000)) if naming else pd.Series([""])
         shapes = others[others != label].dropna().str.replace(r"\d+", "0", regex=True)
-        shape = re.sub(r"\d+", "0", label)
-        usual = not naming or ("0" in shape and (shapes == shape).any())  # as q7 is among q1 to q6
-        numbered = shapes[shapes.str.contains("0")].value_counts().head(1).sum()
-        odd = not usual and (not label or numbered >= max(3, 0.6 * len(shapes)))
-        closing = rows[-1] >= len(self.frame) - _CLOSING
-        follows = closing and (sounds or not usual) and bool(self.found[rows - 1].all())
-        statistics = _TOTALS + _OTHERS * (follows or (sounds and not total))
+        shape, numbered = re.sub(r"\d+", "0", label), shapes[shapes.str.contains("0")]
+        usual = not naming or (numbered == shape).any()  # as q7 is among q1 to q6
+        pattern = numbered.value_counts().head(1).sum() >= max(3, 0.6 * len(shapes))
+        odd = not usual and (pattern or not label)
+        closing, after = rows[-1] >= len(self.frame) - _CLOSING, bool(self.found[rows - 1].all())
+        # "Mean accuracy" and "Total (n=20)" say nothing else, unlike "mean_of_list".
+        pure = all(w in _FILLER or w.isdigit() or vocabulary.is_measure(w) for w in words)
+        placed = closing or after or len(rows) > 1 or rows[0] == 0
+        sounds = bool(re.search(_SOUNDS, label)) and (pure or placed)
+        sounds &= not usual or (pure and name in self.models)
+        total = sounds and pure and naming and not (vocabulary.TOTALS | {"rank"}).isdisjoint(words)
+        follows = closing and after and not usual
+        statistics = _TOTALS + _OTHERS * bool(follows or (sounds and pure and placed and not total))
 
         def exact(figure: float, cells: Floats, slack: float) -> bool:
             return any(abs(figure - statistic(cells)) <= slack for statistic in statistics)
 
         def rough(figure: float, cells: Floats, slack: float) -> bool:
             near = abs(figure - cells.mean()) <= max(slack, cells.std() / 2)
-            return _is_foreign(figure, cells) or (total and (near or 0 < 5 * figure < cells.min()))
+            return _is_foreign(figure, cells) or bool(
+                total and (near or 0 < 5 * figure < min(cells))
+            )
 
         chance = self._chance(name, rows, exact, sounds)
         if sounds and (follows or chance < (1 if total else 0.01)):

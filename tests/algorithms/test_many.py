@@ -9,7 +9,7 @@ import pytest
 
 from ab_pymc import DataWarning, InputError, algorithms
 from ab_pymc.algorithms import read_scores
-from ab_pymc.algorithms.choice import choose_test
+from ab_pymc.algorithms.many import choose_test
 
 NAMES = ["svm", "knn", "tree"]
 KEYS = ["dataset", "run", "fold"]

@@ -59,7 +59,7 @@ def heard(call, *arguments, **options):
         ("id,a,b|q1,pass,fail|q2,pass,pass|q3,fail,fail|q4,pass,fail|Total,3,1", "a b", 4, ""),
         ("id,answer,a,b|q1,yes,0,1|q2,no,1,0|q3,no,0,0", "a b", 3, ""),
         ("id,a,b,c|q1,pass,0,1|q2,fail,1,0|q3,pass,0,0", "b c", 3, "'a' was ignored"),
-        ("id,time,a,b|1,.9,.2,.1|2,.1,.1,.3|3,.4,.3,.3", "a b", 3, "name alone"),
+        ("id,time,a,b|1,.9,.2,.1|2,.1,.1,.3|3,.4,.3,.3", "a b", 3, "'time' was ignored"),
         ("id,a_time,b_time|1,.9,.2|2,.1,.1|3,.4,.3", "a_time b_time", 3, ""),
         ("id,model,solved,seconds|1,a,C,3|1,b,I,1|2,a,C,4|2,b,I,2", "a b", 2, "'solved'"),
         ("id,model,loss,length|1,a,1,30|1,b,0,30|2,a,0,50|2,b,0,50", "a b", 2, ""),
