@@ -167,9 +167,10 @@ def _keys(frame: pd.DataFrame, given: Keys, roles: Roles, across: list[str]) -> 
         if as_text(frame[name]).dropna().str.fullmatch(_NUMBERED_FOLD).all() and "fold" not in keys:
             keys["fold"] = text.pop(text.index(name))
     if "fold" in keys and not frame.duplicated(list(keys.values())).any():
-        # Text that is not needed to tell the rows apart is a remark, unless it splits them evenly.
-        sizes = {name: frame.groupby(name, dropna=False)[keys["fold"]].nunique() for name in text}
-        text = [name for name in text if sizes[name].nunique() == 1 < sizes[name].min()]
+        # Text that is not needed to tell the rows apart is a remark, unless it has a pattern.
+        text = [
+            name for name in text if columns.is_patterned(frame.drop_duplicates(keys["fold"])[name])
+        ]
     varying = [name for name in text if frame[name].nunique() > 1]
     if "dataset" not in keys and len(varying) > 1:
         raise InputError(

@@ -14,6 +14,7 @@ from ab_pymc.tables.columns import Roles, assign_roles
 from ab_pymc.tables.interpretation import interpret
 from ab_pymc.tables.long import model_column, question_rivals, value_column
 from ab_pymc.tables.results import Results
+from ab_pymc.tables.summaries import without_summary_rows
 
 
 def interpret_files(
@@ -28,13 +29,14 @@ def interpret_files(
     for frame, path, name in zip(frames, paths, names, strict=True):
         own = _for_file(frame, choices, files_with)
         with naming(path):
-            roles = assign_roles(frame, own)
-            value = _sole_value(frame, roles, replace(own, truth=choices.truth), files_with)
+            rows, notes = without_summary_rows(frame, own)
+            roles = assign_roles(rows, own)
+            value = _sole_value(rows, roles, replace(own, truth=choices.truth), files_with)
             if value is None:
                 parts.append(interpret(frame, own))
             else:
-                parts.append(_one_model(frame, value, name, own))
-                models[name], chosen = frame, (value, roles)
+                parts.append(_one_model(rows, value, name, own).noting(*notes))
+                models[name], chosen = rows, (value, roles)
     if len(models) > 1:
         rows = pd.concat(models)
         question_rivals(rows, rows.index.get_level_values(0).to_series(), *chosen, choices)

@@ -65,6 +65,15 @@ def is_text(column: pd.Series) -> bool:
     return len(cells) > 0 and not figures
 
 
+def is_patterned(column: pd.Series) -> bool:
+    """Whether a few values recur in equal blocks, or in turns, as a design lays them out."""
+    codes, values = column.factorize(use_na_sentinel=False)
+    block = int((codes > 0).argmax()) or len(codes)
+    pattern = np.resize(np.repeat(np.arange(len(values)), block), len(codes))
+    complete = len(codes) >= 2 * len(values) and len(codes) % (block * len(values)) == 0
+    return complete and bool((codes == pattern).all())
+
+
 def numbers_rows(column: pd.Series) -> bool:
     """Whether whole numbers are laid out as labels are: in order, or each equally often."""
     cells = column.dropna()
@@ -72,7 +81,7 @@ def numbers_rows(column: pd.Series) -> bool:
         return False
     cells, counts = cells.astype(float), cells.value_counts()
     if cells.max() <= 1:  # zero-one results fall into a pattern too easily
-        return cells.ne(cells.shift()).cumsum().value_counts().nunique() == 1 < len(counts)
+        return len(counts) > 1 and (cells.is_unique or is_patterned(cells))
     balanced = counts.nunique() == 1 and (counts.max() > 1 or _is_counter(cells))
     accident = len(cells) < 6 and cells.min() > 1 and cells.is_unique
     return (balanced or cells.is_monotonic_increasing) and not accident
@@ -291,9 +300,12 @@ def _unlike(cells: pd.DataFrame) -> tuple[Reasons, list[str]]:
         tests["the rest are not zeros and ones"] = (bits == 1) & varies
     if many(fractions > 0.75) and count > 2:
         tests["whole numbers beside fractions"] = (fractions == 0) & varies
-    if many(rich) and count > 2:
-        few = varies & (3 * distinct <= distinct[rich].median()) & (distinct <= 12)
-        tests["a few repeated values, as of a setting"] = few
+    if count > 2:
+        few = (distinct <= min(12, rows / 3)) & varies & (bits < 1)
+        designed = [name for name in cells.columns[few] if is_patterned(cells[name])]
+        rare = many(rich) & (3 * distinct <= distinct[rich].median())
+        setting = few & (rare | cells.columns.isin(designed if len(designed) < count - 1 else []))
+        tests["a few repeated values, as of a setting"] = setting
     apart = list(cells.columns[~varies & (bits < 1 if many(bits == 1) else many(rich))])
     sizes = cells.abs().mean()
     sizes = sizes[sizes > 0].sort_values()

@@ -12,14 +12,14 @@ import pandas as pd
 
 from ab_pymc.arguments import Floats
 from ab_pymc.tables import vocabulary
-from ab_pymc.tables.choices import Choices, option, quoted
+from ab_pymc.tables.choices import Choices, among, option, quoted
 from ab_pymc.tables.results import as_numbers, as_text
 
 type Fit = Callable[[float, Floats, float], bool]  # a figure, the cells it may sum up, its rounding
 
 _TOTALS: list[Callable] = [np.nanmean, np.nansum, lambda x, **k: 100 * np.nanmean(x, **k)]
 _OTHERS: list[Callable] = [np.nanmin, np.nanmax, np.nanmedian, np.nanstd]
-_OTHERS += [partial(np.nanstd, ddof=1), partial(np.nanvar, ddof=1)]
+_OTHERS += [partial(np.nanstd, ddof=1), partial(np.nanvar, ddof=1), np.size]
 _WORDS = vocabulary.STATISTICS - {"n", "all"}
 _SOUNDS = rf"(?i)(?:^|[^a-z])(?:{'|'.join(sorted(_WORDS))})(?:[^a-z]|$)|^(?:n|all)$"
 _FILLER = vocabulary.STATISTICS | {"grand", "column", "of", "rate", "examples", "items", "dev"}
@@ -29,11 +29,12 @@ _MOST_COLUMNS = 12
 
 def without_summary_rows(frame: pd.DataFrame, choices: Choices) -> tuple[pd.DataFrame, list[str]]:
     """The frame without its rows of means, totals and the like, and a note on those that went."""
-    search, gone = _Search(frame), []
+    search, gone = _Search(frame, among(choices.id_column, list(frame))), []
     insisted = choices.layout == "wide" or (choices.of_algorithms and bool(choices.id_column))
     keep = option("dataset_column") if choices.of_algorithms else option("layout", "wide")
     for name, label, rows in search.suspects:
         settled = search.found[rows].all() or label in choices.predictors
+        settled = settled or (~search.found).sum() <= len(rows)
         verdict = None if settled else search.judge(name, label, rows)
         place = "The last row" if rows[0] == len(frame) - 1 else f"Row {rows[0] + 1}"
         sounds = re.search(_SOUNDS, label)
@@ -68,10 +69,10 @@ def sums_up(column: pd.Series, others: pd.DataFrame, *, named: bool) -> bool:
 class _Search:
     """A frame's labels and figures, the rows that may be summaries, and those found to be."""
 
-    def __init__(self, frame: pd.DataFrame) -> None:
+    def __init__(self, frame: pd.DataFrame, ids: list[str]) -> None:
         count, kinds = len(frame), dict(frame.dtypes)
         self.frame, self.found, self.worded = frame, np.zeros(count, bool), np.zeros(count, bool)
-        keys = [n for n in frame if vocabulary.may_be_id(n) or vocabulary.is_key(n)]
+        keys = [n for n in frame if n in ids or vocabulary.may_be_id(n) or vocabulary.is_key(n)]
         keys += filter(vocabulary.is_unnamed, frame.columns[:1])
         text = [name for name in frame if kinds[name].kind == "O"]
         models = [name for name in frame if vocabulary.noun(name) in vocabulary.MODELS]

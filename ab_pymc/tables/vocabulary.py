@@ -21,7 +21,7 @@ _MERIT = _terms(
 _SCORE = _terms("score scores rating grade points quality")
 _QUALIFIERS = _SCORE | _terms(
     "test val valid validation dev eval train cv mean avg rate pct percent is n num at k top norm "
-    "macro micro weighted balanced exact roc log value result"
+    "macro micro weighted balanced exact roc log squared value result"
 )
 _REVERSING = _terms("no not non without zero minus inverse inv negative neg in of")
 _PREDICTIONS = _terms(
@@ -155,11 +155,12 @@ def direction_of(name: str) -> bool | None:
     {None}
     """
     parts, _ = _core(name)
-    if not parts or _leaning(name) is None or re.match(r"1\s*[-/]|.*\bERR\b", name):
+    if not parts or _leaning(name) is None or re.match(r"1\s*[-/]|.*ERR(?![A-Z])", name):
         return None
     if all(part in _MERIT or part.isdigit() for part in parts):
         return _leaning(name)
     clear = parts[-1] in _LOSS and (_MERIT | _REVERSING).isdisjoint(parts)
+    clear = clear and not any(part.endswith("ed") for part in parts)  # "fixed errors" are a merit
     return _leaning(name) if clear else None
 
 

@@ -60,6 +60,9 @@ def heard(call, *arguments, **options):
         ("id,answer,a,b|q1,yes,0,1|q2,no,1,0|q3,no,0,0", "a b", 3, ""),
         ("id,a,b,c|q1,pass,0,1|q2,fail,1,0|q3,pass,0,0", "b c", 3, "'a' was ignored"),
         ("id,time,a,b|1,.9,.2,.1|2,.1,.1,.3|3,.4,.3,.3", "a b", 3, "'time' was ignored"),
+        ("shots,a,b|1,4,5|1,3,3|1,5,4|5,4,4|5,2,5|5,4,3", "shots a b", 6, "as of a setting"),
+        ("id,user,a,b|x,9,2,4|y,1,7,3|z,4,3,8", "user a b", 3, "named like an id"),
+        ("id,a,b|sum_of_list,5,5|mean_value,1,2|max_element,5,5|abs,2,3|min,3,4", "a b", 5, ""),
         ("id,a_time,b_time|1,.9,.2|2,.1,.1|3,.4,.3", "a_time b_time", 3, ""),
         ("id,model,solved,seconds|1,a,C,3|1,b,I,1|2,a,C,4|2,b,I,2", "a b", 2, "'solved'"),
         ("id,model,loss,length|1,a,1,30|1,b,0,30|2,a,0,50|2,b,0,50", "a b", 2, ""),
@@ -221,6 +224,12 @@ def test_a_candidate_that_failed_on_some_folds_is_named_if_it_leads():
     assert "The leader, 'C=1'" in result.data
     _, said = heard(algorithms.compare, scores, folds=4, higher_is_better=False, **QUIET)
     assert "The leader" not in said
+
+
+def test_each_models_file_may_close_with_its_mean(table):
+    rows = "|".join(f"{at + 1},{at % 3 / 4}" for at in range(6))
+    read = read_table([table(f"nr,gap|{rows}|mean,.25", f"{name}.csv") for name in "ab"])
+    assert (read.names, len(read.values)) == (("a", "b"), 6)
 
 
 def test_a_file_for_each_algorithm_or_for_each_data_set(table, tmp_path):
