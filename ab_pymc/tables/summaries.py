@@ -119,7 +119,9 @@ class _Search:
         sounds &= not usual or (pure and name in self.models)
         total = sounds and pure and naming and not (vocabulary.TOTALS | {"rank"}).isdisjoint(words)
         follows = closing and after and not usual
-        statistics = _TOTALS + _OTHERS * bool(follows or (sounds and pure and placed and not total))
+        # A row called "min" that is near the mean is no summary: label and figures must agree.
+        other = sounds and pure and (vocabulary.TOTALS | {"sum", "all"}).isdisjoint(words)
+        statistics = _TOTALS * (not other) + _OTHERS * bool(follows or (other and placed))
 
         def exact(figure: float, cells: Floats, slack: float) -> bool:
             return any(abs(figure - statistic(cells)) <= slack for statistic in statistics)

@@ -62,7 +62,7 @@ def heard(call, *arguments, **options):
         ("id,time,a,b|1,.9,.2,.1|2,.1,.1,.3|3,.4,.3,.3", "a b", 3, "'time' was ignored"),
         ("shots,a,b|1,4,5|1,3,3|1,5,4|5,4,4|5,2,5|5,4,3", "shots a b", 6, "as of a setting"),
         ("id,user,a,b|x,9,2,4|y,1,7,3|z,4,3,8", "user a b", 3, "named like an id"),
-        ("id,a,b|sum_of_list,5,5|mean_value,1,2|max_element,5,5|abs,2,3|min,3,4", "a b", 5, ""),
+        ("id,a,b|sum_of_list,5,5|mean_of_list,1,2|max_element,5,5|abs,2,3|min,3,4", "a b", 5, ""),
         ("id,a_time,b_time|1,.9,.2|2,.1,.1|3,.4,.3", "a_time b_time", 3, ""),
         ("id,model,solved,seconds|1,a,C,3|1,b,I,1|2,a,C,4|2,b,I,2", "a b", 2, "'solved'"),
         ("id,model,loss,length|1,a,1,30|1,b,0,30|2,a,0,50|2,b,0,50", "a b", 2, ""),
