@@ -132,9 +132,11 @@ def test_dropping_gaps_does_not_hide_a_faulty_cell(write):
 def test_a_merit_is_never_taken_for_a_loss(write, name):
     table = read_table(write(LONG.replace("loss", name)))
     assert table.higher_is_better is None
-    assert (table.direction(True), table.direction(False)) == (True, False)
-    with pytest.raises(InputError, match="--higher-is-better.*--lower-is-better"):  # noqa: RUF043
-        table.direction(None)
+    assert (table.direction(True), table.direction(None)) == (True, True)
+    assert table._direction_note(None) == f"Higher was taken as better, from the name {name!r}."
+    assert table._direction_note(True) is None
+    with pytest.warns(DataWarning, match="ranked the other way"):
+        assert table.direction(False) is False
 
 
 def test_a_score_is_questioned_and_a_loss_is_not(write):
@@ -150,8 +152,7 @@ def test_columns_of_several_metrics(write):
         read_table(path)
     table = read_table(path, metric="acc")
     assert table.names == ("a_acc", "b_acc")
-    with pytest.raises(InputError, match="--higher-is-better"):
-        table.direction()
+    assert table.direction() is True
 
 
 @pytest.mark.parametrize(
