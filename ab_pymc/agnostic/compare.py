@@ -46,7 +46,7 @@ def compare(
         Examples by predictors: an array, a pandas or polars DataFrame, a dict of columns or of
         ArviZ LOO results, or a :class:`Table`.
     higher_is_better
-        True for scores. By default, what a Table says, and otherwise False.
+        True for scores. By default what the table or its names say, and otherwise False.
     model
         ``"dirichlet"``, the loss-vector model; ``"t"``, normal rows under a Normal-Wishart prior;
         or ``"bootstrap"``, Efron's.
@@ -86,14 +86,12 @@ def compare(
     arguments.choice("method", method, METHODS)
     sampling = Sampling.of(draws, chains, random_seed, progressbar)
     problem = Problem.of(losses, higher_is_better, prior_strength, bounds, ess_ratio, groups, model)
-    direction_doubts = [] if higher_is_better is not None else _doubts_about_direction(problem)
-    for doubt in direction_doubts:  # now, before the wait for the sampler
-        warn(doubt)
     run = _run(problem, sampling, method)
     leader_doubts = _doubts_about_leaders(run)
     for doubt in leader_doubts:
         warn(doubt)
-    return Comparison(replace(run, notes=(*run.notes, *direction_doubts, *leader_doubts)))
+    remarks = problem.table._direction_remarks(higher_is_better)
+    return Comparison(replace(run, notes=(*run.notes, *leader_doubts, *remarks)))
 
 
 def compare_problem(problem: Problem, sampling: Sampling, method: str) -> Comparison:
@@ -116,20 +114,6 @@ def _run(problem: Problem, sampling: Sampling, method: str) -> Run:
     if run.diagnostics is not None:
         run.diagnostics.warn()
     return run
-
-
-def _doubts_about_direction(problem: Problem) -> list[str]:
-    table = problem.table
-    if table.higher_is_better is not None or problem.bounds != (0, 1):
-        return []
-    share = table.values.mean()
-    if share <= 0.5 or not np.isin(table.values, (0, 1)).all():
-        return []
-    return [
-        f"{share:.0%} of this table is ones, and each was counted as an error. If 1 means correct, "
-        "use higher_is_better=True (--higher-is-better); if not, higher_is_better=False "
-        "(--lower-is-better) silences this."
-    ]
 
 
 def _doubts_about_leaders(run: Run) -> list[str]:

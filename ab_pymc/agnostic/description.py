@@ -11,6 +11,7 @@ from ab_pymc.agnostic.closed_forms import Pair
 from ab_pymc.agnostic.run import Run
 from ab_pymc.blocks import Block, Grid, Paragraph, number_texts, probability_text
 from ab_pymc.inference.diagnostics import diagnostics_blocks, diagnostics_json
+from ab_pymc.tables.direction import is_guess
 from ab_pymc.wording import counted, listed
 
 LEVEL = 0.95
@@ -47,7 +48,7 @@ def assumption_blocks(run: Run, *, reading: bool = True) -> list[Block]:
         Paragraph(_model_text(settings), "Model"),
         Paragraph(f"{method}, {draws}.", "Method"),
         *diagnostics_blocks(run.diagnostics),
-        *(Paragraph(note, "Note") for note in run.notes),
+        *(Paragraph(note, "Note") for note in run.notes if not is_guess(note)),
     ]
 
 
@@ -82,7 +83,7 @@ def ranking_blocks(run: Run, top: int = MOST_ROWS) -> list[Block]:
 
 
 def conclusion_blocks(run: Run) -> list[Block]:
-    """What the ranking means, in a plain sentence."""
+    """What the ranking means, in a plain sentence, and any guess of direction that it rests on."""
     best, prob_best = run.best_set(LEVEL), pd.Series(run.prob_best, run.names)
     chance = probability_text(prob_best[best[0]], run.effective_draws)
     level = [name for name in best if prob_best[name] == prob_best[best[0]]]
@@ -102,7 +103,7 @@ def conclusion_blocks(run: Run) -> list[Block]:
             f"{lead} (probability {chance}{' each' if len(level) > 1 else ''}), but these examples "
             f"do not settle it: {doubt}."
         )
-    return [Paragraph(text, tone="strong")]
+    return [Paragraph(text, tone="strong"), *map(Paragraph, filter(is_guess, run.notes))]
 
 
 def pair_blocks(run: Run, pair: Pair) -> list[Block]:

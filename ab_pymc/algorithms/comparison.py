@@ -63,6 +63,7 @@ class AlgorithmComparison(Displayed):
     _equivalent: Floats
     _test_pair: Callable[[int, int], Result]
     _leaders: Result
+    _direction_note: str | None = None
 
     @classmethod
     def _of(
@@ -202,6 +203,7 @@ def comparison_blocks(result: AlgorithmComparison, detail: Result) -> list[Block
         *_ranking_blocks(result),
         *(_matrix_blocks(result) if len(result.prob_best) > 2 else []),
         *answer_blocks(detail),
+        *map(Paragraph, _guesses(result)),
     ]
 
 
@@ -224,8 +226,12 @@ def comparison_json(result: AlgorithmComparison, detail: Result) -> dict[str, An
             "random_seed": result._sampling.seed,
         },
         "diagnostics": diagnostics_json(result.diagnostics),
-        "notes": result.notes,
+        "notes": [*result.notes, *_guesses(result)],
     }
+
+
+def _guesses(result: AlgorithmComparison) -> list[str]:
+    return [result._direction_note] if result._direction_note else []
 
 
 def _ranking_blocks(result: AlgorithmComparison) -> list[Block]:

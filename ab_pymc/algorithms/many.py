@@ -20,7 +20,7 @@ from ab_pymc.algorithms.layouts import as_fold_scores
 from ab_pymc.algorithms.ranking import rank_across, rank_within
 from ab_pymc.algorithms.result import Result
 from ab_pymc.algorithms.scores import FoldScores, span
-from ab_pymc.algorithms.signs import sign_result
+from ab_pymc.algorithms.signs import enough_for_ranks, sign_result
 from ab_pymc.algorithms.wins import LossTables, win_result
 from ab_pymc.errors import InputError, warn
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
@@ -110,6 +110,7 @@ def compare(
         rope=rope,
         higher_is_better=higher,
         sampling=sampling,
+        _direction_note=table._direction_note(higher_is_better),
     )
 
 
@@ -151,6 +152,7 @@ def compare_tables(
         rope=0.0,
         higher_is_better=higher,
         sampling=sampling,
+        _direction_note=losses.problems[0].table._direction_note(higher_is_better),
     )
 
 
@@ -177,11 +179,13 @@ def choose_test(scores: FoldScores, test: str) -> tuple[str, str]:
         return test, "It was asked for."
     if count == 1:
         return "correlated-t", "There is one data set, whose folds share training data."
+    if min(map(len, scores.values)) == 1 and not enough_for_ranks(scores.values):
+        return "sign", "Too few data sets show a difference for the signed-rank test."
     if min(map(len, scores.values)) == 1:
         return "signed-rank", "There are several data sets, without several folds on each."
     pairs = comb(len(scores.names), 2)
     if pairs > 1 and pairs * count > AUTO_PAIRS_BY_DATASETS:
-        return "signed-rank", (
+        return "signed-rank" if enough_for_ranks(scores.values) else "sign", (
             f"It compares the data sets' means. The hierarchical test would use every fold, but "
             f"needs {pairs:,} MCMC runs on {count:,} data sets: ask for it with "
             f"{option('test', 'hierarchical')}, or keep fewer algorithms."

@@ -232,11 +232,14 @@ def of_pair_means(differences: Differences) -> Rule:
             (order, [moved[order].searchsorted(2 * edge - moved, side) for edge in edges])
         )
 
+    orders_differ = (passes[0][0] != passes[1][0]).any()
+
     def rule(weights: Floats) -> Floats:
         below = np.zeros((2, weights.shape[1]))
         running = np.zeros((len(weights) + 1, weights.shape[1]))
-        for order, runs in passes:
-            np.cumsum(weights[order], axis=0, out=running[1:])
+        for k, (order, runs) in enumerate(passes):
+            if k == 0 or orders_differ:
+                np.cumsum(weights[order], axis=0, out=running[1:])
             below += [np.einsum("ij,ij->j", weights, running[run]) for run in runs]
         low, high = below / (2 * running[-1] ** 2)
         regions = np.column_stack([low, high - low, 1 - high]).clip(0, 1)

@@ -49,7 +49,7 @@ _OTHER_TOOLS = {
         "This is ARFF, which is not read. Export it as CSV, with a header that names the columns."
     ),
     r'\s*\{(\s*"evalId"|.*"promptIdx":)|.*,Grader Reason,Comment|'
-    r'(?>.*,"?\[[^]\n]{1,99}] )(?s:.*)\[(PASS|FAIL)]': (
+    r'(?>.*,"?\[[^]\n]{1,99}] )(?s:.*)\[(PASS|FAIL|ERROR)]': (
         f"This is promptfoo's output, which is not read. {_EXPORT}: the test's number, the "
         "provider with its prompt, and 1 for a pass or 0 for a failure."
     ),

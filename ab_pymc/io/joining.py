@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from ab_pymc.errors import InputError, warn
-from ab_pymc.io.source import shown
+from ab_pymc.io.source import plain_name, shown
 from ab_pymc.tables import limits, vocabulary
 from ab_pymc.tables.choices import option, quoted
 from ab_pymc.tables.long import one_per_example
@@ -17,10 +17,7 @@ from ab_pymc.tables.results import Results, as_text
 
 def short_names(paths: Sequence[str]) -> list[str]:
     """The least of each path that tells it from the others: its stem, its folder, or more."""
-    files = [Path("stdin" if path == "-" else path) for path in paths]
-    files = [
-        file.with_suffix("") if file.suffix in (".gz", ".bz2", ".xz") else file for file in files
-    ]
+    files = [Path(path).parent / plain_name(path) for path in paths]
     for names in (
         [file.stem for file in files],
         [file.absolute().parent.name for file in files],

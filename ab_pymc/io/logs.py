@@ -40,17 +40,16 @@ def log_results(
         logs = _split_by_arguments(logs, notes)
     logs, metric = _one_metric(_chosen_tasks(logs, task or (), notes), choices.metric, notes)
     logs = _as_predictors(_one_filter(logs, log_filter, notes), notes)
-    higher, sense = _direction(logs, metric)
+    higher, guessed = _direction(logs, metric)
     names = list(dict.fromkeys(log.task for log in logs if log.task is not None))
     about = f" on {quoted(names)}" if names else ""
-    notes.insert(0, f"The values are {logs[0].tool}'s {metric!r}{about}{sense}.")
+    notes.insert(0, f"The values are {logs[0].tool}'s {metric!r}{about}.")
     if metric in LIKELIHOODS and logs[0].tool == HARNESS:
         notes.append(f"Each value is a document's log-likelihood, which ranks as {metric} does.")
     parts = [_results(log, metric, choices, several_tasks=len(names) > 1) for log in logs]
     joined = join(parts, [str(log.path) for log in logs], ids_given=bool(choices.id_column))
-    # With no known direction, the word makes Table.direction ask for one.
-    metric = metric if higher is not None else f"{metric} score"
-    return replace(joined, notes=(*notes, *joined.notes), metric=metric, higher_is_better=higher)
+    joined = replace(joined, metric=metric, higher_is_better=higher, guessed=guessed)
+    return replace(joined, notes=(*notes, *joined.notes))
 
 
 def note_pooling(results: Results) -> Results:
@@ -264,25 +263,14 @@ def _metrics(log: Log) -> list[str]:
     return sorted(usable, key=lambda name: not usable[name])
 
 
-def _direction(logs: list[Log], metric: str) -> tuple[bool | None, str]:
-    """Whether higher is better, and how that is known."""
+def _direction(logs: list[Log], metric: str) -> tuple[bool | None, bool]:
+    """Whether higher is better, and whether that is only a guess."""
     declared = {log.directions[metric] for log in logs if metric in log.directions}
-    if len(declared) > 1:
-        return None, ""
     if declared:
-        higher, why = declared.pop(), ""
-    elif vocabulary.is_loss(metric) or vocabulary.is_merit(metric):
-        higher, why = vocabulary.is_merit(metric), ", to judge by its name"
-    elif logs[0].tool == HARNESS:
-        return None, ""
-    else:
-        higher, why = True, ", by assumption"
-        if not vocabulary.is_score(metric):
-            warn(
-                f"Inspect does not record which way {metric!r} is better, so it is taken for a "
-                "score. If it is a loss, give higher_is_better=False (--lower-is-better)."
-            )
-    return higher, f"; {'higher' if higher else 'lower'} is better{why}"
+        return declared.pop() if len(declared) == 1 else None, False
+    if vocabulary.is_loss(metric) or vocabulary.is_merit(metric):
+        return vocabulary.is_merit(metric), True
+    return None if logs[0].tool == HARNESS else True, True  # Inspect's scorers give scores
 
 
 def _as_predictors(logs: list[Log], notes: list[str]) -> list[Log]:

@@ -16,6 +16,7 @@ from ab_pymc import arguments
 from ab_pymc.errors import InputError, warn
 from ab_pymc.tables import limits
 from ab_pymc.tables.choices import option, quoted
+from ab_pymc.writing import expanded
 
 type File = str | os.PathLike[str]
 
@@ -82,7 +83,7 @@ def plain_name(path: File) -> str:
 
 def located(path: File) -> Path:
     """The absolute path, with ``~`` expanded."""
-    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's own can raise)
+    return expanded(path).absolute()
 
 
 @contextmanager
@@ -214,10 +215,10 @@ def as_text(data: bytes, encoding: str | None) -> Text:
 
 
 def _encoding(data: bytes) -> str:
-    if data.isascii() and b"\0" not in data:  # spares the tenth of a second that chardet takes
-        return "utf-8"
     import chardet
 
+    # Without a space before it, a header that starts with BM25 or ID3 passes for a picture or song.
+    data = b" " * data[:2].isalpha() + data
     found = chardet.detect(
         data, max_bytes=len(data), include_encodings=_ENCODINGS.split(), compat_names=False
     )

@@ -13,6 +13,7 @@ from ab_pymc.tables import vocabulary
 # Warnings that a reader could not give, since each holds in one direction only.
 type Stakes = tuple[tuple[bool, str], ...]
 
+_TAKEN = "was taken as better"
 _REMEDY = (
     "Give higher_is_better=True (--higher-is-better) if they are scores, or "
     "higher_is_better=False (--lower-is-better) if they are losses."
@@ -47,7 +48,7 @@ class Direction:
             return cls(stated, "The table")
         name = metric or ""
         higher = vocabulary.is_merit(name) if likely is None else likely
-        taken = f"{'Higher' if higher else 'Lower'} was taken as better"
+        taken = f"{'Higher' if higher else 'Lower'} {_TAKEN}"
         ones = None if higher else _mostly_ones(values)
         if vocabulary.direction_of(name) is higher:
             return cls(higher, f"The name {name!r}", f"{taken}, from the name {name!r}.", ones)
@@ -63,16 +64,25 @@ class Direction:
     def settle(self, asked: bool | None, stakes: Stakes) -> bool:
         """What the caller asks for, or else this direction, with the warnings that it calls for."""
         higher = self.higher if asked is None else arguments.flag("higher_is_better", asked)
-        if asked is None and self.doubt:
-            warn(f"{self.doubt} {_REMEDY}")
+        for caution in self.cautions(asked, stakes):
+            warn(caution)
+        return higher
+
+    def cautions(self, asked: bool | None, stakes: Stakes) -> list[str]:
+        """The warnings of :meth:`settle`."""
+        higher = self.higher if asked is None else asked
+        found = [f"{self.doubt} {_REMEDY}"] if asked is None and self.doubt else []
         if self.basis and higher != self.higher:
-            warn(
+            found.append(
                 f"{self.basis} says that {'higher' if self.higher else 'lower'} is better, but it "
                 "is ranked the other way, as asked. Leave the direction out to follow the table."
             )
-        for message in (message for direction, message in stakes if direction == higher):
-            warn(message)
-        return higher
+        return found + [message for direction, message in stakes if direction == higher]
+
+
+def is_guess(note: str) -> bool:
+    """Whether this is a ``Direction.note``, which belongs beside the conclusion."""
+    return note.startswith((f"Higher {_TAKEN}", f"Lower {_TAKEN}"))
 
 
 def _mostly_ones(values: Floats) -> str | None:

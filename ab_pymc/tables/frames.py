@@ -69,6 +69,7 @@ def table_of(results: Results) -> Table:
         notes=results.notes,
         metric=results.metric,
     )
+    object.__setattr__(table, "_guessed", results.guessed)
     object.__setattr__(table, "_stakes", (*results.stakes, *results.stakes_of_dropping()))
     return table
 

@@ -18,7 +18,8 @@ class Results:
 
     ``facts`` are what is known of each example whatever the predictor: its "group", its "truth",
     or the "content" by which a log shows that an id means the same example everywhere. ``whole``
-    is what the results were before those with gaps were dropped.
+    is what the results were before those with gaps were dropped. ``guessed`` says that the source
+    did not state ``higher_is_better``.
     """
 
     values: pd.DataFrame
@@ -28,6 +29,7 @@ class Results:
     higher_is_better: bool | None = None
     stakes: Stakes = ()
     whole: "Results | None" = None
+    guessed: bool = False
 
     @property
     def has_ids(self) -> bool:

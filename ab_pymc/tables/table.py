@@ -50,7 +50,9 @@ class Table:
     ids: NDArray[Any] | None
     notes: tuple[str, ...]
     metric: str | None
-    _stakes: ClassVar[Stakes] = ()  # a reader sets them on the tables that have any
+    # A reader sets these two where they apply. The first says that the direction is its guess.
+    _guessed: ClassVar[bool] = False
+    _stakes: ClassVar[Stakes] = ()
 
     def __init__(
         self,
@@ -91,8 +93,15 @@ class Table:
         """A sentence for the conclusion, if neither the caller nor the source gave a direction."""
         return self._direction().note if higher_is_better is None else None
 
+    def _direction_remarks(self, higher_is_better: bool | None) -> list[str]:
+        """All that a result must keep: the warnings of :meth:`direction`, and that note."""
+        note = self._direction_note(higher_is_better)
+        return [*self._direction().cautions(higher_is_better, self._stakes), *filter(None, [note])]
+
     def _direction(self) -> Direction:
-        return Direction.of(self.higher_is_better, self.metric, self.values)
+        known = self.higher_is_better
+        stated, likely = (None, known) if self._guessed else (known, None)
+        return Direction.of(stated, self.metric, self.values, likely)
 
     def to_frame(self) -> pd.DataFrame:
         """A copy of the values, with the ids as index."""

@@ -75,14 +75,14 @@ def test_a_tie_counts_half():
 def test_many_algorithms_from_loss_tables():
     tables = [TUTORIAL.assign(bad=1), THREE_WINS.assign(bad=1)]
     with pytest.warns(DataWarning, match="rests on 2 data sets"):
-        result = compare_tables(tables, progressbar=False)
+        result = compare_tables(tables, higher_is_better=False, progressbar=False)
     expected = poisson_binomial([0.6875, 0.9375])
     assert result.pairwise().loc["h", "g"] == pytest.approx(expected.first)
     assert result.summary()["mean_rank"].to_dict() == {"h": 1, "g": 2.25, "bad": 2.75}
     with pytest.raises(InputError, match="Choose two"):
-        poisson_binomial(tables)
+        poisson_binomial(tables, higher_is_better=False)
     with pytest.raises(InputError, match=r"Data set 2: .* 'bad'"):
-        compare_tables([tables[0], THREE_WINS])
+        compare_tables([tables[0], THREE_WINS], higher_is_better=False)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import gzip
 import io
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -11,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import xlwt
+from scipy.io import arff
 from xopen import xopen
 
 from ab_pymc import InputError, read_table
@@ -225,13 +227,15 @@ def test_the_limit_on_cells_is_exact_and_early(tmp_path, monkeypatch, name):
             read_table(path)
 
 
+# The layouts are those of the writers' source: trec_eval's meas_print_single.c and
+# get_trec_results.c, and promptfoo's writeOutput and its CSV headers.
 TREC = [("num_ret", "301", 500), ("map", "301", "0.0324"), ("map", "all", "0.0324")]
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("% Iris\n\n@RELATION r\n@ATTRIBUTE a REAL\n@DATA\n1,2\n3,4\n", "ARFF"),
+        ((Path(arff.__file__).parent / "tests/data/iris.arff").read_text(), "ARFF"),
         ("".join(f"{name:22}\t{query}\t{value}\n" for name, query, value in TREC), "trec_eval"),
         ("301 Q0 d1 1 2.5 run\n301 Q0 d2 2 1.5 run\n", "trec_eval"),
         ('{\n  "evalId": "e",\n  "results": {"version": 3, "results": []}\n}', "promptfoo"),

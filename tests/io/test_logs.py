@@ -397,8 +397,10 @@ def test_grades_settle_the_direction_before_names(inspect, scorer, values, highe
 
 def test_a_scorer_of_unknown_direction_is_warned_of(inspect):
     samples = [{"id": at, "scores": {"weirdness": {"value": at / 2}}} for at in (1, 2)]
-    with pytest.warns(DataWarning, match="which way 'weirdness' is better"):
-        assert read_table([inspect(model, samples) for model in "ab"]).higher_is_better
+    table = read_table([inspect(model, samples) for model in "ab"])
+    with pytest.warns(DataWarning, match="'weirdness', which could go either way"):
+        assert table.direction()
+    assert table.direction(False) is False  # and no warning, since the user has said it
 
 
 def test_arguments_make_tasks_if_they_change_the_questions(inspect, tmp_path):

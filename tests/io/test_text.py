@@ -171,6 +171,13 @@ def test_a_late_oddity_is_read_like_an_early_one(write):
     assert read_table(write(text.encode("cp1252"))).values[-1].tolist() == [1, 0.5]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
+@pytest.mark.parametrize("first", ["BM25", "ID3"])
+def test_a_header_may_start_as_a_picture_or_a_song_does(write, first, encoding):
+    text = f"{first},réseau\n0,1\n1,1\n0,0\n"
+    assert read_table(write(text.encode(encoding))).names == (first, "réseau")
+
+
 def test_labels_that_look_like_gaps_or_numbers_stay_labels(write):
     text = "id,region,a,b\n007,NA,0,1\n7,EU,1,1\n1.10,NA,1,0\n1.1,None,0,0\n"
     table = read_table(write(text), groups="region")
