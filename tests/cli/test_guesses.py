@@ -6,7 +6,7 @@ import pytest
 
 import ab_pymc as ab
 
-QUICK = ("--method", "direct", "--seed", 0, "--quiet")
+QUICK = ("--method", "direct", "--seed", 0, "--no-progress")
 NAMED = "Higher was taken as better, from the name 'correct'."
 
 
@@ -31,5 +31,5 @@ def test_a_direction_that_is_given_is_no_guess(run, named):
 def test_algorithms_has_its_guess_after_the_conclusion(run, tmp_path):
     path = tmp_path / "folds.csv"
     path.write_text("fold,svm,knn\n1,0.1,0.2\n2,0.15,0.22\n3,0.12,0.3\n")
-    said = " ".join(run("algorithms", path, "--no-check", "--quiet").stdout.split())
+    said = " ".join(run("algorithms", path, "--no-check", "--no-progress").stdout.split())
     assert said.endswith("Lower was taken as better, by assumption: nothing says so.")

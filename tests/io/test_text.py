@@ -56,7 +56,7 @@ SAVED = {
     "mean and deviation": CLEAN + "Mean,-0.25,0.58\nSD,1.09,0.52\n",
     "total": CLEAN + "\nTOTAL:,-0.75,1.75\n",
     "opening mean": CLEAN.replace("é\n", "é\nmean,-0.25,0.583\n"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
 }
@@ -110,7 +110,7 @@ def test_notes_say_what_was_read_and_left_out(write):
         ("0.1,0.5\n0.3,0.2\n0.4,0.1\n", "--no-header"),
         ("0,1\n1,1\n0,0\n", "--no-header"),
         (b"a,\x81\n0,1\n1,0\n", "--encoding"),
-        (gzip.compress(CLEAN.encode())[:-12], "cannot be read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),
         ("<html><table></table></html>", "web page"),
         (b"\x80\x04N.", "pickle"),
         (b"\x89HDF\r\n", "ab-pymc show"),
@@ -216,7 +216,9 @@ def test_bad_paths(path):
         read_table(path)
 
 
-@pytest.mark.parametrize("content", [CLEAN.encode("utf-16"), gzip.compress(CLEAN.encode())])
+@pytest.mark.parametrize(
+    "content", [CLEAN.encode("utf-16"), gzip.compress(CLEAN.encode(), mtime=0)]
+)
 def test_standard_input(monkeypatch, content):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
     table = read_table("-")
