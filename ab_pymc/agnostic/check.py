@@ -41,14 +41,31 @@ class _Fresh:
 
 def check_run(run: Run, risk: Floats, false_alarm: float, progressbar: bool) -> Check:
     """Check ``run``, whose draws of the risks the user sees as ``risk``."""
+    agreement = Agreement(run.diagnostics)
+    notes, fresh = compare_run(agreement, run, risk, progressbar)
+    beside = _beside(run, fresh, replace(run.sampling, progressbar=progressbar))
+    notes.append(_explain_bootstraps(run.problem, beside))
+    return agreement.verdict(false_alarm, beside=beside.iloc[run.ranking], notes=notes)
+
+
+def compare_run(
+    agreement: Agreement, run: Run, risk: Floats, progressbar: bool, epsilon: float | None = None
+) -> tuple[list[str], Floats]:
+    """Make every comparison. Return notes on those left out, and Pr(best) from the fresh draws.
+
+    ``epsilon`` is the precision of draws that someone else made. Those may have the right moments
+    in another shape, so their quantiles are always compared.
+    """
     sampling, names, exact = replace(run.sampling, progressbar=progressbar), run.names, run.exact
     # Chosen by the data alone: pairs chosen by these draws would be biased towards their errors.
     order = [int(column) for column in run.problem.column_order]
     pairs = [*combinations(order[:_LEADERS], 2), *((order[0], j) for j in order[_LEADERS:])]
     mean = exact.mean() if exact.moments_settle else None
-    cuts = np.quantile(risk, _LEVELS, axis=(0, 1)) if mean is None else np.empty((0, len(names)))
-    fresh = _fresh(run, sampling.branch("check"), cuts, [] if exact.has_pairs else pairs)
-    agreement, notes = Agreement(run.diagnostics), []
+    levels = _LEVELS if mean is None or epsilon else ()
+    cuts = np.quantile(risk, levels, axis=(0, 1)) if levels else np.empty((0, len(names)))
+    drawn_pairs = [] if exact.has_pairs else pairs
+    fresh = _fresh(run, sampling.branch("check"), cuts, drawn_pairs, epsilon or EPSILON)
+    notes = []
 
     def against_fresh(kind: str, quantity: str, hits: np.ndarray, between: Floats) -> None:
         nearest = np.clip(np.nan_to_num(hits.mean()), *between)
@@ -56,11 +73,11 @@ def check_run(run: Run, risk: Floats, false_alarm: float, progressbar: bool) -> 
 
     if mean is None:
         notes.append(f"{exact.why_no_moments} Quantiles of the risks were compared instead.")
-        for j, k in np.ndindex(len(names), len(_LEVELS)):
-            quantity, hits = f"{_LEVELS[k]:.0%} of {names[j]}", risk[..., j] <= cuts[k, j]
-            against_fresh("quantile", quantity, hits, fresh.below[:, k, j])
     else:
-        _compare_moments(agreement, run, risk, mean, pairs)
+        _compare_moments(agreement, run, risk, mean, pairs, epsilon or EPSILON)
+    for j, k in np.ndindex(len(names), len(levels)):
+        quantity, hits = f"{_LEVELS[k]:.0%} of {names[j]}", risk[..., j] <= cuts[k, j]
+        against_fresh("quantile", quantity, hits, fresh.below[:, k, j])
     for k, (i, j) in enumerate(pairs):
         quantity, wins = f"{names[i]} beats {names[j]}", run.beats(i, j)
         if exact.has_pairs:
@@ -71,18 +88,18 @@ def check_run(run: Run, risk: Floats, false_alarm: float, progressbar: bool) -> 
     best = Wins(run.regret)
     for j, name in enumerate(names):
         against_fresh("Pr(best)", name, best.shares(j), fresh.best[:, j])
-
-    beside = _beside(run, np.clip(run.prob_best, *fresh.best), sampling)
-    notes.append(_explain_bootstraps(run.problem, beside))
-    return agreement.verdict(false_alarm, beside=beside.iloc[run.ranking], notes=notes)
+    return notes, np.clip(best.prob_best(), *fresh.best)
 
 
-def _fresh(run: Run, sampling: Sampling, cuts: Floats, pairs: list[tuple[int, int]]) -> _Fresh:
+def _fresh(
+    run: Run, sampling: Sampling, cuts: Floats, pairs: list[tuple[int, int]], epsilon: float
+) -> _Fresh:
     """From draws made a chain at a time, so that they are never all held."""
     exact, values, tallies = run.exact, run.problem.table.values, []
     # A fresh risk is the best of each row plus what lies behind it, so it rounds at that scale.
     scales = 1e-12 * np.ptp(values, axis=0) + 64 * EPSILON * np.abs(values[0])
     margin = scales + scales[run.problem.column_order[0]]
+    blur = margin + 8 * epsilon * np.abs(values).max(axis=0) * (epsilon > EPSILON)
     for chain in range(sampling.chains):
         draws = draw_in_blocks(
             lambda rng, rows: Draws(*exact.fresh_draws(rng, rows.stop - rows.start)),
@@ -97,7 +114,7 @@ def _fresh(run: Run, sampling: Sampling, cuts: Floats, pairs: list[tuple[int, in
         tallies.append(
             (
                 [best, best + (regret[~settled] == 0).sum(axis=0) / len(regret)],
-                [[(risk <= cut + gap).mean(axis=0) for cut in cuts] for gap in (-margin, margin)],
+                [[(risk <= cut + gap).mean(axis=0) for cut in cuts] for gap in (-blur, blur)],
                 [
                     [
                         (regret[:, j] - regret[:, i] > margin[i] + margin[j]).mean()
@@ -111,12 +128,17 @@ def _fresh(run: Run, sampling: Sampling, cuts: Floats, pairs: list[tuple[int, in
 
 
 def _compare_moments(
-    agreement: Agreement, run: Run, risk: Floats, mean: Floats, pairs: list[tuple[int, int]]
+    agreement: Agreement,
+    run: Run,
+    risk: Floats,
+    mean: Floats,
+    pairs: list[tuple[int, int]],
+    epsilon: float,
 ) -> None:
     exact, names = run.exact, run.names
     columns = range(len(names))
     sd = np.sqrt([exact.covariance([j], [j]).item() for j in columns])
-    rounding = 8 * EPSILON * (np.abs(mean) + sd) + [run.rounding(mean[j], j) for j in columns]
+    rounding = 8 * epsilon * (np.abs(mean) + sd) + [run.rounding(mean[j], j) for j in columns]
     for j, name in enumerate(names):
         agreement.mean("mean", name, risk[..., j], mean[j], sd=sd[j], rounding=rounding[j])
     for i, j in [*zip(columns, columns, strict=True), *pairs]:

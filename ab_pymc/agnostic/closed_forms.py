@@ -14,6 +14,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -82,6 +83,10 @@ class ClosedForm(ABC):
 
     def quantile(self, column: int, level: float) -> float | None:
         """One risk's exact quantile, or None if it has no formula."""
+        return None
+
+    def marginal(self, column: int) -> Any:
+        """One risk's SciPy distribution, or None if it has no formula."""
         return None
 
     def beyond(self, first: int, second: int, rope: float) -> tuple[float, float]:
@@ -224,6 +229,14 @@ class DirichletForm(_Weighted):
             sign_probabilities(sizes * (differences - rope), masses)[1],
         )
 
+    def marginal(self, column: int) -> Any:
+        from scipy import stats
+
+        low, high = (self._rows[:, column] == bound for bound in self._bounds)
+        a, b = (self._masses @ at + self._strength / 2 for at in (high, low))
+        is_beta = (self._sizes == 1).all() and (low != high).all() and a * b > 0
+        return stats.beta(a, b, self._bounds[0], np.ptp(self._bounds)) if is_beta else None
+
     def _all_below(self, rope: float) -> Floats:
         at_low, at_high = (self._rows == bound for bound in self._bounds)
         if rope or not ((self._sizes == 1).all() and (at_low | at_high).all()):
@@ -342,6 +355,12 @@ class StudentForm(ClosedForm):
             self.df, level
         )
         return float(self._origin[column] + (self._centre[column] + step))
+
+    def marginal(self, column: int) -> Any:
+        from scipy import stats
+
+        scale = np.sqrt(self.scale_matrix([column], [column]).item())
+        return stats.t(self.df, self._origin[column] + self._centre[column], scale)
 
     def beyond(self, first: int, second: int, rope: float) -> tuple[float, float]:
         # From the differences of the rows: two close predictors have nearly equal entries in T.

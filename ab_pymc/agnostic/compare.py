@@ -37,6 +37,8 @@ def compare(
     chains: int = CHAINS,
     random_seed: arguments.Seed = None,
     progressbar: bool = True,
+    tune: int | None = None,
+    target_accept: float | None = None,
 ) -> Comparison:
     """How probable it is that each predictor is truly the best, given its loss on each example.
 
@@ -68,6 +70,9 @@ def compare(
         The same seed gives the same answer. The result records the seed, given or not.
     progressbar
         Whether to show progress on standard error.
+    tune, target_accept
+        For MCMC: the tuning steps in each chain, by default 400, and the acceptance rate that they
+        aim at, by default 0.8, or 0.95 where the posterior has long tails.
 
     Raises
     ------
@@ -84,7 +89,7 @@ def compare(
     ['f1', 'f2']
     """
     arguments.choice("method", method, METHODS)
-    sampling = Sampling.of(draws, chains, random_seed, progressbar)
+    sampling = Sampling.of(draws, chains, random_seed, progressbar, tune, target_accept)
     problem = Problem.of(losses, higher_is_better, prior_strength, bounds, ess_ratio, groups, model)
     run = _run(problem, sampling, method)
     leader_doubts = _doubts_about_leaders(run)

@@ -30,6 +30,19 @@ def assumption_blocks(run: Run, *, reading: bool = True) -> list[Block]:
 
     ``reading`` is whether to say how the table was read, which a paper has no use for.
     """
+    settings = run.settings
+    draws = f"{settings['chains']} x {settings['draws']:,} draws, seed {settings['random_seed']}"
+    method = "MCMC (NUTS on the PyMC model)" if run.method == "mcmc" else "Direct"
+    return [
+        *problem_blocks(run, reading=reading),
+        Paragraph(f"{method}, {draws}.", "Method"),
+        *diagnostics_blocks(run.diagnostics),
+        *(Paragraph(note, "Note") for note in run.notes if not is_guess(note)),
+    ]
+
+
+def problem_blocks(run: Run, *, reading: bool = True) -> list[Block]:
+    """The data, the direction, and the model with its prior."""
     settings, problem = run.settings, run.problem
     rows = counted(len(problem.table.values), "row")
     size = f"{counted(len(problem.names), 'predictor')} on {rows}"
@@ -40,15 +53,10 @@ def assumption_blocks(run: Run, *, reading: bool = True) -> list[Block]:
     direction = (
         "Higher is better: scores." if problem.higher_is_better else "Lower is better: losses."
     )
-    draws = f"{settings['chains']} x {settings['draws']:,} draws, seed {settings['random_seed']}"
-    method = "MCMC (NUTS on the PyMC model)" if run.method == "mcmc" else "Direct"
     return [
         Paragraph(" ".join([f"{size}.", *(run.problem.table.notes if reading else ())]), "Data"),
         Paragraph(direction, "Direction"),
         Paragraph(_model_text(settings), "Model"),
-        Paragraph(f"{method}, {draws}.", "Method"),
-        *diagnostics_blocks(run.diagnostics),
-        *(Paragraph(note, "Note") for note in run.notes if not is_guess(note)),
     ]
 
 

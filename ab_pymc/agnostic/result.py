@@ -24,6 +24,7 @@ from ab_pymc.blocks import Block, Displayed
 from ab_pymc.errors import InputError, warn
 from ab_pymc.inference.agreement import Check
 from ab_pymc.inference.diagnostics import Diagnostics
+from ab_pymc.inference.given import AnyDraws, VarNames, refuse_names_without_draws
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.inference.significance import FALSE_ALARM
 from ab_pymc.tables.table import Table
@@ -170,12 +171,33 @@ class Comparison(Displayed):
         run = self._run
         return run.posterior.to_arviz(replace(run.sampling, progressbar=False), run.method)
 
-    def check(self, *, false_alarm: float = FALSE_ALARM, progressbar: bool = True) -> Check:
+    def check(
+        self,
+        *,
+        idata: AnyDraws | None = None,
+        var_names: VarNames = None,
+        false_alarm: float = FALSE_ALARM,
+        progressbar: bool = True,
+    ) -> Check:
         """Compare the draws with exact results and with independent direct draws.
 
         Both start from the table's raw rows, and share no step with the run. Correct draws fail
         with probability at most ``false_alarm``, however large the table.
+
+        Parameters
+        ----------
+        idata
+            Anyone's draws, to be judged in place of this result's: a DataTree, or
+            ``{"risk": array}`` of chains by draws by predictors.
+        var_names
+            What those draws call the risks, if not ``"risk"``: ``{"risk": "r"}``, or
+            ``{"risk": ["r_a", "r_b"]}`` with a variable for each predictor.
         """
+        if idata is not None:
+            from ab_pymc.agnostic.given_check import check_given  # here, as it loads scipy.stats
+
+            return check_given(self._run, idata, var_names, false_alarm, progressbar)
+        refuse_names_without_draws(var_names)
         risk = self.idata["posterior"]["risk"].to_numpy()
         return check_run(self._run, risk, false_alarm, progressbar)
 
@@ -288,7 +310,10 @@ def restored(
         settings["bounds"] and tuple(settings["bounds"]),
         settings["ess_ratio"],
     )
-    sampling = Sampling(settings["draws"], settings["chains"], settings["random_seed"], False)
+    tuning = settings.get("tune"), settings.get("target_accept")
+    sampling = Sampling(
+        settings["draws"], settings["chains"], settings["random_seed"], False, *tuning
+    )
     if not risk.shape == regret.shape == (sampling.chains, sampling.draws, len(table.names)):
         raise ValueError("its draws do not match its settings")
     sampled = None if chains is None else Chains(*chains)

@@ -94,6 +94,7 @@ class Run:
     @property
     def settings(self) -> dict[str, Any]:
         problem, sampling = self.problem, self.sampling
+        tuning = {"tune": sampling.tune, "target_accept": sampling.target_accept}
         return {
             "higher_is_better": problem.higher_is_better,
             "model": problem.model,
@@ -104,6 +105,7 @@ class Run:
             "draws": sampling.draws,
             "chains": sampling.chains,
             "random_seed": sampling.seed,
+            **{name: value for name, value in tuning.items() if value is not None},
         }
 
     @property

@@ -14,7 +14,7 @@ from ab_pymc import __version__
 from ab_pymc.cli.common import BAD_INPUT, INTERRUPTED, collecting_warnings, tell
 from ab_pymc.errors import InputError
 
-_COMMANDS = ["compare", "show", "algorithms", "conjugate", "validate", "calibrate"]
+_COMMANDS = ["compare", "show", "check", "algorithms", "conjugate", "validate", "calibrate"]
 _CLOSED = "The output was closed before all of it was written."
 
 

@@ -42,6 +42,18 @@ sampling_options = options(
     seed_option,
     progress_option,
 )
+tuning_options = options(
+    click.option("--tune", type=int, help="Tuning steps in each chain.  [default: 400]"),
+    click.option("--target-accept", type=float, help="The acceptance rate that tuning aims at."),
+)
+var_names_option = click.option(
+    "--var-name",
+    "var_names",
+    multiple=True,
+    metavar="OURS=YOURS",
+    callback=lambda _, __, pairs: _by_our_name(pairs),
+    help="What your draws call a variable. Repeat it for a variable in several parts.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 check_option = click.option(
     "--check/--no-check", default=True, help="Check the draws against other routes (default)."
@@ -84,6 +96,15 @@ def exit_unless(passed: bool) -> None:
     """End with the status of a failed check, unless it passed."""
     if not passed:
         raise click.exceptions.Exit(CHECK_FAILED)
+
+
+def _by_our_name(pairs: tuple[str, ...]) -> dict[str, Any]:
+    names: dict[str, list[str]] = {}
+    for ours, equals, yours in (pair.partition("=") for pair in pairs):
+        if not equals:
+            raise click.BadParameter(f"give our name and yours, as risk={ours} or p={ours}.")
+        names.setdefault(ours, []).append(yours)
+    return {ours: yours if yours[1:] else yours[0] for ours, yours in names.items()}
 
 
 def _plain(value: Any) -> Any:

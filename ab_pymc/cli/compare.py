@@ -5,25 +5,32 @@ from typing import Any
 
 import click
 
-from ab_pymc.cli.common import sampling_options
+from ab_pymc.cli.common import options, sampling_options, tuning_options
 from ab_pymc.cli.outputs import Outputs, output_options, typed_command
 from ab_pymc.cli.reading import read_files, reading_options
 from ab_pymc.errors import InputError
 
+problem_options = options(
+    click.option(
+        "--higher-is-better/--lower-is-better",
+        default=None,
+        help="Scores, or losses. By default what the file says, and otherwise losses.",
+    ),
+    click.option(
+        "--model",
+        type=click.Choice(["dirichlet", "t", "bootstrap"]),
+        default="dirichlet",
+        show_default=True,
+        help="The distribution over the risks; bootstrap is Efron's.",
+    ),
+    click.option("--prior-strength", type=float, help="Imaginary examples: 4 with bounds, else 0."),
+    click.option("--bounds", type=(float, float), metavar="LOW HIGH", help="The possible values."),
+    click.option("--ess-ratio", default=1.0, show_default=True, help="What each row counts for."),
+)
+
 
 @click.command("compare", short_help="Which predictor is best, from a table of losses or scores.")
-@click.option(
-    "--higher-is-better/--lower-is-better",
-    default=None,
-    help="Scores, or losses. By default what the file says, and otherwise losses.",
-)
-@click.option(
-    "--model",
-    type=click.Choice(["dirichlet", "t", "bootstrap"]),
-    default="dirichlet",
-    show_default=True,
-    help="The distribution over the risks; bootstrap is Efron's.",
-)
+@problem_options
 @click.option(
     "--method",
     type=click.Choice(["auto", "mcmc", "direct"]),
@@ -31,10 +38,8 @@ from ab_pymc.errors import InputError
     show_default=True,
     help="Two ways to the same distribution; auto is MCMC unless the table is too large.",
 )
-@click.option("--prior-strength", type=float, help="Imaginary examples: 4 with bounds, else 0.")
-@click.option("--bounds", type=(float, float), metavar="LOW HIGH", help="The possible values.")
-@click.option("--ess-ratio", default=1.0, show_default=True, help="What each row counts for.")
 @sampling_options
+@tuning_options
 @output_options
 @click.option("--save", metavar="FILE.nc", help="Save the result, for ArviZ and the show command.")
 @reading_options

@@ -12,6 +12,8 @@ from ab_pymc.cli.common import (
     options,
     print_json,
     sampling_options,
+    tuning_options,
+    var_names_option,
 )
 from ab_pymc.errors import InputError
 
@@ -53,7 +55,10 @@ _shared = options(
     click.option("--plot", metavar="FILE", help="Save the plot (.png, .svg or .pdf)."),
     check_option,
     click.option("--evidence", is_flag=True, help="Check the log evidence too, by SMC."),
+    click.option("--idata", metavar="DRAWS.nc", help="Check these draws, in place of our own."),
+    var_names_option,
     sampling_options,
+    tuning_options,
     json_option,
 )
 
@@ -132,6 +137,10 @@ def _run(
     plot: str | None,
     check: bool,
     evidence: bool,
+    idata: str | None,
+    var_names: dict[str, Any],
+    tune: int | None,
+    target_accept: float | None,
     draws: int,
     chains: int,
     random_seed: int | None,
@@ -145,29 +154,39 @@ def _run(
     from ab_pymc.inference.diagnostics import diagnostics_blocks, diagnostics_json
     from ab_pymc.inference.sampling import Sampling
 
-    if evidence and not check:
-        raise InputError("--evidence is part of the check. Leave out --no-check.")
-    problem = getattr(conjugate, family)(**parameters)._problem(**data)
-    sampling = Sampling.of(draws, chains, random_seed, progressbar)
+    if (evidence or idata) and not check:
+        flag = "--idata" if idata else "--evidence"
+        raise InputError(f"{flag} is part of the check. Leave out --no-check.")
+    prior = getattr(conjugate, family)(**parameters)
+    problem = prior._problem(**data)
+    sampling = Sampling.of(draws, chains, random_seed, progressbar, tune, target_accept)
+    verdict = None
+    if idata or var_names:
+        from ab_pymc.io.draws import read_draws
+
+        given = read_draws(idata) if idata else None
+        verdict = prior.check(**data, idata=given, var_names=var_names, evidence=evidence)
     blocks, content = problem.blocks(probability), problem.json(probability)
     if plot is not None:
         _check_plot_path(plot)
     if not as_json:  # the exact answer need not wait for the sampler
         print_blocks(blocks)
-    fit = problem.fit(sampling) if check else None
-    verdict = None if fit is None else fit.check(evidence)
+    fit = problem.fit(sampling) if check and verdict is None else None
+    verdict = verdict if fit is None else fit.check(evidence)
     if as_json:
         content["seed"] = None if fit is None else sampling.seed
         content["diagnostics"] = diagnostics_json(None if fit is None else fit.diagnostics)
         print_json(content | {"check": None if verdict is None else check_json(verdict)})
     elif verdict is not None:
         click.echo()
-        print_blocks([*check_blocks(verdict), *diagnostics_blocks(verdict.diagnostics)])
+        print_blocks([*check_blocks(verdict), *diagnostics_blocks(fit and fit.diagnostics)])
     if plot is not None:
         from ab_pymc.plots.conjugate import plot_update
         from ab_pymc.plots.figures import save_figure
 
-        save_figure(plot_update(problem, fit), plot)
+        save_figure(
+            verdict.plot() if idata and verdict is not None else plot_update(problem, fit), plot
+        )
     exit_unless(verdict is None or verdict.passed)
 
 

@@ -1,13 +1,19 @@
-"""MCMC draws against the closed form, with the Bayesian bootstrap beside them."""
+"""Our draws or anyone's against the closed form, with the Bayesian bootstrap beside ours."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ab_pymc.arguments import Floats
 from ab_pymc.conjugate.marginals import Marginal, has_moment, mean
-from ab_pymc.inference.agreement import Agreement
+from ab_pymc.conjugate.slips import MISNAMED, slipped_posteriors
+from ab_pymc.errors import InputError
+from ab_pymc.inference import judging
+from ab_pymc.inference.agreement import Agreement, Check, Panel
+from ab_pymc.inference.given import AnyDraws, GivenDraws, VarNames
 from ab_pymc.wording import listed
 
 _LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
@@ -32,6 +38,44 @@ def compare_draws(
     for name, (values, exact) in probes.items():
         _compare_quantiles(agreement, "dependence", name, values.reshape(shape), exact)
     return _heavy_tail_notes(marginals)
+
+
+def check_given(problem: Any, idata: AnyDraws, var_names: VarNames, false_alarm: float) -> Check:
+    """Judge anyone's draws by the posterior of a ``Conditioning``."""
+    given, notes = judging.without_copies(GivenDraws.of(idata, problem.layout(), var_names))
+    parameters = {name: x.reshape(-1, *x.shape[2:]) for name, x in given.variables.items()}
+
+    def quantities_of(draws: Mapping[str, Floats]) -> dict[str, Floats]:
+        return {n: x.reshape(given.shape) for n, x in problem.posterior._quantities(draws).items()}
+
+    def judge(posterior: Any, draws: Mapping[str, Floats] = parameters) -> Check:
+        quantities, marginals = quantities_of(draws), posterior.marginals
+        agreement = Agreement(judging.diagnose_given(given, quantities))
+        named = dict(zip(quantities, marginals.values(), strict=True))  # a slip may lose the names
+        for name, values in quantities.items():
+            low, high = named[name].support()
+            if not (inside := (values >= low) & (values <= high)).all():
+                agreement.probability("support", f"{name}, from {low:g} to {high:g}", inside, 1.0)
+        told = compare_draws(agreement, quantities, named, posterior._probes(draws))
+        return agreement.verdict(false_alarm, notes=told)
+
+    def slips() -> Iterator[judging.Slip]:
+        for words, other in slipped_posteriors(problem.prior, problem.data):
+            yield words, partial(judge, other)
+        for name, words, change in MISNAMED:
+            if name in parameters and np.isfinite(changed := change(parameters[name])).all():
+                yield words, partial(judge, problem.posterior, parameters | {name: changed})
+
+    with np.errstate(all="ignore"):  # wrong draws may lie where the formulas have no value
+        try:
+            quantities, marginals = quantities_of(parameters), problem.posterior.marginals
+        except np.linalg.LinAlgError:
+            raise InputError("Some draws of 'precision' are singular matrices.") from None
+        check = judge(problem.posterior)
+        failed = " ".join(check.table.loc[~check.table["passed"], "quantity"])
+        shown = sorted(marginals, key=lambda name: name not in failed)[: judging.MOST_PANELS]
+        panels = {name: Panel(quantities[name], marginals[name]) for name in shown}
+        return judging.explained(check, given, notes, slips(), panels)
 
 
 def _compare_moments(agreement: Agreement, name: str, values: Floats, exact: Marginal) -> None:

@@ -23,9 +23,11 @@ from ab_pymc.errors import InputError
 from ab_pymc.inference.agreement import Check
 from ab_pymc.inference.datatree import Groups, as_datatree, refuse_if_too_large
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose
+from ab_pymc.inference.given import AnyDraws, VarNames, refuse_names_without_draws
 from ab_pymc.inference.modelling import new_model
 from ab_pymc.inference.sampler import sample_nuts
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
+from ab_pymc.inference.significance import FALSE_ALARM
 from ab_pymc.inference.smc import EvidenceAgreement, log_evidence_runs
 
 if TYPE_CHECKING:
@@ -117,10 +119,15 @@ class Family(ABC):
         chains: int = CHAINS,
         random_seed: Seed = None,
         progressbar: bool = True,
+        tune: int | None = None,
+        target_accept: float | None = None,
         **named: Any,
     ) -> DataTree:
-        """Sample :meth:`model` by NUTS. For more than the posterior, see :meth:`to_arviz`."""
-        sampling = Sampling.of(draws, chains, random_seed, progressbar)
+        """Sample :meth:`model` by NUTS. For more than the posterior, see :meth:`to_arviz`.
+
+        By default each chain first takes 400 steps to ``tune``, with a ``target_accept`` of 0.95.
+        """
+        sampling = Sampling.of(draws, chains, random_seed, progressbar, tune, target_accept)
         return self._problem(*data, **named).fit(sampling).idata
 
     def to_arviz(
@@ -130,6 +137,8 @@ class Family(ABC):
         chains: int = CHAINS,
         random_seed: Seed = None,
         progressbar: bool = True,
+        tune: int | None = None,
+        target_accept: float | None = None,
         **named: Any,
     ) -> DataTree:
         """The draws of :meth:`sample`, with all that ArviZ needs to criticise the model.
@@ -137,7 +146,7 @@ class Family(ABC):
         The further groups are ``prior``, the two predictive ones, ``log_likelihood`` and
         ``log_prior``. ``az.loo`` leaves out one observation at a time, so give the data one by one.
         """
-        sampling = Sampling.of(draws, chains, random_seed, progressbar)
+        sampling = Sampling.of(draws, chains, random_seed, progressbar, tune, target_accept)
         problem = self._problem(*data, **named)
         size = problem.data[self._OBSERVED].size
         refuse_if_too_large(sampling.total, size, "observed values", "Ask for fewer draws.")
@@ -150,11 +159,16 @@ class Family(ABC):
     def check(
         self,
         *data: Any,
+        idata: AnyDraws | None = None,
+        var_names: VarNames = None,
+        false_alarm: float = FALSE_ALARM,
         evidence: bool = False,
         draws: int = DRAWS,
         chains: int = CHAINS,
         random_seed: Seed = None,
         progressbar: bool = True,
+        tune: int | None = None,
+        target_accept: float | None = None,
         **named: Any,
     ) -> Check:
         """Sample :meth:`model` by NUTS and compare the draws with the closed form.
@@ -162,10 +176,21 @@ class Family(ABC):
         Means, variances and quantiles are compared, or quantiles alone under heavy tails. The
         Bayesian bootstrap is shown beside them. With ``evidence=True``, the log evidence that
         sequential Monte Carlo estimates is compared with the exact one too.
+
+        Given ``idata``, anyone's draws are judged instead, and nothing is sampled. That is a
+        DataTree, or arrays of chains by draws under the parameters' names, as ``{"p": draws}``.
+        ``var_names`` gives your own name for each parameter, as ``{"p": "theta"}``. Correct draws
+        fail with probability at most ``false_alarm``.
         """
-        sampling = Sampling.of(draws, chains, random_seed, progressbar)
+        sampling = Sampling.of(draws, chains, random_seed, progressbar, tune, target_accept)
         evidence = arguments.flag("evidence", evidence)
-        return self._problem(*data, **named).fit(sampling).check(evidence)
+        problem = self._problem(*data, **named)
+        if idata is None:
+            refuse_names_without_draws(var_names)
+            return problem.fit(sampling).check(evidence, false_alarm)
+        if evidence:
+            raise InputError("Draws of the posterior do not show the evidence. Leave evidence out.")
+        return checking.check_given(problem, idata, var_names, false_alarm)
 
     def plot(
         self,
@@ -347,6 +372,12 @@ class Conditioning:
         diagnostics.warn()
         return Fit(self, sampling, idata, parameters, quantities, diagnostics)
 
+    def layout(self) -> dict[str, list[list[str]]]:
+        """The labels along each parameter's own axes. A family has at most one kind of label."""
+        labels = next(iter(self.posterior._coords().values()), [])
+        one = self.posterior._draw(np.random.default_rng(0), 1)
+        return {name: [labels] * (one[name].ndim - 1) for name in self.prior._PARAMETERS}
+
     def blocks(self, probability: float) -> list[Block]:
         """Prior, posterior and evidence, then a summary of each marginal."""
         rows = []
@@ -388,7 +419,7 @@ class Fit:
     quantities: Points
     diagnostics: Diagnostics
 
-    def check(self, evidence: bool = False) -> Check:
+    def check(self, evidence: bool = False, false_alarm: float = FALSE_ALARM) -> Check:
         """Judge the run, and if ``evidence`` is set also an estimate of the log evidence by SMC."""
         problem, agreement = self.problem, EvidenceAgreement(self.diagnostics)
         posterior, sampling = problem.posterior, self.sampling
@@ -400,9 +431,11 @@ class Fit:
         size = min(sampling.total, checking.MOST_BOOTSTRAP_DRAWS)
         bootstrap = posterior._bootstrap(problem.data, sampling.rng("bootstrap"), size)
         if not bootstrap:
-            return agreement.verdict(notes=notes)
+            return agreement.verdict(false_alarm, notes=notes)
         beside = checking.beside(marginals, self.quantities, bootstrap)
-        return agreement.verdict(beside=beside, notes=[checking.BOOTSTRAP_NOTE, *notes])
+        return agreement.verdict(
+            false_alarm, beside=beside, notes=[checking.BOOTSTRAP_NOTE, *notes]
+        )
 
 
 def _unflattened(logs: Floats, sampling: Sampling) -> Floats:

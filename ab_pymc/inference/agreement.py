@@ -1,18 +1,26 @@
 """Do these draws agree with another route to the same answer? Every ``check()`` asks here."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import special
 
 from ab_pymc import arguments
+from ab_pymc.arguments import Floats
 from ab_pymc.blocks import Block, Displayed, Grid, Paragraph, number_texts
+from ab_pymc.errors import InputError
 from ab_pymc.inference.diagnostics import Diagnostics, effective_draws
 from ab_pymc.inference.significance import FALSE_ALARM, binomial_z, student_z, two_sample_z, z_limit
 from ab_pymc.wording import counted
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # With fewer effective draws than this almost nothing could fail, so nothing counts as a pass.
 MIN_EFFECTIVE_DRAWS = 50
@@ -20,8 +28,18 @@ MIN_EFFECTIVE_DRAWS = 50
 # effective draws.
 _DRAWS_PER_DEGREE = 10
 
+POWER = 1.2816  # an error this many standard errors past the limit is caught nine times in ten
+
 _MOST_FAILURES = 8
 _MOST_BESIDE = 5
+
+
+class Panel(NamedTuple):
+    """One quantity's draws, and the SciPy distribution that they should have."""
+
+    draws: Floats
+    exact: Any
+    source: str = "exact"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,6 +64,10 @@ class Check(Displayed):
         What was not compared, and why a gap in ``beside`` is expected.
     diagnostics
         The diagnostics of the MCMC run, if there was one.
+    slips
+        For draws given as ``idata`` that fail: the common mistakes that would explain them.
+    obstacle
+        Why such draws cannot be judged, besides being too few.
     """
 
     table: pd.DataFrame
@@ -55,11 +77,30 @@ class Check(Displayed):
     beside: pd.DataFrame | None = None
     notes: tuple[str, ...] = ()
     diagnostics: Diagnostics | None = None
+    slips: tuple[str, ...] = ()
+    obstacle: str | None = None
+    _panels: dict[str, Panel] | None = None
 
     @property
     def passed(self) -> bool:
         """Whether every comparison agrees, on enough draws for that to mean something."""
-        return bool(self.table["passed"].all() and self.effective_draws >= MIN_EFFECTIVE_DRAWS)
+        can_judge = self.effective_draws >= MIN_EFFECTIVE_DRAWS and self.obstacle is None
+        return bool(self.table["passed"].all() and can_judge)
+
+    @property
+    def smallest_error(self) -> float:
+        """The least shift of a mean, in posterior standard deviations, that fails 9 times in 10."""
+        degrees = _degrees(self.effective_draws, self.diagnostics)
+        critical = -special.stdtrit(degrees, special.ndtr(-self.limit))
+        return float((critical + POWER) / np.sqrt(self.effective_draws))
+
+    def plot(self) -> Figure:
+        """Draw the draws that were given as ``idata`` against the exact distribution."""
+        from ab_pymc.plots.verdict import plot_verdict
+
+        if not self._panels:
+            raise InputError("Only a check of varying draws that were given as idata has a plot.")
+        return plot_verdict(self)
 
     def __bool__(self) -> bool:
         return self.passed
@@ -114,8 +155,7 @@ class Agreement:
         gap = float(errors.mean())
         excess = max(abs(gap) - rounding, 0.0)
         ratio = excess / mcse if mcse > 0 else (np.inf if excess else 0.0)
-        degrees = ess if self.diagnostics is None else ess / _DRAWS_PER_DEGREE
-        z = float(student_z(np.copysign(ratio, gap), max(degrees, 2)))
+        z = float(student_z(np.copysign(ratio, gap), _degrees(ess, self.diagnostics)))
         self._rows.append(_Row(kind, quantity, against, exact + gap, exact, mcse, z, ess))
 
     def probability(
@@ -187,6 +227,10 @@ class Agreement:
         return float(hits.mean()), ess
 
 
+def _degrees(ess: float, diagnostics: Diagnostics | None) -> float:
+    return max(ess if diagnostics is None else ess / _DRAWS_PER_DEGREE, 2)
+
+
 def check_blocks(check: Check) -> list[Block]:
     """The verdict, what was compared with what, the worst failures, and the routes beside."""
     groups = check.table.groupby(["kind", "against"], sort=False)
@@ -213,6 +257,7 @@ def check_blocks(check: Check) -> list[Block]:
             for row in failures.head(_MOST_FAILURES).itertuples()
         ]
         blocks.append(Grid(["disagrees", "estimate", "reference", "gap"], rows))
+    blocks += [Paragraph(slip, "Fits", "strong") for slip in check.slips]
     if check.beside is not None:
         shown = check.beside.head(_MOST_BESIDE)
         # Probabilities line up best with fixed decimals; anything else may be on any scale.
@@ -233,6 +278,9 @@ def check_json(check: Check) -> dict[str, Any]:
         "failures": check.table[~check.table["passed"]].to_dict("records"),
         "beside": None if check.beside is None else check.beside.to_dict(),
         "notes": list(check.notes),
+        "effective_draws": check.effective_draws,
+        "smallest_error": check.smallest_error,
+        "slips": list(check.slips),
     }
 
 
@@ -245,6 +293,8 @@ def _verdict(check: Check) -> Block:
     )
     if failed:
         text = f"Check FAILED: {failed:,} of {total} not {rule}. Do not trust these draws."
+    elif check.obstacle:
+        text = f"Check inconclusive: {check.obstacle}, so these draws cannot be judged."
     elif not check.passed:
         text = (
             f"Check inconclusive: {check.effective_draws:.0f} effective draws are too few to show "

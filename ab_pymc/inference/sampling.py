@@ -1,7 +1,7 @@
 """How much to draw and from which seed: the settings that every method shares."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -22,16 +22,33 @@ class Sampling:
     chains: int
     seed: int
     progressbar: bool
+    # Only for MCMC, and None unless the user gave them: each model has defaults that suit it.
+    tune: int | None = None
+    target_accept: float | None = None
 
     @classmethod
-    def of(cls, draws: int, chains: int, random_seed: arguments.Seed, progressbar: bool) -> Self:
-        """Validate the four arguments that every public sampling function takes."""
+    def of(
+        cls,
+        draws: int,
+        chains: int,
+        random_seed: arguments.Seed,
+        progressbar: bool,
+        tune: int | None = None,
+        target_accept: float | None = None,
+    ) -> Self:
+        """Validate the arguments that the public sampling functions share."""
+        if tune is not None:
+            tune = arguments.whole_number("tune", tune, at_most=MAX_DRAWS)
+        if target_accept is not None:
+            target_accept = arguments.number("target_accept", target_accept, above=0, below=1)
         chains = arguments.whole_number("chains", chains, at_least=1, at_most=MAX_CHAINS)
         return cls(
             draws=arguments.whole_number("draws", draws, at_least=1, at_most=MAX_DRAWS // chains),
             chains=chains,
             seed=arguments.seed(random_seed),
             progressbar=arguments.flag("progressbar", progressbar),
+            tune=tune,
+            target_accept=target_accept,
         )
 
     @property
@@ -47,8 +64,7 @@ class Sampling:
 
     def branch(self, *purpose: str | int) -> Self:
         """The same settings for a run that must be independent of this one."""
-        seed = int(self.rng(*purpose).integers(2**63))
-        return type(self)(self.draws, self.chains, seed, self.progressbar)
+        return replace(self, seed=int(self.rng(*purpose).integers(2**63)))
 
 
 def available_cores() -> int:

@@ -1,0 +1,159 @@
+"""Draws that someone else made, as validated arrays of chains by draws."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from ab_pymc import arguments
+from ab_pymc.arguments import Floats
+from ab_pymc.errors import InputError
+from ab_pymc.inference.sampler import MIN_DRAWS
+from ab_pymc.tables.choices import quoted
+from ab_pymc.tables.labels import name_order
+from ab_pymc.wording import counted
+
+if TYPE_CHECKING:
+    from xarray import DataArray, Dataset, DataTree
+
+# ArviZ's tree, one of its groups, or arrays of (chain, draw, ...) by name.
+type AnyDraws = DataTree | Dataset | Mapping[str, Any]
+# For each of our names, the user's own: one variable, or one for each element.
+type VarNames = Mapping[str, str | Sequence[str]] | str | None
+# For each variable, the labels along each of its own axes.
+type Layout = Mapping[str, Sequence[Sequence[Any]]]
+
+_CHAIN, _DRAW = {"chain", "chains"}, {"draw", "draws", "iteration", "iter", "sample", "step"}
+_DIVERGING = ("diverging", "divergent", "divergent__", "numerical_error")
+
+
+@dataclass(frozen=True, eq=False)
+class GivenDraws:
+    """``variables`` are (chain, draw, ...). ``epsilon`` is the precision that they came in."""
+
+    variables: dict[str, Floats]
+    diverging: Floats | None
+    epsilon: float
+
+    @classmethod
+    def of(cls, idata: AnyDraws, layout: Layout, var_names: VarNames = None) -> Self:
+        """Find each variable, match its labels, and refuse by name whatever cannot be judged."""
+        held, names = _held(idata), _names(var_names, list(layout))
+        variables, epsilon = {}, float(np.finfo(float).eps)
+        for ours, axes in layout.items():
+            theirs = names.get(ours, ours)
+            parts = [theirs] if isinstance(theirs, str) else list(theirs)
+            if missing := [name for name in parts if name not in held]:
+                raise InputError(
+                    f"The draws have no variable {missing[0]!r}, only {quoted(held, 12) or 'none'}."
+                    f" Say which of them is {ours!r}, with var_names={{{ours!r}: ...}} "
+                    f"(--var-name {ours}=...)."
+                )
+            if any(getattr(held[name], "dtype", None) == np.float32 for name in parts):
+                epsilon = float(np.finfo(np.float32).eps)
+            if isinstance(theirs, str):
+                variables[ours] = _array(theirs, held[theirs], axes)
+            else:
+                variables[ours] = _stacked(ours, {n: _array(n, held[n], ()) for n in parts}, axes)
+        _refuse_unequal(variables)
+        flags = next((held[name] for name in _DIVERGING if name in held), None)
+        return cls(variables, None if flags is None else np.asarray(flags, dtype=float), epsilon)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of chains, and of draws in each."""
+        return next(iter(self.variables.values())).shape[:2]
+
+
+def refuse_names_without_draws(var_names: VarNames) -> None:
+    """Or our own draws would be checked, and pass for the user's."""
+    if var_names:
+        raise InputError("var_names names the variables of your own draws. Give those as idata.")
+
+
+def _held(idata: Any) -> dict[str, Any]:
+    """Every variable by name. A risk that was drawn forward is in ``posterior_predictive``."""
+    import xarray as xr
+
+    if isinstance(idata, str | os.PathLike):
+        raise InputError(f"To check the draws in a file, give az.from_netcdf({str(idata)!r}).")
+    if not isinstance(idata, Mapping):
+        raise InputError(
+            "The draws must be ArviZ's DataTree, or a dict of arrays by name, such as "
+            f"{{'p': draws}}, not a {type(idata).__name__}."
+        )
+    groups = [idata.get(name) for name in ("sample_stats", "posterior_predictive", "posterior")]
+    held: dict[str, Any] = {}
+    for group in (idata, *groups):
+        variables = getattr(group, "data_vars", group if isinstance(group, Mapping) else {})
+        held |= {
+            str(n): x for n, x in variables.items() if not isinstance(x, Mapping | xr.DataTree)
+        }
+    return held
+
+
+def _names(var_names: VarNames, ours: list[str]) -> Mapping[str, str | Sequence[str]]:
+    if isinstance(var_names, str) and len(ours) == 1:
+        return {ours[0]: var_names}
+    if var_names is None or (isinstance(var_names, Mapping) and set(var_names) <= set(ours)):
+        return var_names or {}
+    raise InputError(
+        f"var_names must give your name for each of ours ({quoted(ours)}), such as "
+        f"{{{ours[0]!r}: 'theta'}}, not {var_names!r}."
+    )
+
+
+def _array(name: str, value: Any, axes: Sequence[Sequence[Any]]) -> Floats:
+    own = tuple(map(len, axes))
+    value, labelled = _by_dimension(name, value, axes) if hasattr(value, "dims") else (value, False)
+    array = arguments.finite_array(name, value)
+    if array.ndim == len(own) + 1 and array.shape[1:] == own:
+        array = array[np.newaxis]  # a single chain
+    if array.ndim != len(own) + 2 or array.shape[2:] != own:
+        wanted = ", ".join(["chain", "draw", *map(str, own)])
+        raise InputError(f"{name!r} has the shape {array.shape}, but must be ({wanted}).")
+    chains, draws = array.shape[:2]
+    if draws < MIN_DRAWS or not chains or (chains > draws and not labelled):
+        raise InputError(
+            f"{name!r} has the shape {array.shape}, which is {counted(chains, 'chain')} of "
+            f"{counted(draws, 'draw')}. Put the chains first, or name the dimensions chain and "
+            f"draw. Each chain needs at least {MIN_DRAWS} draws."
+        )
+    return array
+
+
+def _by_dimension(name: str, value: DataArray, axes: Sequence[Sequence[Any]]) -> tuple[Any, bool]:
+    """With chains and draws first if they are named, and the other labels in our order."""
+    words = {dim: str(dim).lower().strip(".") for dim in value.dims}
+    first = [dim for kind in (_CHAIN, _DRAW) for dim in value.dims if words[dim] in kind]
+    if first and words[first[-1]] in _DRAW:
+        value = value.transpose(*first, ...)
+    for dim, wanted in zip(value.dims[::-1], axes[::-1], strict=False):
+        if dim in value.indexes and dim not in first and value.sizes[dim] == len(wanted):
+            labels = value.indexes[dim]
+            if list(labels) != list(range(1, len(labels) + 1)):  # as Stan, R and Julia number them
+                order = name_order(repr(name), labels, "the model's", wanted, unrelated="warn")
+                value = value.isel({dim: order})
+    return value.to_numpy(), len(first) == 2
+
+
+def _stacked(ours: str, parts: dict[str, Floats], axes: Sequence[Sequence[Any]]) -> Floats:
+    own = tuple(map(len, axes))
+    if len(parts) != np.prod(own):
+        raise InputError(
+            f"{ours!r} has {counted(int(np.prod(own)), 'element')}, but var_names gives it "
+            f"{counted(len(parts), 'different name')}."
+        )
+    _refuse_unequal(parts)
+    stacked = np.stack(list(parts.values()), axis=-1)
+    return stacked.reshape(*stacked.shape[:2], *own)
+
+
+def _refuse_unequal(variables: Mapping[str, Floats]) -> None:
+    shapes = {name: array.shape[:2] for name, array in variables.items()}
+    if len(set(shapes.values())) > 1:
+        raise InputError(f"The variables differ in their chains and draws: {shapes}.")
