@@ -21,7 +21,6 @@ from ab_pymc.inference.agreement import Agreement, Check
 from ab_pymc.inference.diagnostics import diagnose
 from ab_pymc.inference.modelling import new_model
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
-from ab_pymc.inference.steps import sample_gibbs
 from ab_pymc.tables.labels import framed, matching, same_rows
 from ab_pymc.wording import counted, listed
 
@@ -115,6 +114,8 @@ class PredictorPosterior(Displayed):
         """Sample :meth:`model` by MCMC and compare the draws with the exact posterior."""
         sampling = Sampling.of(draws, chains, random_seed, progressbar)
         # Any possible predictor would do as a start: the first Gibbs step forgets it.
+        from ab_pymc.inference.steps import sample_gibbs
+
         trace = sample_gibbs(self.model(), "predictor", int(self._weights.argmax()), sampling)
         hits = {name: trace["predictor"] == i for i, name in enumerate(self.names)}
         watched = {f"predictor {name}": values for name, values in hits.items()}

@@ -21,7 +21,7 @@ from ab_pymc.conjugate import checking
 from ab_pymc.conjugate.marginals import Marginal, summarise
 from ab_pymc.errors import InputError
 from ab_pymc.inference.agreement import Check
-from ab_pymc.inference.datatree import Groups, as_datatree, refuse_if_too_large
+from ab_pymc.inference.datatree import Groups, as_datatree, refuse_if_too_large, unflattened
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose
 from ab_pymc.inference.given import AnyDraws, VarNames, refuse_names_without_draws
 from ab_pymc.inference.modelling import new_model
@@ -42,7 +42,6 @@ type Points = dict[str, Floats]
 # Functions of the parameters, by name: their draws and their exact distribution.
 type Probes = dict[str, tuple[Floats, Marginal]]
 
-_JITTER = 1e-9
 _TARGET_ACCEPT = 0.95  # these models are tiny, so careful steps cost little
 
 
@@ -266,14 +265,16 @@ class Family(ABC):
     ) -> Groups:
         """ArviZ's groups around these draws; those that describe data only ``with_data``."""
         observed, rng = self._OBSERVED, sampling.rng("criticism")
-        log_prior = _unflattened(self._log_density(posterior), sampling)
+        log_prior = unflattened(self._log_density(posterior), sampling.rng("jitter"))
         groups: Groups = {
             "posterior": posterior,
             "prior": self._draw(rng, sampling.total),
             "log_prior": {"_and_".join(self._PARAMETERS): log_prior},
         }
         if with_data:
-            log_likelihood = _unflattened(self._log_likelihood(posterior, data), sampling)
+            log_likelihood = unflattened(
+                self._log_likelihood(posterior, data), sampling.rng("jitter")
+            )
             groups["log_likelihood"] = {observed: log_likelihood}
             for group in ("prior", "posterior"):
                 points = groups[group]
@@ -436,12 +437,6 @@ class Fit:
         return agreement.verdict(
             false_alarm, beside=beside, notes=[checking.BOOTSTRAP_NOTE, *notes]
         )
-
-
-def _unflattened(logs: Floats, sampling: Sampling) -> Floats:
-    """ArviZ's smoothing fails on equal weights: under a flat prior, or for a count of no trials."""
-    is_flat = np.ptp(logs, axis=0) < _JITTER
-    return logs + np.multiply.outer(_JITTER * sampling.rng("jitter").random(len(logs)), is_flat)
 
 
 def _briefly(family: Family) -> str:

@@ -10,10 +10,11 @@ Data are ``pm.Data``, and named constants in transforms. This module loads PyMC 
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import count
-from typing import Any
+from typing import Any, Self
 
 import numba
 import numpy as np
@@ -28,6 +29,7 @@ from pytensor.graph import Variable, clone_replace
 from pytensor.graph.traversal import ancestors, toposort
 
 from ab_pymc.arguments import Floats
+from ab_pymc.inference.modelling import PYMC_LOCK
 
 POSITION = "position"  # what nutpie calls the free variables, transformed and end to end
 
@@ -69,21 +71,34 @@ class Compiled:
             initval_strategies={},
             return_transformed=True,
         )
-        with np.errstate(all="ignore"):  # such as log 0, on the side of a switch that is not taken
-            arrays = pytensor.function([], [*starts, *form.data], mode=_UNCOMPILED)()
-        free, data = arrays[: len(starts)], arrays[len(starts) :]
-        self._names, self._size = list(outputs), sum(each.size for each in free)
-        self._packed = _packed(free, data)
+        self.model, self._names = model, list(outputs)
+        self._arrays = pytensor.function([], [*starts, *form.data], mode=_UNCOMPILED)
+        self._read_data()
         with model:  # or PyMC would take its settings from a model that the caller has open
             self._log_density, self._outputs = _compile(form)
+        self._keep_position = _keep_position()
 
-    def for_nutpie(self) -> CompiledPyMCModel:
+    def with_present_data(self) -> Self:
+        """The same code, with whatever the model's data have been set to since."""
+        other = copy(self)
+        other._read_data()
+        return other
+
+    def _read_data(self) -> None:
+        # The errors are such as log 0, on the side of a switch that is not taken.
+        with PYMC_LOCK, np.errstate(all="ignore"):
+            arrays, count = self._arrays(), len(self.model.free_RVs)
+        self._size = sum(each.size for each in arrays[:count])
+        self._packed = _packed(arrays[:count], arrays[count:])
+
+    def for_nutpie(self, start: Callable[[int], Floats] | None = None) -> CompiledPyMCModel:
         size = self._size
         return CompiledPyMCModel(
             compiled_logp_func=self._log_density,
-            compiled_expand_func=_keep_position(),
+            compiled_expand_func=self._keep_position,
             # Our transforms put the posterior near 0, where a prior's mean may be far from it.
-            initial_point_func=lambda seed: np.random.default_rng(seed).uniform(-1, 1, size),
+            initial_point_func=start
+            or (lambda seed: np.random.default_rng(seed).uniform(-1, 1, size)),
             user_data=self._packed,
             _n_dim=size,
             n_expanded=size,

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from xarray import DataTree
 
 MAX_KEPT_VALUES = 2.5e8
+_JITTER = 1e-9
 
 # By group, such as "posterior", and then by variable.
 type Groups = dict[str, dict[str, NDArray[Any]]]
@@ -51,6 +52,16 @@ def refuse_if_too_large(draws: int, count: int, what: str, remedy: str) -> None:
             f"{draws:,} draws of {count:,} {what} are more than the limit of "
             f"{MAX_KEPT_VALUES:,.0f} values. {remedy}"
         )
+
+
+def unflattened(logs: NDArray[Any], rng: np.random.Generator, always: bool = False) -> NDArray[Any]:
+    """Log densities, draws first, with a trace of noise in the constant ones, or ``always``.
+
+    ArviZ's smoothing fails on equal weights: under a flat prior, or in a chain that is stuck.
+    """
+    with np.errstate(invalid="ignore"):
+        is_flat = always | (np.ptp(logs, axis=0) < _JITTER)
+    return logs + np.multiply.outer(_JITTER * rng.random(len(logs)), is_flat)
 
 
 def with_reasons(tree: DataTree, reasons: Sequence[str]) -> DataTree:

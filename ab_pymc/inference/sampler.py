@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
     import pymc as pm
     from xarray import DataTree
 
+    from ab_pymc.inference.compiling import Compiled
+
+TUNE = 400
 MIN_DRAWS = 8  # diagnostics split each chain in two, and need four draws in a half
 # The statistics that are kept, under the names by which ArviZ knows them.
 _STATISTICS = {
@@ -35,30 +39,47 @@ def sample_nuts(
     sampling: Sampling,
     keep: Sequence[str] | Mapping[str, Any] | None = None,
     *,
-    tune: int = 400,
+    tune: int = TUNE,
     target_accept: float = 0.8,
 ) -> DataTree:
     """The ``posterior`` and the ``sample_stats``. Diagnose them next.
 
     ``keep`` names the variables to return, or gives names to expressions in them. By default they
-    are the free variables and the deterministics.
+    are the free variables and the deterministics. The user's own ``tune`` and ``target_accept``,
+    in ``sampling``, come before those that suit the model.
     """
     refuse_too_few_draws(sampling)
     if keep is None:
         keep = [variable.name for variable in (*model.free_RVs, *model.deterministics)]
     outputs = keep if isinstance(keep, Mapping) else {name: model[name] for name in keep}
-    with (
-        PYMC_LOCK,
-        progress("Compiling the PyMC model", None, sampling.progressbar),
-        _without_collecting(),
-    ):
-        import nutpie
+    with progress("Compiling the PyMC model", None, sampling.progressbar):
+        compiled = compile_for_nuts(model, outputs)
+    tune = sampling.tune or tune
+    return run_nuts(compiled, sampling, tune, sampling.target_accept or target_accept)
 
-        from ab_pymc.inference.compiling import POSITION, Compiled
 
-        compiled = Compiled(model, outputs)
-        for_nutpie = compiled.for_nutpie()
+def compile_for_nuts(model: pm.Model, outputs: Mapping[str, Any]) -> Compiled:
+    """The model's machine code, from the cache if a model of its form came before."""
+    with PYMC_LOCK, _without_collecting():
+        from ab_pymc.inference.compiling import Compiled
 
+        return Compiled(model, outputs)
+
+
+def run_nuts(
+    compiled: Compiled,
+    sampling: Sampling,
+    tune: int,
+    target_accept: float,
+    start: Callable[[int], Any] | None = None,
+    **options: Any,
+) -> DataTree:
+    """``start`` gives a chain's first position from its seed, and ``options`` go to nutpie."""
+    import nutpie
+
+    from ab_pymc.inference.compiling import POSITION
+
+    refuse_too_few_draws(sampling)
     label = f"Sampling {sampling.chains} chains of {sampling.draws:,} draws by NUTS"
     steps = sampling.chains * (tune + sampling.draws)
     with progress(label, steps, sampling.progressbar) as report:
@@ -67,8 +88,9 @@ def sample_nuts(
             report(sum(chain.finished_draws for chain in chains))
 
         # A blocking call would swallow Ctrl-C and return the partial trace as if whole.
-        run = nutpie.sample(
-            for_nutpie,
+        begin = partial(
+            nutpie.sample,
+            compiled.for_nutpie(start),
             draws=sampling.draws,
             tune=tune,
             chains=sampling.chains,
@@ -80,6 +102,12 @@ def sample_nuts(
             blocking=False,
             return_raw_trace=True,
         )
+        try:
+            run = begin(**options)
+        except (AttributeError, TypeError, ValueError) as error:
+            if not options:
+                raise
+            raise InputError(f"nutpie cannot take the settings {options}: {error}") from None
         try:
             draws, statistics = run.wait().get_arrow_trace()
         except KeyboardInterrupt:
@@ -94,8 +122,8 @@ def sample_nuts(
                 new: _column(statistics, old, tune) for new, old in _STATISTICS.items()
             },
         },
-        model.named_vars_to_dims,
-        model.coords,
+        compiled.model.named_vars_to_dims,
+        compiled.model.coords,
     )
 
 

@@ -38,7 +38,7 @@ class Sampling:
     ) -> Self:
         """Validate the arguments that the public sampling functions share."""
         if tune is not None:
-            tune = arguments.whole_number("tune", tune, at_most=MAX_DRAWS)
+            tune = arguments.whole_number("tune", tune, at_least=1, at_most=MAX_DRAWS)
         if target_accept is not None:
             target_accept = arguments.number("target_accept", target_accept, above=0, below=1)
         chains = arguments.whole_number("chains", chains, at_least=1, at_most=MAX_CHAINS)

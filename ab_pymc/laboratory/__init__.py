@@ -1,10 +1,11 @@
-"""MCMC runs that are broken on purpose, each set beside the exact answer.
+"""Any sampler on targets whose exact answer is known, and how well the diagnostics notice errors.
 
-Every function returns an :class:`Experiment`. Print it for the symptom, cause and cure, and give
-its ``idata`` to ArviZ. :func:`healthy` is the control.
+:func:`run` gives one :class:`Experiment`, and :func:`study` repeats it. The seven functions from
+:func:`healthy` to :func:`wrong_model` are recipes, each with a symptom, a cause and a cure.
 """
 
-from ab_pymc.laboratory.experiment import Experiment
+from ab_pymc.laboratory.catalogue import add_target, targets
+from ab_pymc.laboratory.experiment import Experiment, run
 from ab_pymc.laboratory.runs import (
     divergences,
     healthy,
@@ -14,14 +15,23 @@ from ab_pymc.laboratory.runs import (
     too_few_draws,
     wrong_model,
 )
+from ab_pymc.laboratory.studies import Study, study
+from ab_pymc.laboratory.target import Quadrature, Target
 
 __all__ = [
     "Experiment",
+    "Quadrature",
+    "Study",
+    "Target",
+    "add_target",
     "divergences",
     "healthy",
+    "run",
     "slow_random_walk",
     "stuck_chain",
+    "study",
     "swamping_prior",
+    "targets",
     "too_few_draws",
     "wrong_model",
 ]

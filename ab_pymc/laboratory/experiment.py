@@ -1,79 +1,168 @@
 """One run of the laboratory: what its diagnostics say, and how wrong it really is."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
-import numpy as np
 import pandas as pd
 from xarray import DataTree
 
-from ab_pymc.agnostic.best import share_error
-from ab_pymc.agnostic.exact import prob_beats
+from ab_pymc.arguments import Seed
 from ab_pymc.blocks import Block, Displayed, Grid, Paragraph
-from ab_pymc.inference.diagnostics import Diagnostics, diagnose, effective_draws
+from ab_pymc.errors import InputError
+from ab_pymc.inference import menu
+from ab_pymc.inference.diagnostics import Diagnostics, diagnose
+from ab_pymc.inference.evaluating import with_criticism
+from ab_pymc.inference.sampling import CHAINS, Sampling
+from ab_pymc.laboratory.catalogue import as_target, of_losses
+from ab_pymc.laboratory.target import WORTH, Target, errors_of, largest_right_gap, quantities_of
+
+DRAWS = 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Experiment(Displayed):
-    """A run, and the lesson that it teaches.
+    """A run, set beside the exact answer.
 
     Attributes
     ----------
-    losses
-        The zero-one table that was modelled.
     idata
-        The draws, for ArviZ. ``posterior["risk"]`` is (chain, draw, predictor).
-    symptom, cause, cure
-        A sentence each.
+        The draws, for ArviZ.
+    target, sampler, random_seed
+        What :func:`run` was given, with the seed that repeats it.
+    losses, symptom, cause, cure
+        Only from the seven recipes, such as :func:`stuck_chain`, which have no ``target``: the
+        zero-one table that was modelled, and a sentence each on the lesson.
     """
 
-    losses: pd.DataFrame
+    losses: pd.DataFrame | None
     idata: DataTree
     symptom: str
     cause: str
     cure: str
+    target: Target | None = None
+    sampler: str = ""
+    random_seed: int | None = None
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
-        """What the chains say about themselves."""
-        risk = self.idata["posterior"]["risk"]
-        risks = {name: risk.sel(predictor=name).to_numpy() for name in self.losses}
-        return diagnose(risks, self.idata["sample_stats"].to_dataset().get("diverging", False))
+        """What the chains say about the quantities whose distribution is known."""
+        quantities = quantities_of(self._target, self._posterior)
+        if self.target is None:
+            quantities = {name.removeprefix("risk of "): x for name, x in quantities.items()}
+        return diagnose(quantities, self._statistics.get("diverging", False))
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """The ``estimate`` and the ``mcse`` it claims, the ``exact`` value, and the ``error``.
 
-        The exact values are those of the loss-vector model under its default prior.
+        ``gap`` is that error in standard errors of 400 independent draws. A recipe's table has
+        only one probability and one mean, held to the loss-vector model under its default prior.
         """
-        first, second = self.losses.columns[:2]
-        a, b = self.losses[first], self.losses[second]
-        risk_a, risk_b = np.moveaxis(self.idata["posterior"]["risk"].to_numpy(), -1, 0)[:2]
-        wins = (risk_a < risk_b).astype(float)
-        rows = {
-            f"Pr({first} beats {second})": (
-                wins.mean(),
-                share_error(wins, self.diagnostics),
-                prob_beats((a > b).sum(), (b > a).sum()),
-            ),
-            f"mean risk of {first}": (
-                risk_a.mean(),
-                risk_a.std() / np.sqrt(effective_draws(risk_a)),
-                (a.sum() + 2) / (len(a) + 4),
-            ),
-        }
-        table = pd.DataFrame.from_dict(rows, "index", columns=["estimate", "mcse", "exact"])
-        return table.assign(error=table["estimate"] - table["exact"])
+        return self._errors if self.target else self._errors.head(2).drop(columns="gap")
+
+    @property
+    def wrong(self) -> bool:
+        """Whether some error is larger than 400 independent draws would make, 99 times in 100."""
+        return not self._errors["gap"].abs().max(skipna=False) <= largest_right_gap(
+            len(self._errors)
+        )
+
+    @cached_property
+    def _target(self) -> Target:
+        return self.target or of_losses("", self.losses, None)
+
+    @property
+    def _posterior(self) -> dict[str, Any]:
+        return {str(name): x.to_numpy() for name, x in self.idata["posterior"].data_vars.items()}
+
+    @property
+    def _statistics(self) -> Mapping[Any, Any]:
+        return self.idata["sample_stats"].data_vars if "sample_stats" in self.idata else {}
+
+    @cached_property
+    def _errors(self) -> pd.DataFrame:
+        return errors_of(self._target, self._posterior, self.diagnostics)
 
     def _blocks(self) -> list[Block]:
-        rows = [[str(name), *(f"{x:z.4f}" for x in row)] for name, row in self.table.iterrows()]
+        numbers = self.table[["estimate", "mcse", "exact", "error"]]
+        rows = [[str(name), *(f"{x:z.4f}" for x in row)] for name, row in numbers.iterrows()]
+        grid = Grid(["", "estimate", "claimed error", "exact", "true error"], rows)
+        said = str(self.diagnostics)
+        if "diverging" not in self._statistics:
+            said = said.partition("divergences, ")[2]
+        chains = Paragraph(f"{said}.", "Chains", "good" if self.diagnostics.passed else "bad")
+        if self.target is None:
+            lesson = {"Symptom": self.symptom, "Cause": self.cause, "Cure": self.cure}
+            return [chains, *(Paragraph(text, label) for label, text in lesson.items()), grid]
+        what = f"{self.target.name}, by {self.sampler}; seed {self.random_seed}."
+        return [Paragraph(what, "Run"), chains, grid, Paragraph(self._verdict(), tone="strong")]
 
-        return [
-            Paragraph(
-                f"{self.diagnostics}.", "Chains", "good" if self.diagnostics.passed else "bad"
-            ),
-            Paragraph(self.symptom, "Symptom"),
-            Paragraph(self.cause, "Cause"),
-            Paragraph(self.cure, "Cure"),
-            Grid(["", "estimate", "claimed error", "exact", "true error"], rows),
-        ]
+    def _verdict(self) -> str:
+        worst, alarm = self._errors["gap"].abs().idxmax(), not self.diagnostics.passed
+        truth = f"The answer is as good as {WORTH} independent draws would give"
+        if self.wrong:
+            truth = f"The answer is wrong, above all the {worst}".replace("the Pr(", "Pr(")
+        link = "and" if alarm == self.wrong else "but"
+        return f"{truth}, {link} the diagnostics raise {'an' if alarm else 'no'} alarm."
+
+
+def run(
+    target: str | Target,
+    sampler: menu.SamplerChoice = "nuts",
+    *,
+    draws: int = DRAWS,
+    chains: int = CHAINS,
+    random_seed: Seed = None,
+    progressbar: bool = True,
+    criticism: bool = True,
+    **settings: Any,
+) -> Experiment:
+    """Sample a target, and set the draws beside its exact answer.
+
+    No :class:`ConvergenceWarning` is raised, since trouble is what the laboratory is for.
+
+    Parameters
+    ----------
+    target
+        A name from :func:`targets`, or a :class:`Target`.
+    sampler
+        ``"nuts"`` (nutpie's), ``"pymc-nuts"``, ``"metropolis"``, ``"slice"``, ``"smc"`` or
+        ``"advi"``. Or ``function(model, draws=, chains=, random_seed=)``, which returns a DataTree
+        or a dict with a (chain, draw, ...) array for each free variable. It may leave out any of
+        the three keywords, or call the last one ``seed``.
+    criticism
+        Whether to add the prior, predictive and log-density groups to ``idata``. They take a few
+        seconds.
+    **settings
+        The target's dials, and the sampler's own settings, such as ``tune``, ``target_accept``,
+        ``initvals`` or ``scaling``.
+    """
+    sampling = Sampling.of(draws, chains, random_seed, progressbar)
+    bench = Bench(target, sampler, settings)
+    experiment = bench.run(sampling)
+    if criticism:
+        sizes = experiment.idata["posterior"].sizes
+        made = replace(sampling, draws=sizes["draw"], chains=sizes["chain"])
+        with_criticism(experiment.idata, bench.model, made)
+    return experiment
+
+
+class Bench:
+    """A target and a sampler, compiled once for any number of runs."""
+
+    def __init__(
+        self, target: str | Target, sampler: menu.SamplerChoice, settings: Mapping[str, Any]
+    ) -> None:
+        target = as_target(target)
+        self.target = target.turned(**{n: x for n, x in settings.items() if n in target.dials})
+        if self.target.exact.hasnans:  # worked out now, so that a bad dial is refused at once
+            raise InputError(f"Some exact answers of {target.name!r} are NaN. Check its marginals.")
+        own = {name: value for name, value in settings.items() if name not in target.dials}
+        self.model, self._name = self.target.model(), menu.name_of(sampler)
+        self._sample = menu.prepare(self.model, sampler, own)
+
+    def run(self, sampling: Sampling) -> Experiment:
+        idata = self._sample(sampling)
+        return Experiment(None, idata, "", "", "", self.target, self._name, sampling.seed)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -17,19 +18,28 @@ from scipy import special
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.blocks import Block, Displayed, Grid, Paragraph
+from ab_pymc.conjugate import Family
 from ab_pymc.errors import ConvergenceWarning, InputError, warn
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.inference.significance import FALSE_ALARM, binomial_z
 from ab_pymc.progress import progress
-from ab_pymc.validation.simulations import FAMILIES, Simulation, simulate_dirichlet, simulate_family
+from ab_pymc.validation.simulations import (
+    FAMILIES,
+    Simulation,
+    design_for,
+    simulate_dirichlet,
+    simulate_family,
+)
 from ab_pymc.wording import counted, listed
 
 if TYPE_CHECKING:
+    import pymc as pm
     from matplotlib.figure import Figure
 
 MODELS = ("dirichlet", *FAMILIES)
-# Ranks are uniform only among independent draws, so each fit's 2,000 are thinned to 100.
+# Ranks are uniform only among independent draws, so each fit's 2,000 are thinned to 100 or fewer.
 _DRAWS, _CHAINS, THINNING = 1000, 2, 20
+_FEWEST_KEPT = 8
 _CLAIM_EDGES = (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
 
 
@@ -82,13 +92,17 @@ class Calibration(Displayed):
 
 
 def calibrate(
-    model: str = "dirichlet",
+    model: str | Family | pm.Model = "dirichlet",
     method: str | Callable[..., Any] = "mcmc",
     *,
+    data: Mapping[str, Any] | None = None,
     simulations: int = 200,
     false_alarm: float = FALSE_ALARM,
     random_seed: arguments.Seed = None,
     progressbar: bool = True,
+    draws: int = _DRAWS,
+    chains: int = _CHAINS,
+    **settings: Any,
 ) -> Calibration:
     """Draw truths from the prior, simulate data, fit, and test where each truth ranks.
 
@@ -99,36 +113,48 @@ def calibrate(
     ----------
     model
         ``"dirichlet"``, the loss-vector model, or a conjugate family, such as ``"beta-binomial"``.
+        Or a family with your own prior, as ``conjugate.BetaBinomial(2, 9)``. Or any ``pm.Model``
+        with proper priors, whose observed values are replaced by simulated ones.
     method
-        ``"mcmc"`` or ``"direct"``. For the Dirichlet model, also a function of your own,
-        ``fn(losses, draws=, seed=)``, that returns draws of the risks.
+        ``"mcmc"``, or ``"direct"`` where there is a closed form. For a family or a ``pm.Model``,
+        also any sampler that :func:`ab_pymc.laboratory.run` knows, such as ``"advi"``. Or your own:
+
+        - for the Dirichlet model, ``fn(losses, draws=, seed=)``, giving draws of the risks;
+        - for a family, ``fn(data, draws=, seed=)``, from a dict to a dict of the parameters' draws;
+        - for a ``pm.Model``, a function as in :func:`ab_pymc.laboratory.run`.
+    data
+        For a family: what ``update`` takes, by name. Only its size and its design count.
     simulations
         How many data sets to simulate and fit. The model is compiled once for them all.
     false_alarm
         The probability with which a correct sampler fails, over all the tests.
+    draws, chains, **settings
+        The size of each fit, and the sampler's own settings, such as ``tune``.
 
     Examples
     --------
     >>> calibrate("beta-binomial", "direct", simulations=50, random_seed=0).passed
     True
     """
-    arguments.choice("model", model, MODELS)
-    if not callable(method):
-        arguments.choice("method", method, ("mcmc", "direct"))
-    elif model != "dirichlet":
-        raise InputError("A function of your own can be calibrated for the model 'dirichlet' only.")
     simulations = arguments.whole_number("simulations", simulations, at_least=20, at_most=10**6)
     false_alarm = arguments.number("false_alarm", false_alarm, above=0, below=1)
-    sampling = Sampling.of(_DRAWS, _CHAINS, random_seed, progressbar)
+    sampling = Sampling.of(draws, chains, random_seed, progressbar)
+    name = (
+        model
+        if isinstance(model, str)
+        else str(model)
+        if isinstance(model, Family)
+        else "your model"
+    )
+    one_round, is_ours = _simulator(model, method, data, settings)
+    if is_ours:
+        sampling = Sampling.of(draws, chains, sampling.seed, progressbar, **settings)
 
     def simulate(number: int) -> Simulation:
-        own = replace(sampling.branch(model, number), progressbar=False)
-        if model == "dirichlet":
-            return simulate_dirichlet(own, method)
-        return simulate_family(model, own, str(method))
+        return one_round(replace(sampling.branch(name, number), progressbar=False))
 
     ranks, rounds = [], []
-    label, delay = f"Fitting {simulations:,} simulated data sets ({model})", 2 * (method != "mcmc")
+    label, delay = f"Fitting {simulations:,} simulated data sets ({name})", 2 * (method != "mcmc")
     with (
         progress(label, simulations, sampling.progressbar, delay=delay) as report,
         warnings.catch_warnings(),
@@ -136,15 +162,12 @@ def calibrate(
     ):
         warnings.simplefilter("ignore", ConvergenceWarning)  # counted, and reported once below
         each: Callable[..., Iterable[Simulation]] = map
-        if method == "mcmc":  # one fit builds its model while another is in the sampler
+        if is_ours and method == "mcmc":  # one fit builds its model while another is in the sampler
             pool = ThreadPoolExecutor(2)
             stack.callback(pool.shutdown, cancel_futures=True)
             each = pool.map
         for number, one in enumerate(each(simulate, range(simulations))):
-            rng = sampling.branch(model, number).rng("ties")
-            ranks.append(
-                {name: rank(x[0], x[1::THINNING], rng) for name, x in one.quantities.items()}
-            )
+            ranks.append(_ranks(one, sampling.branch(name, number).rng("ties")))
             rounds.append(replace(one, quantities={}))
             report(number + 1)
 
@@ -156,9 +179,9 @@ def calibrate(
             ConvergenceWarning,
         )
     frame = pd.DataFrame(ranks)
-    reliability = _reliability(rounds) if model == "dirichlet" else None
+    reliability = _reliability(rounds) if name == "dirichlet" else None
     return Calibration(
-        model,
+        name,
         method if isinstance(method, str) else "your function",
         sampling.seed,
         false_alarm,
@@ -168,6 +191,47 @@ def calibrate(
         divergences,
         sum(not each.passed for each in diagnosed),
     )
+
+
+def _simulator(
+    model: Any, method: str | Callable[..., Any], data: Any, settings: Mapping[str, Any]
+) -> tuple[Callable[[Sampling], Simulation], bool]:
+    """What runs one round, and whether it takes the package's own path for that model."""
+    if isinstance(model, str) and arguments.choice("model", model, MODELS) != "dirichlet":
+        model, usual = FAMILIES[model]
+        data = usual if data is None else data
+    if data is not None and not isinstance(model, Family):
+        raise InputError("data gives the size and design of a family's data. Leave it out.")
+    is_ours = callable(method) or method in ("mcmc", "direct")
+    if isinstance(model, str) or (isinstance(model, Family) and is_ours):
+        if unknown := set(settings) - ({"tune", "target_accept"} if method == "mcmc" else set()):
+            raise InputError(f"This method has no setting {unknown.pop()!r}. Leave it out.")
+        if isinstance(model, Family):
+            return partial(simulate_family, model, design_for(model, data), method=method), True
+        if not callable(method):
+            arguments.choice("method", method, ("mcmc", "direct"))
+        return partial(simulate_dirichlet, method=method), True
+
+    import pymc as pm
+
+    from ab_pymc.validation.own_model import ModelSimulator
+
+    if isinstance(model, Family):
+        model = model.model(**design_for(model, data), form="textbook")
+    if not isinstance(model, pm.Model):
+        kind = type(model).__name__
+        raise InputError(f"model must be a name, a conjugate family or a pm.Model, not a {kind}.")
+    if method == "direct":
+        raise InputError("A pm.Model has no direct draws. Use 'mcmc', or name another sampler.")
+    return ModelSimulator(model, "nuts" if method == "mcmc" else method, settings), False
+
+
+def _ranks(one: Simulation, rng: np.random.Generator) -> dict[str, float]:
+    """Among draws so far apart that they are independent, even from a slow sampler."""
+    total = len(next(iter(one.quantities.values()))) - 1
+    worth = total if one.diagnostics is None else one.diagnostics.least_ess
+    step = int(np.clip(2 * total / worth, THINNING, max(total / _FEWEST_KEPT, THINNING)))
+    return {name: rank(x[0], x[1::step], rng) for name, x in one.quantities.items()}
 
 
 def rank(truth: float, draws: Floats, rng: np.random.Generator) -> float:
@@ -221,10 +285,10 @@ def calibration_blocks(result: Calibration) -> list[Block]:
     """What was run, each test, how the claims of Pr(best) fared, and the verdict."""
     run = (
         f"{counted(len(result.ranks), 'simulation')}, fitted by {result.method} and thinned to one "
-        f"draw in {THINNING}; seed {result.random_seed}."
+        f"draw in {THINNING} or more; seed {result.random_seed}."
     )
     blocks: list[Block] = [Paragraph(result.model, "Model"), Paragraph(run, "Run")]
-    if result.method == "mcmc":
+    if result.method == "mcmc" or result.flagged_fits:
         flagged = f"{counted(result.flagged_fits, 'fit')} with any problem in the diagnostics"
         blocks.append(
             Paragraph(f"{counted(result.divergences, 'divergence')}; {flagged}.", "Chains")

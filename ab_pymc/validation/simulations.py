@@ -1,6 +1,6 @@
 """One round of simulation-based calibration: a truth from the prior, data from it, and a fit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -15,7 +15,8 @@ from ab_pymc.agnostic.problem import PRIOR_STRENGTH, Problem
 from ab_pymc.agnostic.run import Run
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.inference.diagnostics import Diagnostics
+from ab_pymc.inference.diagnostics import Diagnostics, diagnose
+from ab_pymc.inference.given import GivenDraws
 from ab_pymc.inference.sampling import Sampling
 
 # Enough predictors that most corners go unseen and are merged, as in real tables.
@@ -80,12 +81,40 @@ def simulate_dirichlet(sampling: Sampling, method: str | Callable[..., Any]) -> 
     return Simulation(quantities, diagnostics, claims, int(truth.argmin()))
 
 
-def simulate_family(name: str, sampling: Sampling, method: str) -> Simulation:
-    (prior, design), rng = FAMILIES[name], sampling.rng("truth")
+def design_for(prior: conjugate.Family, data: Any) -> dict[str, Any]:
+    """Clean data, of which only the size and the design count: the user's, or ten observations."""
+    if data is not None:
+        if not isinstance(data, Mapping):
+            wanted = ", ".join(f"{name!r}: ..." for name in prior._DATA_DIMS)
+            raise InputError(f"data must be a dict of what update takes: {{{wanted}}}.")
+        return prior._problem(**data).data
+    size = len(next(iter(prior._coords().values()), ()))
+    if isinstance(prior, conjugate.DirichletMultinomial):
+        return prior._data(20 * np.eye(size)[0])
+    if isinstance(prior, conjugate.NormalWishart):
+        return prior._data(np.zeros((10, size)))
+    if isinstance(prior, conjugate.LinearRegression):
+        return prior._data(np.cos(np.outer(np.linspace(0, 3, 10), range(size))), _TEN)
+    return prior._data(0, 20) if isinstance(prior, conjugate.BetaBinomial) else prior._data(_TEN)
+
+
+def simulate_family(
+    prior: conjugate.Family,
+    design: dict[str, Any],
+    sampling: Sampling,
+    method: str | Callable[..., Any],
+) -> Simulation:
+    rng = sampling.rng("truth")
     truth = prior._draw(rng, 1)
     data = prior._simulate({key: x[0] for key, x in truth.items()}, prior._data(**design), rng)
     problem = prior._problem(**data)
-    if method == "mcmc":
+    if callable(method):
+        reply = method(dict(data), draws=sampling.total, seed=_seed(sampling))
+        given = GivenDraws.of(reply, problem.layout())
+        draws = {name: x.reshape(-1, *x.shape[2:]) for name, x in given.variables.items()}
+        chains = {name: x.reshape(given.shape) for name, x in prior._quantities(draws).items()}
+        diagnostics = diagnose(chains, False)
+    elif method == "mcmc":
         fit = problem.fit(sampling)
         diagnostics, draws = fit.diagnostics, fit.parameters
     else:
@@ -95,11 +124,13 @@ def simulate_family(name: str, sampling: Sampling, method: str) -> Simulation:
     return Simulation(prior._quantities(both) | {"log likelihood": likelihood}, diagnostics)
 
 
+def _seed(sampling: Sampling) -> int:
+    return int(sampling.rng("seed").integers(2**31))
+
+
 def _users_draws(fn: Callable[..., Any], losses: Floats, sampling: Sampling) -> Floats:
-    seed = int(sampling.rng("seed").integers(2**31))
-    draws = arguments.finite_array(
-        "the reply of method", fn(losses.copy(), draws=sampling.total, seed=seed)
-    )
+    reply = fn(losses.copy(), draws=sampling.total, seed=_seed(sampling))
+    draws = arguments.finite_array("the reply of method", reply)
     if draws.shape != (sampling.total, losses.shape[1]):
         raise InputError(
             f"method returned shape {draws.shape}. Calibration needs draws of the risks, of shape "

@@ -1,0 +1,192 @@
+"""Any sampler on any model: compiled once, and then run with any seed. This module loads PyMC."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+from xarray import DataTree
+
+from ab_pymc import arguments
+from ab_pymc.errors import InputError
+from ab_pymc.inference import evaluating
+from ab_pymc.inference.datatree import as_datatree
+from ab_pymc.inference.evaluating import Arrays, Starts, at_draws, shown_variables
+from ab_pymc.inference.given import GivenDraws
+from ab_pymc.inference.modelling import PYMC_LOCK
+from ab_pymc.inference.sampler import TUNE, compile_for_nuts, run_nuts
+from ab_pymc.inference.sampling import Sampling
+from ab_pymc.inference.steps import Steps
+from ab_pymc.progress import quiet_pymc
+
+type Prepared = Callable[[Sampling], DataTree]
+type SamplerChoice = str | Callable[..., Any]
+
+_STEP_TUNE = 1000
+
+
+def prepare(model: pm.Model, sampler: SamplerChoice, settings: Mapping[str, Any]) -> Prepared:
+    """The sampler, with its own settings. It reads the model's data anew in each run."""
+    name = name_of(sampler)
+    with PYMC_LOCK, model, quiet_pymc():
+        if callable(sampler):
+            return _users(model, sampler, settings)
+        if model.discrete_value_vars and name not in ("metropolis", "smc"):
+            raise InputError(f"{name!r} cannot sample discrete variables. Use 'metropolis'.")
+        try:
+            return _SAMPLERS[name](model, **settings)
+        except TypeError as error:
+            if "argument" not in str(error):
+                raise
+            raise InputError(f"The sampler {name!r} cannot take these settings: {error}.") from None
+
+
+def name_of(sampler: SamplerChoice) -> str:
+    """A sampler as the output names it. An unknown one is refused."""
+    if callable(sampler):
+        return getattr(sampler, "__name__", "your function")
+    return arguments.choice("sampler", sampler, _SAMPLERS)
+
+
+def _nutpie(
+    model: pm.Model, tune: int = TUNE, target_accept: float = 0.8, initvals: Any = None, **own: Any
+) -> Prepared:
+    tune = arguments.whole_number("tune", tune, at_least=1)
+    target_accept = arguments.number("target_accept", target_accept, above=0, below=1)
+    starts, compiled = Starts(model, initvals), compile_for_nuts(model, shown_variables(model))
+    if len(starts) > 1:
+        raise InputError("nutpie takes one dict of initvals. For one a chain, use 'pymc-nuts'.")
+
+    def start(seed: int) -> Any:
+        point = starts.jittered(0, np.random.default_rng(seed))
+        return np.concatenate([point[each.name].ravel() for each in model.value_vars])
+
+    def sample(sampling: Sampling) -> DataTree:
+        return run_nuts(compiled.with_present_data(), sampling, tune, target_accept, start, **own)
+
+    return sample
+
+
+def _by_steps(
+    method: Any, model: pm.Model, tune: int = _STEP_TUNE, initvals: Any = None, **own: Any
+) -> Prepared:
+    return Steps(model, method(**own), arguments.whole_number("tune", tune), initvals)
+
+
+def _smc(model: pm.Model, kernel: Any = pm.smc.IMH, **own: Any) -> Prepared:
+    """Each chain is a population of particles, moved from the prior to the posterior."""
+    particles, outputs = kernel(model=model, **own), at_draws(model, shown_variables(model))
+    # The kernel's own would copy its compiled functions, and compile its draws from the prior.
+    particles.set_rng = lambda rng: None
+    make = pm.initial_point.make_initial_point_fn
+    from_prior = make(model=evaluating.without_initvals(model), default_strategy="prior")
+
+    def population(sampling: Sampling, chain: int) -> Any:
+        rng, particles.draws = sampling.rng("smc", chain), sampling.draws
+        points = [from_prior(int(seed)) for seed in rng.integers(2**63, size=sampling.draws)]
+        particles.initialize({name: [each[name] for each in points] for name in points[0]}, rng)
+        while particles.beta < 1:
+            particles.update_beta_and_weights()
+            particles.step()
+        return particles.tempered_posterior
+
+    def sample(sampling: Sampling) -> DataTree:
+        with PYMC_LOCK, np.errstate(all="ignore"):
+            points = np.array([population(sampling, chain) for chain in range(sampling.chains)])
+        shapes = [particles.var_info[each.name][0] for each in model.value_vars]
+        return _tree(model, outputs(evaluating.unravelled(model, points, shapes)))
+
+    return sample
+
+
+def _advi(model: pm.Model, n: int = 20_000, full_rank: bool = False, **own: Any) -> Prepared:
+    """One fit of ``n`` steps. All the chains are then independent draws from it."""
+    n, kind = arguments.whole_number("n", n, at_least=1), pm.FullRankADVI if full_rank else pm.ADVI
+    inference, outputs = kind(model=model, random_seed=0), at_draws(model, shown_variables(model))
+    step, group = inference.objective.step_function(**own), inference.approx.groups[0]
+    changing = [each.variable for each in step.maker.inputs if each.update is not None]
+    at_first = [deepcopy(each.get_value()) for each in changing]
+    moments = pytensor.function([], [group.mean, group.cov], mode=evaluating.UNCOMPILED)
+
+    def sample(sampling: Sampling) -> DataTree:
+        rng = sampling.rng("advi")
+        with PYMC_LOCK:
+            for each, value in zip(changing, at_first, strict=True):
+                is_rng = isinstance(value, np.random.Generator)
+                each.set_value(np.random.default_rng(rng.integers(2**63)) if is_rng else value)
+            for _ in range(n):
+                step()
+            mean, covariance = moments()
+        if not np.isfinite([*mean, *covariance.ravel()]).all():
+            raise FloatingPointError("ADVI's fit overflowed.")
+        points = rng.multivariate_normal(mean, covariance, (sampling.chains, sampling.draws))
+        values = {
+            name: points[..., part].reshape(*points.shape[:2], *shape)
+            for name, part, shape, _ in group.ordering.values()
+        }
+        return _tree(model, outputs(values))
+
+    return sample
+
+
+def _users(model: pm.Model, function: Callable[..., Any], settings: Mapping[str, Any]) -> Prepared:
+    """``function(model, ...)`` gives draws of the free variables, from which the rest follow."""
+    plain, accepted = evaluating.untransformed(model), _keywords(function)
+    outputs, point = at_draws(plain, shown_variables(plain)), plain.initial_point(0)
+    layout = {
+        name: [
+            model.coords.get(dim) or range(size)
+            for dim, size in zip(
+                model.named_vars_to_dims.get(name) or x.shape, x.shape, strict=True
+            )
+        ]
+        for name, x in point.items()
+    }
+    if unknown := [name for name in settings if accepted is not None and name not in accepted]:
+        raise InputError(f"Neither the target nor your function takes the setting {unknown[0]!r}.")
+
+    def sample(sampling: Sampling) -> DataTree:
+        seed = int(sampling.rng("function").integers(2**31))
+        offered = {"draws": sampling.draws, "chains": sampling.chains, "random_seed": seed}
+        if accepted is not None:
+            offered = {n: x for n, x in (offered | {"seed": seed}).items() if n in accepted}
+        with model:
+            reply = function(model, **offered, **settings)
+        given = GivenDraws.of(reply, layout)
+        tree = _tree(model, outputs(given.variables))
+        if isinstance(reply, DataTree) and "sample_stats" in reply:
+            tree["sample_stats"] = reply["sample_stats"].to_dataset()
+        elif given.diverging is not None:
+            flags = {"diverging": given.diverging.reshape(given.shape) > 0}
+            tree.update(as_datatree({"sample_stats": flags}, {}, {}))
+        return tree
+
+    return sample
+
+
+def _keywords(function: Callable[..., Any]) -> set[str] | None:
+    """The names that it takes; None if it takes any and has no ``seed`` of its own."""
+    parameters = inspect.signature(function).parameters
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    if takes_any and "seed" not in parameters:
+        return None
+    return {*parameters, *(["draws", "chains"] if takes_any else [])}
+
+
+def _tree(model: pm.Model, posterior: Arrays) -> DataTree:
+    return as_datatree({"posterior": posterior}, model.named_vars_to_dims, model.coords)
+
+
+_SAMPLERS: dict[str, Callable[..., Prepared]] = {
+    "nuts": _nutpie,
+    "nutpie": _nutpie,
+    "pymc-nuts": partial(_by_steps, pm.NUTS),
+    "metropolis": partial(_by_steps, pm.Metropolis),
+    "slice": partial(_by_steps, pm.Slice),
+    "smc": _smc,
+    "advi": _advi,
+}

@@ -1,0 +1,258 @@
+"""A PyMC model with an exact answer, and how far a set of draws is from that answer."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import textwrap
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy import integrate
+
+from ab_pymc import arguments
+from ab_pymc.agnostic.best import share_error
+from ab_pymc.arguments import Floats
+from ab_pymc.errors import InputError
+from ab_pymc.inference.diagnostics import Diagnostics
+from ab_pymc.inference.modelling import PYMC_LOCK
+from ab_pymc.inference.significance import binomial_z, z_limit
+from ab_pymc.tables.choices import quoted
+
+if TYPE_CHECKING:
+    import pymc as pm
+    from numpy.typing import ArrayLike
+
+# From the posterior's (chain, draw, ...) arrays by name to one (chain, draw) array.
+type Reader = Callable[[Mapping[str, Any]], Any]
+
+# The usual thresholds promise this many effective draws, so a run is wrong if its true error is
+# one that so many independent draws would make less than once in a hundred.
+WORTH = 400
+_RARELY = 0.01
+_TAILS = (0.05, 0.95)
+
+
+class _Answer(NamedTuple):
+    quantity: str
+    method: str  # ArviZ's word for the statistic, or "event"
+    exact: float
+    level: float | None = None
+    sd: float = np.nan  # of one draw's contribution to the estimate
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Target:
+    """A PyMC model whose posterior is known exactly. Print it to see the model and the answers.
+
+    Each of ``build``, ``marginals`` and ``events`` is the thing itself, or a function of the dials
+    that returns it.
+
+    Parameters
+    ----------
+    name
+        What :func:`add_target` registers it as.
+    build
+        The ``pm.Model``.
+    marginals
+        The exact distribution of each quantity, by name: a SciPy distribution or a
+        :class:`Quadrature`. A name is a variable or an element, as ``"mu"`` or ``"w[0]"``. For any
+        other quantity, give ``(function of the posterior's arrays, distribution)``.
+    events
+        ``(function of the posterior's arrays, exact probability)``, by name. By default the one
+        event is that the first quantity exceeds its exact upper quartile.
+    dials
+        The settings that change the difficulty, with their values.
+    about
+        A sentence or two.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> coin = Target("coin", lambda: ..., {"p": stats.beta(8, 4)})
+    >>> print(f"{coin.exact['mean p']:.4f}")
+    0.6667
+    """
+
+    name: str
+    build: Any
+    marginals: Any
+    events: Any = None
+    dials: Mapping[str, Any] = field(default_factory=dict)
+    about: str = ""
+
+    def model(self) -> pm.Model:
+        """The PyMC model, at the present dials."""
+        import pymc as pm
+
+        with PYMC_LOCK:
+            model = self._at_dials(self.build)
+        if not isinstance(model, pm.Model):
+            raise InputError(f"The target {self.name!r} must build a pm.Model, and return it.")
+        return model
+
+    def turned(self, **dials: Any) -> Self:
+        """The same target, with these dials changed."""
+        if unknown := [name for name in dials if name not in self.dials]:
+            known = quoted(self.dials) or "none"
+            raise InputError(f"{self.name!r} has no dial {unknown[0]!r}. Its dials are {known}.")
+        return replace(self, dials={**self.dials, **dials}) if dials else self
+
+    @property
+    def exact(self) -> pd.Series:
+        """Each event's probability, and each quantity's mean, sd and tail quantiles.
+
+        A mean or sd is left out where the tails are too heavy for draws to estimate it.
+        """
+        return pd.Series({name: each.exact for name, each in self._answers.items()}, name="exact")
+
+    def __repr__(self) -> str:
+        is_written = inspect.isfunction(self.build) and self.build.__name__ != "<lambda>"
+        try:
+            code = textwrap.dedent(inspect.getsource(self.build)) if is_written else None
+        except OSError:  # typed at a prompt
+            code = None
+        dials = ", ".join(f"{name}={value!r}" for name, value in self.dials.items())
+        title = textwrap.fill(f"{self.name}({dials}). {self.about}", 100)
+        exact = self.exact.to_string(float_format="{:.5g}".format)
+        return "\n\n".join([title, (code or self.model().str_repr()).rstrip(), exact])
+
+    def _at_dials(self, given: Any) -> Any:
+        return given(**self.dials) if callable(given) else given
+
+    @cached_property
+    def _quantities(self) -> dict[str, tuple[Reader, Any]]:
+        given = self._at_dials(self.marginals)
+        if not isinstance(given, Mapping) or not given:
+            raise InputError("marginals must be a dict of exact distributions, by name.")
+        both = {n: x if isinstance(x, tuple) else (_element(n), x) for n, x in given.items()}
+        for name, (_, exact) in both.items():
+            if not all(hasattr(exact, method) for method in ("stats", "ppf", "cdf")):
+                raise InputError(f"The marginal {name!r} must be a frozen SciPy distribution.")
+        return both
+
+    @cached_property
+    def _events(self) -> dict[str, tuple[Reader, float]]:
+        if self.events is not None:
+            return dict(self._at_dials(self.events))
+        name, (read, exact) = next(iter(self._quantities.items()))
+        cut = float(exact.ppf(0.75))
+        event = lambda draws: read(draws) > cut, float(1 - exact.cdf(cut))
+        return {f"Pr({name} > {cut:.3g})": event}
+
+    @cached_property
+    def _answers(self) -> dict[str, _Answer]:
+        answers = {name: _Answer(name, "event", float(p)) for name, (_, p) in self._events.items()}
+        for name, (_, exact) in self._quantities.items():
+            mean, variance, kurtosis = map(float, exact.stats("mvk"))
+            sd = np.sqrt(variance)
+            if np.isfinite(variance):
+                answers[f"mean {name}"] = _Answer(name, "mean", mean, sd=sd)
+            if np.isfinite(kurtosis):
+                spread = sd * np.sqrt(kurtosis + 2) / 2
+                answers[f"sd of {name}"] = _Answer(name, "sd", sd, sd=spread)
+            for level in _TAILS:
+                quantile = _Answer(name, "quantile", float(exact.ppf(level)), level)
+                answers[f"{level:.0%} quantile of {name}"] = quantile
+        return answers
+
+
+class Quadrature:
+    """A one-dimensional distribution, from its log density on a fine grid. No constant is needed.
+
+    ``moments`` is how many of its moments are finite, if not all: a grid cannot tell.
+
+    Examples
+    --------
+    >>> grid = np.linspace(-10, 10, 20001)
+    >>> print(f"{Quadrature(grid, -(grid**2) / 2).ppf(0.975):.4f}")
+    1.9600
+    """
+
+    def __init__(self, grid: ArrayLike, log_density: ArrayLike, moments: float = np.inf) -> None:
+        self._grid, self._moments = arguments.finite_array("grid", grid, ndim=1), moments
+        logs = np.asarray(log_density, dtype=float)
+        if logs.shape != self._grid.shape or not np.isfinite(logs.max()):
+            raise InputError("log_density must have a number for each point of the grid.")
+        if (np.diff(self._grid) <= 0).any():
+            raise InputError("grid must rise from each point to the next.")
+        density = np.exp(logs - logs.max())
+        below = integrate.cumulative_trapezoid(density, self._grid, initial=0)
+        self._density, self._below = density / below[-1], below / below[-1]
+
+    def pdf(self, x: ArrayLike) -> Floats:
+        return np.interp(x, self._grid, self._density, 0, 0)
+
+    def cdf(self, x: ArrayLike) -> Floats:
+        return np.interp(x, self._grid, self._below)
+
+    def ppf(self, level: ArrayLike) -> Floats:
+        return np.interp(level, self._below, self._grid)
+
+    def stats(self, moments: str = "mv") -> tuple[float, ...]:
+        """The mean ("m"), the variance ("v") or the excess kurtosis ("k"), as in SciPy."""
+        mean = np.trapezoid(self._density * self._grid, self._grid)
+        m2, m4 = (
+            np.trapezoid(self._density * (self._grid - mean) ** k, self._grid) for k in (2, 4)
+        )
+        found = {"m": (1, mean), "v": (2, m2), "k": (4, m4 / m2**2 - 3)}
+        return tuple(
+            x if k <= self._moments else np.inf for k, x in map(found.__getitem__, moments)
+        )
+
+
+def quantities_of(target: Target, posterior: Mapping[str, Any]) -> dict[str, Floats]:
+    """The (chain, draw) array of each quantity whose distribution is known."""
+    return {name: _read(name, read, posterior) for name, (read, _) in target._quantities.items()}
+
+
+def errors_of(target: Target, posterior: Mapping[str, Any], chains: Diagnostics) -> pd.DataFrame:
+    """Each answer's estimate, claimed error, exact value, true error and gap."""
+    from arviz_stats.base import array_stats
+
+    quantities, rows = quantities_of(target, posterior), {}
+    for name, (quantity, method, exact, level, sd) in target._answers.items():
+        if method == "event":
+            hits = _read(name, target._events[name][0], posterior)
+            estimate, mcse = hits.mean(), share_error(hits, chains)
+            gap = binomial_z(estimate, WORTH, exact)
+        else:
+            values = quantities[quantity]
+            with np.errstate(all="ignore"):  # chains that never move have no spread to divide by
+                mcse = array_stats.mcse(values, method=method, prob=level)
+            if level is None:
+                estimate = values.mean() if method == "mean" else values.std(ddof=1)
+                gap = (estimate - exact) / sd * np.sqrt(WORTH)
+            else:
+                estimate = np.quantile(values, level)
+                gap = binomial_z(target._quantities[quantity][1].cdf(estimate), WORTH, level)
+        rows[name] = [float(x) for x in (estimate, mcse, exact, estimate - exact, gap)]
+    columns = ["estimate", "mcse", "exact", "error", "gap"]
+    return pd.DataFrame.from_dict(rows, "index", columns=columns)
+
+
+def largest_right_gap(answers: int) -> float:
+    """The gap beyond which a run with this many answers counts as wrong."""
+    return z_limit(_RARELY, answers)
+
+
+def _element(name: str) -> Reader:
+    variable, index = re.fullmatch(r"(.*?)(?:\[([\d, ]+)])?", name).groups()  # type: ignore[union-attr]
+    place = tuple(map(int, index.split(","))) if index else ()
+    return lambda draws: draws[variable][(slice(None), slice(None), *place)]
+
+
+def _read(name: str, read: Reader, posterior: Mapping[str, Any]) -> Floats:
+    try:
+        values = np.asarray(read(posterior), dtype=float)
+    except LookupError as error:
+        raise InputError(
+            f"{name!r} cannot be read from the model's variables, {quoted(posterior)} ({error})."
+        ) from None
+    if values.ndim != 2:
+        raise InputError(f"{name!r} must be one number a draw. Name an element, as '{name}[0]'.")
+    return values
