@@ -137,7 +137,8 @@ def comparison_json(run: Run) -> dict[str, Any]:
         "rows": len(run.problem.table.values),
         "settings": run.settings,
         "diagnostics": diagnostics_json(run.diagnostics),
-        "notes": [*run.problem.table.notes, *run.notes],
+        "notes": [*run.problem.table.notes, *(note for note in run.notes if not is_guess(note))],
+        "direction_note": next(filter(is_guess, run.notes), None),
     }
 
 

@@ -26,6 +26,7 @@ from ab_pymc.inference.agreement import Check
 from ab_pymc.inference.diagnostics import Diagnostics
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.inference.significance import FALSE_ALARM
+from ab_pymc.tables.direction import is_guess
 from ab_pymc.tables.table import Table
 from ab_pymc.tables.units import rope_cautions
 
@@ -51,7 +52,7 @@ class Comparison(Displayed):
     @property
     def notes(self) -> tuple[str, ...]:
         """Why the method was chosen, and any warning about the data."""
-        return self._run.notes
+        return tuple(note for note in self._run.notes if not is_guess(note))
 
     @property
     def table(self) -> Table:

@@ -203,7 +203,7 @@ def comparison_blocks(result: AlgorithmComparison, detail: Result) -> list[Block
         *_ranking_blocks(result),
         *(_matrix_blocks(result) if len(result.prob_best) > 2 else []),
         *answer_blocks(detail),
-        *map(Paragraph, _guesses(result)),
+        *map(Paragraph, filter(None, [result._direction_note])),
     ]
 
 
@@ -226,12 +226,9 @@ def comparison_json(result: AlgorithmComparison, detail: Result) -> dict[str, An
             "random_seed": result._sampling.seed,
         },
         "diagnostics": diagnostics_json(result.diagnostics),
-        "notes": [*result.notes, *_guesses(result)],
+        "notes": result.notes,
+        "direction_note": result._direction_note,
     }
-
-
-def _guesses(result: AlgorithmComparison) -> list[str]:
-    return [result._direction_note] if result._direction_note else []
 
 
 def _ranking_blocks(result: AlgorithmComparison) -> list[Block]:

@@ -116,7 +116,10 @@ def _from_table(
     roles = assign_roles(frame, choices)
     across = _folds_across(roles.values) if model and not choices.metric else []
     keys = _keys(frame.drop(columns=among(choices.predictors, roles.values)), keys, roles, across)
-    roles = replace(roles, values=[name for name in roles.values if name not in keys.values()])
+    values, aside = (
+        [n for n in own if n not in keys.values()] for own in (roles.values, roles.aside)
+    )
+    roles = replace(roles, values=values, aside=aside)
     if model is None:
         if roles.values and not choices.predictors:
             long.refuse_hidden_models(frame, roles, list(keys.values()), choices)

@@ -7,7 +7,7 @@ from typing import Any, Final
 import numpy as np
 import xarray as xr
 
-from ab_pymc.agnostic.result import Comparison, restored
+from ab_pymc.agnostic.result import Comparison, restored, run_of
 from ab_pymc.errors import InputError
 from ab_pymc.tables.table import Table
 from ab_pymc.writing import PathLike, expanded, interrupts_deferred, replacing
@@ -44,7 +44,7 @@ def _tree(result: Comparison, cells: bool) -> xr.DataTree:
     described = {
         "settings": result.settings,
         "versions": result.versions,
-        "notes": result.notes,
+        "notes": run_of(result).notes,
         "table": {
             "names": table.names,
             "higher_is_better": table.higher_is_better,

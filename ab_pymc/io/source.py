@@ -220,6 +220,6 @@ def _encoding(data: bytes) -> str:
     # Without a space before it, a header that starts with BM25 or ID3 passes for a picture or song.
     data = b" " * data[:2].isalpha() + data
     found = chardet.detect(
-        data, max_bytes=len(data), include_encodings=_ENCODINGS.split(), compat_names=False
+        data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS.split(), compat_names=False
     )
     return found["encoding"] or "utf-8"

@@ -294,7 +294,7 @@ def _unlike(cells: pd.DataFrame) -> tuple[Reasons, list[str]]:
         return columns.sum() >= max(min(2, count - 1), count / 3)
 
     tests, rich = {}, distinct >= min(30, max(6, rows / 2))
-    if rows > 3 and many(bits == 1):
+    if rows > 3 and many((bits == 1) & (varies | (count > 2))):
         tests["the rest are zeros and ones"] = (outside > 0.1) | (bits < 0.25)
     elif rows > 3 and many(bits < 0.25):
         tests["the rest are not zeros and ones"] = (bits == 1) & varies

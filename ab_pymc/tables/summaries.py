@@ -15,7 +15,9 @@ from ab_pymc.tables import vocabulary
 from ab_pymc.tables.choices import Choices, among, option, quoted
 from ab_pymc.tables.results import as_numbers, as_text
 
-type Fit = Callable[[float, Floats, float], bool]  # a figure, the cells it may sum up, its rounding
+type Match = Callable[
+    [float, Floats, float], bool
+]  # a figure, the cells it may sum up, its rounding
 
 _TOTALS: list[Callable] = [np.nanmean, np.nansum, lambda x, **k: 100 * np.nanmean(x, **k)]
 _OTHERS: list[Callable] = [np.nanmin, np.nanmax, np.nanmedian, np.nanstd]
@@ -145,7 +147,7 @@ class _Search:
         hinted = total or follows or (odd and (sounds or last)) or (not usual and chance < 0.05)
         return "named" if hinted else None
 
-    def _chance(self, name: str, rows: np.ndarray, fits: Fit, lenient: bool) -> float:
+    def _chance(self, name: str, rows: np.ndarray, fits: Match, lenient: bool) -> float:
         """Roughly how probable it is that ordinary rows would fit as well as these do."""
         pool = ~self.found
         pool[rows] = False
@@ -171,7 +173,7 @@ class _Search:
             yield from [*shared, pool & (places >= start) & (places < row)]
 
 
-def _row_chance(table: Floats, row: int, peers: np.ndarray, fits: Fit, lenient: bool) -> float:
+def _row_chance(table: Floats, row: int, peers: np.ndarray, fits: Match, lenient: bool) -> float:
     """The same for one row, and infinite if it does not fit. Leniency lets some figures miss."""
     chances, misses, rounding = [], 0, _rounding(table[row])
     for figure, column in zip(table[row], table.T, strict=True):

@@ -53,6 +53,7 @@ def test_known_values(losses, options, expected):
     ],
     ids=["empty cells", "merged", "tempered", "real", "tiny ratio", "bounds", "unequal groups"],
 )
+@pytest.mark.slow
 def test_hard_dirichlet_tables(losses, options):
     assert_sound(mcmc(losses, **options))
 

@@ -84,6 +84,7 @@ def test_the_likelihood_is_the_published_one_with_delta_integrated_out():
     assert np.ptp([ours(*point) - published(*point) for point in points]) < 1e-3
 
 
+@pytest.mark.slow
 def test_true_values_rank_uniformly_among_the_draws():
     """Simulation-based calibration: parameters from the prior, every fold from the model."""
     rng, limit, floor, levels = np.random.default_rng(2), 300.0, 100.0, []
@@ -113,6 +114,7 @@ def test_true_values_rank_uniformly_among_the_draws():
         assert stats.kstest(values, "uniform").pvalue > 0.001 / 5, name
 
 
+@pytest.mark.slow
 def test_the_check_passes_and_notices_another_likelihood(result):
     assert result.check(random_seed=0).passed
     fit = result._fit
@@ -121,6 +123,7 @@ def test_the_check_passes_and_notices_another_likelihood(result):
         assert not check_conditionals(wrong, np.random.default_rng(0)).passed
 
 
+@pytest.mark.slow
 def test_shrunk_differences_agree_with_quadrature(result):
     drawn = result.idata["posterior"].to_dataset().isel(draw=slice(None, None, 10))
     nu, delta0, sigma0 = (drawn[x].values.reshape(-1, 1) for x in ("nu", "delta0", "sigma0"))
@@ -138,6 +141,7 @@ def test_shrunk_differences_agree_with_quadrature(result):
     assert result.idata["posterior"]["delta"].dims == ("chain", "draw", "dataset")
 
 
+@pytest.mark.slow
 def test_many_algorithms_give_the_same_pair_in_either_order(result, simulated):
     rows = [
         {"dataset": i, "run": j // k, "fold": j % k, "b": 0.0, "a": gap}
@@ -152,6 +156,7 @@ def test_many_algorithms_give_the_same_pair_in_either_order(result, simulated):
 
 
 @pytest.mark.parametrize("kind", ["simplex", "posterior", "shrinkage"])
+@pytest.mark.slow
 def test_plots(result, kind):
     figure = result.plot(kind)
     assert "rope ±0.3" in figure.axes[0].get_title()
@@ -159,6 +164,7 @@ def test_plots(result, kind):
 
 
 @pytest.mark.real_data
+@pytest.mark.slow
 def test_value_from_baycomp(benavoli):
     a, b = (benavoli[name].unstack(["run", "fold"]) for name in ("nbc", "j48"))
     with pytest.warns(DataWarning, match="zero variance on 2 data sets"):
@@ -168,6 +174,7 @@ def test_value_from_baycomp(benavoli):
 
 
 @pytest.mark.real_data
+@pytest.mark.slow
 def test_the_hard_case_with_many_constant_data_sets(benavoli):
     a, b = (benavoli[name].unstack(["run", "fold"]) for name in ("j48", "j48gr"))
     # nu has two modes here, and so short a run must say that it has not settled them.

@@ -55,6 +55,7 @@ def test_values_from_baycomp(benavoli, test, expected):
 
 @pytest.mark.parametrize("test", [sign, signed_rank])
 class TestBoth:
+    @pytest.mark.slow
     def test_mcmc_agrees_and_the_check_can_fail(self, test):
         result = test(GAPS, ZERO, rope=1, random_seed=0)
         assert result.check(random_seed=1, progressbar=False).passed

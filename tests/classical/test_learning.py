@@ -96,6 +96,7 @@ def test_without_noise_one_error_excludes_a_predictor():
     assert learn([[0, 1], [1, 1]], [0, 1], LabelFlips(0)).probabilities.tolist() == [1, 0]
 
 
+@pytest.mark.slow
 def test_mcmc_agrees_with_the_exact_posterior_and_not_with_a_wrong_one():
     posterior = learn(*THREE, LabelFlips(), prior=[0.3, 0.7, 0])
     check = posterior.check(draws=600, random_seed=0, progressbar=False)

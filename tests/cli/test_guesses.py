@@ -21,7 +21,7 @@ def test_compare_ends_with_its_guess_and_so_does_a_saved_result(run, named, tmp_
     saved = tmp_path / "saved.nc"
     assert run("compare", named, *QUICK, "--save", saved).stdout.strip().endswith(NAMED)
     assert repr(ab.load(saved)).endswith(NAMED)
-    assert NAMED in json.loads(run("compare", named, *QUICK, "--json").stdout)["notes"]
+    assert json.loads(run("compare", named, *QUICK, "--json").stdout)["direction_note"] == NAMED
 
 
 def test_a_direction_that_is_given_is_no_guess(run, named):

@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from ab_pymc import examples
 
 ON_ONE_CPU = """
@@ -15,6 +17,7 @@ runpy.run_module("ab_pymc", run_name="__main__")
 """
 
 
+@pytest.mark.slow
 def test_one_cpu_and_an_unusable_home_give_the_same_answer_as_a_run_beside_it(tmp_path):
     (tmp_path / "file").touch()  # nothing can be made below a file, even by root
     (scratch := tmp_path / "scratch").mkdir()

@@ -14,11 +14,21 @@ from ab_pymc.inference import compiling
 from ab_pymc.inference.agreement import Agreement
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.inference.smc import EvidenceAgreement
-from tests.conjugate.cases import DESIGN, ROWS, X, Y, every_family, normal_cases, part
+from tests.conjugate.cases import CASES, DESIGN, ROWS, X, Y, normal_cases, part
 from tests.criticism import assert_arviz_works, assert_loo
 
 QUIET = {"random_seed": 0, "progressbar": False}
 SAMPLING = Sampling.of(2500, 4, **QUIET)
+
+
+def case(prior, data):
+    """The other families take long to compile."""
+    is_quick = isinstance(prior, conjugate.BetaBinomial | conjugate.NormalInverseGamma)
+    marks = () if is_quick else pytest.mark.slow
+    return pytest.param(prior, data, marks=marks, id=type(prior).__name__)
+
+
+every_family = pytest.mark.parametrize(("prior", "data"), [case(*each) for each in CASES])
 
 
 @every_family
@@ -49,6 +59,9 @@ def test_an_update_corrupted_before_sampling_fails_the_check(prior, data, monkey
 
 @every_family
 def test_arviz_can_criticise_every_family(prior, data):
+    if isinstance(prior, conjugate.DirichletMultinomial):
+        # Each of its four rows is a third of all the trials, which PSIS itself says is too much.
+        data = {"counts": 4 * data["counts"]}
     tree = prior.to_arviz(**data, draws=500, **QUIET)
     observed, count = prior._OBSERVED, len(data[prior._OBSERVED])
     assert tree["posterior"].equals(prior.sample(**data, draws=500, **QUIET)["posterior"])
@@ -75,6 +88,7 @@ def test_the_predictive_groups_have_their_exact_distributions():
 
 
 @pytest.mark.parametrize(("scale", "origin"), [(1e-6, 0), (1e6, 0), (1, 1e9)])
+@pytest.mark.slow
 def test_any_units_and_origin_without_compiling_again(scale, origin, monkeypatch):
     for prior, data in normal_cases(1, 0):
         prior.sample(**data, draws=1000, **QUIET)
@@ -86,22 +100,23 @@ def test_any_units_and_origin_without_compiling_again(scale, origin, monkeypatch
 @pytest.mark.parametrize(
     ("prior", "data"),
     [
-        (conjugate.BetaBinomial(1, 1), ()),
-        (conjugate.BetaBinomial(0.5, 0.5), (0, 10)),
-        (conjugate.BetaBinomial(0.05, 0.05), (10, 10)),
-        (conjugate.BetaBinomial(1, 1), (3, 10**9)),
-        (conjugate.BetaBinomial(1, 1), (3 * 10**9, 10**10)),
-        (conjugate.DirichletMultinomial([1, 1, 1]), ([3 * 10**9, 5 * 10**9, 7],)),
-        (conjugate.GammaPoisson(1, 1e-9), ([3 * 10**9, 3 * 10**9 + 9],)),
-        (conjugate.DirichletMultinomial([0.05] * 3), ([0, 5, 0],)),
-        (conjugate.GammaPoisson(0.05, 1), ([0, 0],)),
-        (conjugate.GammaPoisson(1, 1e-6), ([10**6, 10**6 + 9],)),
-        (conjugate.NormalInverseGamma(0, 1, 1, 1), ([5] * 4,)),
-        (conjugate.NormalInverseGamma(0, 1, 1, 1), (X + 1e9,)),
-        (conjugate.NormalWishart([0, 0], 1, 2, 1), (ROWS + 1e6,)),
-        (conjugate.LinearRegression([0, 0], [1e-20, 0.1], 1, 1), (DESIGN + np.array([0, 1e9]), Y)),
+        case(conjugate.BetaBinomial(1, 1), ()),
+        case(conjugate.BetaBinomial(0.5, 0.5), (0, 10)),
+        case(conjugate.BetaBinomial(0.05, 0.05), (10, 10)),
+        case(conjugate.BetaBinomial(1, 1), (3, 10**9)),
+        case(conjugate.BetaBinomial(1, 1), (3 * 10**9, 10**10)),
+        case(conjugate.DirichletMultinomial([1, 1, 1]), ([3 * 10**9, 5 * 10**9, 7],)),
+        case(conjugate.GammaPoisson(1, 1e-9), ([3 * 10**9, 3 * 10**9 + 9],)),
+        case(conjugate.DirichletMultinomial([0.05] * 3), ([0, 5, 0],)),
+        case(conjugate.GammaPoisson(0.05, 1), ([0, 0],)),
+        case(conjugate.GammaPoisson(1, 1e-6), ([10**6, 10**6 + 9],)),
+        case(conjugate.NormalInverseGamma(0, 1, 1, 1), ([5] * 4,)),
+        case(conjugate.NormalInverseGamma(0, 1, 1, 1), (X + 1e9,)),
+        case(conjugate.NormalWishart([0, 0], 1, 2, 1), (ROWS + 1e6,)),
+        case(
+            conjugate.LinearRegression([0, 0], [1e-20, 0.1], 1, 1), (DESIGN + np.array([0, 1e9]), Y)
+        ),
     ],
-    ids=lambda value: type(value).__name__,
 )
 def test_hard_cases(prior, data):
     assert prior.check(*data, **QUIET).passed
@@ -129,6 +144,7 @@ def test_the_bootstrap_beside_has_its_own_exact_moments():
     assert abs(beside["bootstrap sd"] - sd) < 4 * sd / np.sqrt(2 * 4000)
 
 
+@pytest.mark.slow
 def test_a_trace_is_repeatable_and_has_its_own_labels():
     prior = conjugate.DirichletMultinomial([1, 1, 1])
     plain, named = prior.sample([1, 2, 3], **QUIET), prior.sample({"a": 1, "b": 2, "c": 3}, **QUIET)
@@ -150,6 +166,7 @@ def test_the_plot_has_the_draws_over_the_posterior():
     assert_allclose(density * np.diff(edges), exact, atol=4 * np.sqrt(exact.max() / 3000))
 
 
+@pytest.mark.slow
 def test_the_evidence_by_smc():
     prior = conjugate.NormalInverseGamma(0.5, 0.3, 2.5, 3.5)
     check = prior.check(X, evidence=True, **QUIET)

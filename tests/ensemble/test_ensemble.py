@@ -228,6 +228,7 @@ def test_long_fits_show_progress(monkeypatch, capsys):
     assert "Fitting 3 candidates on 5 folds" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_mcmc_on_request():
     options = {"ess_ratio": 1, "draws": 2500, "progressbar": False}
     direct, mcmc = (
@@ -245,6 +246,7 @@ def test_other_posteriors(model):
     assert fitted.weights_.idxmin() == "guess"
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_identical_weights():
     from distributed import Client, LocalCluster
 

@@ -46,7 +46,7 @@ def test_harness_logs_are_joined_by_document(harness):
     assert read_table(files, metric="acc_norm").values.tolist() == [[0, 1], [0, 0]]
     with pytest.raises(InputError, match="no metric 'f1'"):
         read_table(files, metric="f1")
-    with pytest.warns(DataWarning, match="table says that higher is better"):
+    with pytest.warns(DataWarning, match="'acc' says that higher is better"):
         assert table.direction(False) is False
 
 

@@ -87,7 +87,7 @@ def test_a_failed_or_missing_check_is_beside_the_conclusion(findings):
 def test_bad_chains_are_beside_the_conclusion_and_in_the_diagnostics(findings, monkeypatch):
     columns = {"r_hat": [1.0, 1.0, 1.25, 1.0], "ess_bulk": 900.0, "ess_tail": 800.0}
     bad = Diagnostics(pd.DataFrame(columns, index=NAMES), divergences=7)
-    monkeypatch.setattr(ab.Comparison, "diagnostics", bad)
+    monkeypatch.setattr(type(findings.run), "diagnostics", property(lambda _: bad))
     assert "7 transitions diverged" in as_html(report._opening(findings))
     assert report._diagnostics(findings.result)[-1].rows[0] == ["<b>x</b>", "1.250", "900", "800"]
 

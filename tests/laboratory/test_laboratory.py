@@ -7,6 +7,8 @@ import ab_pymc as ab
 from ab_pymc import laboratory
 from tests.tables import SIGMAS
 
+pytestmark = pytest.mark.slow
+
 
 def gaps(experiment):
     return (experiment.table["error"] / experiment.table["mcse"]).abs()

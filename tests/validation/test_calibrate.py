@@ -23,6 +23,7 @@ def test_direct_draws_are_calibrated(model):
 
 
 @pytest.mark.parametrize("model", ["dirichlet", "beta-binomial"])
+@pytest.mark.slow
 def test_mcmc_is_calibrated(model):
     result = calibrate(model, "mcmc", simulations=50)
     assert result.passed, result

@@ -17,6 +17,7 @@ def words(report):
 
 
 @pytest.mark.parametrize("name", RIGHT)
+@pytest.mark.slow
 def test_right_implementations_pass(name):
     target, fn = RIGHT[name]
     report = ab.validate(fn, target)
@@ -29,6 +30,7 @@ def test_right_implementations_pass(name):
 
 
 @pytest.mark.parametrize("name", WRONG)
+@pytest.mark.slow
 def test_wrong_implementations_are_caught_and_named(name):
     target, fn, expected = WRONG[name]
     # Fewer draws only make it harder to catch them; the one subtle fault gets the default.
@@ -43,6 +45,7 @@ def test_wrong_implementations_are_caught_and_named(name):
 
 @pytest.mark.filterwarnings(FEW_EXAMPLES)
 @pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.slow
 def test_our_own_direct_draws_pass_so_the_stored_answers_have_not_drifted(target):
     report = ab.validate(through_compare(target, "direct"), target, draws=10_000, calls=20)
     report.assert_passed()
