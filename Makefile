@@ -47,6 +47,8 @@ bench: .venv/.has-bench
 	$(BIN)/python -m tests.benchmarks.bench_scale
 	$(BIN)/python -m tests.benchmarks.bench_reading
 	$(BIN)/python -m tests.benchmarks.bench_validation
+	$(BIN)/python -m tests.benchmarks.bench_check
+	$(BIN)/python -m tests.benchmarks.bench_study
 
 answers: .venv/.has-ensemble
 	$(BIN)/python scripts/remake_answers.py

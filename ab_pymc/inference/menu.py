@@ -107,7 +107,8 @@ def _advi(model: pm.Model, n: int = 20_000, full_rank: bool = False, **own: Any)
     """One fit of ``n`` steps. All the chains are then independent draws from it."""
     n, kind = arguments.whole_number("n", n, at_least=1), pm.FullRankADVI if full_rank else pm.ADVI
     inference, outputs = kind(model=model, random_seed=0), at_draws(model, shown_variables(model))
-    step, group = inference.objective.step_function(**own), inference.approx.groups[0]
+    # Without the score, PyMC's step uses the same noise every time, and the fit runs away.
+    step, group = inference.objective.step_function(score=True, **own), inference.approx.groups[0]
     changing = [each.variable for each in step.maker.inputs if each.update is not None]
     at_first = [deepcopy(each.get_value()) for each in changing]
     moments = pytensor.function([], [group.mean, group.cov], mode=evaluating.UNCOMPILED)

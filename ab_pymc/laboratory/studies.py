@@ -110,7 +110,7 @@ class Study(Displayed):
         return found.assign(spread=np.sqrt(groups["ratio"].mean())).reset_index()
 
     def plot(self, kind: str = "errors") -> Figure:
-        """Draw the ``"errors"`` against each diagnostic, its ``"alarms"``, or the ``"coverage"``."""
+        """Draw ``"errors"`` against each diagnostic, their ``"alarms"``, or ``"coverage"``."""
         from ab_pymc.plots.study import KINDS
 
         if self._finished.empty:
@@ -201,7 +201,8 @@ def study(
     table = table.astype({"failure": "str", "wrong": "boolean"})
     if len(failures := table["failure"].dropna()):
         warn(
-            f"{len(failures):,} of {counted(total, 'run')} failed, the first with {failures.iloc[0]}"
+            f"{len(failures):,} of {counted(total, 'run')} failed, the first with "
+            f"{failures.iloc[0]}"
         )
     samplers = ", ".join(table["sampler"].unique()) if "sampler" in table else menu.name_of(sampler)
     tidy = pd.DataFrame(answers, columns=[*names, *_ANSWERS])

@@ -50,6 +50,9 @@ def _gap(axes: Axes, panel: Panel, check: Check) -> None:
     noise = check.limit * np.sqrt(levels * (1 - levels) / check.effective_draws)
     axes.fill_between(levels, -noise, noise, color=GREY, alpha=0.2, lw=0, label="within chance")
     axes.plot(
-        levels, below / panel.draws.size - levels, color=BLUE, label="your share below, less that"
+        levels,
+        below / panel.draws.size - levels,
+        color=BLUE,
+        label="gap: your share below, less the exact",
     )
     axes.axhline(0, color=ORANGE, lw=1)

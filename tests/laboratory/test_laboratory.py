@@ -5,6 +5,7 @@ import pytest
 
 import ab_pymc as ab
 from ab_pymc import laboratory
+from tests.criticism import assert_arviz_works
 from tests.tables import SIGMAS
 
 pytestmark = pytest.mark.slow
@@ -24,6 +25,7 @@ def test_the_control_is_clean_and_right(healthy):
     assert gaps(healthy).max() < SIGMAS
     assert healthy.table["exact"].tolist() == [ab.prob_beats(6, 14), 38 / 204]
     assert "true error" in repr(healthy)
+    assert_arviz_works(healthy.idata, "outcome", ["risk"])
 
 
 def test_divergences():
