@@ -134,10 +134,15 @@ def advi() -> None:
     """Draws that pass every diagnostic, and are wrong."""
     figure, axes = new_axes(7, 3.4)
     rows, edges = {}, np.linspace(-0.08, 0.16, 61)
-    for sampler, colour in [("nuts", BLUE), ("advi", VERMILION)]:
-        run = laboratory.run("two-predictors", sampler, criticism=False, **QUIET)
+    gamma = laboratory.targets()["loss-vector-gamma"].turned(empty_cells=0)
+    for label, target, sampler, colour in [
+        ("NUTS", "two-predictors", "nuts", BLUE),
+        ("ADVI, Dirichlet form", "two-predictors", "advi", VERMILION),
+        ("ADVI, Gamma form", gamma, "advi", ORANGE),
+    ]:
+        run = laboratory.run(target, sampler, criticism=False, **QUIET)
         answer, chains = run.table.iloc[0], run.diagnostics
-        rows[sampler] = {
+        rows[label] = {
             "Pr(f1 beats f2)": f"{answer['estimate']:.3f}",
             "claimed error": f"{answer['mcse']:.3f}",
             "exact": f"{answer['exact']:.3f}",
@@ -145,7 +150,7 @@ def advi() -> None:
             "least ESS": f"{chains.least_ess:,.0f}",
         }
         lead = run.idata["posterior"]["risk"].diff("predictor").to_numpy().ravel()
-        axes.hist(lead, edges, density=True, color=colour, alpha=0.5, label=sampler)
+        axes.hist(lead, edges, density=True, color=colour, histtype="step", lw=1.5, label=label)
     q = np.random.default_rng(0).dirichlet([151, 15, 7, 31], 1_000_000)
     exact = np.histogram(q[:, 1] - q[:, 2], edges, density=True)[0]
     axes.plot((edges[1:] + edges[:-1]) / 2, exact, color="black", label="a million exact draws")

@@ -12,7 +12,7 @@ from ab_pymc.agnostic.problem import PRIOR_STRENGTH, Problem
 from ab_pymc.agnostic.run import Run, posterior_of
 from ab_pymc.arguments import Floats
 from ab_pymc.inference import judging
-from ab_pymc.inference.agreement import Agreement, Check, Panel
+from ab_pymc.inference.agreement import Check, Panel
 from ab_pymc.inference.given import AnyDraws, GivenDraws, VarNames
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 
@@ -30,10 +30,10 @@ def check_given(
     draws = max(min(risk[..., 0].size, int(_MOST_FRESH_VALUES / len(names))), DRAWS)
     sampling = Sampling(draws, CHAINS, run.sampling.branch("given").seed, progressbar)
     columns = dict(zip(names, np.moveaxis(risk, -1, 0), strict=True))
-    diagnostics = judging.diagnose_given(given, columns, continuous=problem.model != "bootstrap")
+    empty = judging.agreement_for(given, columns, continuous=problem.model != "bootstrap")
 
     def judge(problem: Problem, risk: Floats = risk) -> Check:
-        agreement = Agreement(diagnostics)
+        agreement = replace(empty)
         theirs = Run(posterior_of(problem), sampling, risk, _regret(problem, risk, given.epsilon))
         told, _ = compare_run(agreement, theirs, risk, progressbar, given.epsilon)
         return agreement.verdict(false_alarm, notes=told)

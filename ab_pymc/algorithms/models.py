@@ -22,7 +22,7 @@ type Statistics = Mapping[str, Floats]
 # The trapezoid rule converges geometrically on a smooth density. The long left side reaches the
 # tiny precisions that explain an outlier.
 _NODES = 0.6 * np.arange(-23, 9)
-_UNIT = float(np.log(np.e - 1))  # where the softplus is 1
+_UNIT = float(np.log(np.expm1(1)))  # where the softplus is 1
 
 
 def win_rate_model(data: Statistics) -> pm.Model:

@@ -50,7 +50,7 @@ def check_given(problem: Any, idata: AnyDraws, var_names: VarNames, false_alarm:
 
     def judge(posterior: Any, draws: Mapping[str, Floats] = parameters) -> Check:
         quantities, marginals = quantities_of(draws), posterior.marginals
-        agreement = Agreement(judging.diagnose_given(given, quantities))
+        agreement = judging.agreement_for(given, quantities)
         named = dict(zip(quantities, marginals.values(), strict=True))  # a slip may lose the names
         for name, values in quantities.items():
             low, high = named[name].support()

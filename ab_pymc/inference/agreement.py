@@ -126,9 +126,11 @@ class Agreement:
     """Collects comparisons of (chain, draw) arrays with references, then gives one verdict.
 
     ``diagnostics`` are those of the MCMC run that made the draws, or None for independent draws.
+    ``most_ess`` is a limit on their worth that autocorrelation does not show.
     """
 
     diagnostics: Diagnostics | None
+    most_ess: float = np.inf
     _rows: list[_Row] = field(default_factory=list, init=False)
 
     def mean(
@@ -216,7 +218,9 @@ class Agreement:
         if self.diagnostics is None:
             return float(values.size)
         # NUTS can beat independent draws, but crediting that would only narrow the margin.
-        return float(min(values.size, np.nan_to_num(effective_draws(values), nan=1.0)))
+        return float(
+            min(values.size, self.most_ess, np.nan_to_num(effective_draws(values), nan=1.0))
+        )
 
     def _share(self, hits: ArrayLike) -> tuple[float, float]:
         hits = np.asarray(hits, dtype=float)

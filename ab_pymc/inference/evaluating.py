@@ -52,7 +52,9 @@ def at_draws(model: pm.Model, outputs: Mapping[str, Variable]) -> Callable[[Arra
         arrays = {}
         for (name, output), x in zip(outputs.items(), found, strict=True):
             own = x.shape[x.ndim - output.ndim :]  # one that ignores the draws has no other axis
-            arrays[name] = np.broadcast_to(x, (np.prod(sample), *own)).reshape(*sample, *own).copy()
+            arrays[name] = (
+                np.broadcast_to(x, (sample[0] * sample[1], *own)).reshape(*sample, *own).copy()
+            )
         return arrays
 
     return evaluate
@@ -121,7 +123,7 @@ class Starts:
 def with_criticism(idata: DataTree, model: pm.Model, sampling: Sampling) -> DataTree:
     """Add the groups that predictive checks, LOO and prior sensitivity read."""
     seed, how = sampling.branch("predictive").seed, {"compile_kwargs": {"mode": UNCOMPILED}}
-    with PYMC_LOCK, model, quiet_pymc(), np.errstate(all="ignore"):
+    with PYMC_LOCK, without_initvals(model), quiet_pymc(), np.errstate(all="ignore"):
         pm.stats.compute_log_prior(idata, progressbar=False, **how)
         if model.observed_RVs:
             pm.compute_log_likelihood(idata, progressbar=False, **how)

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc.arguments import Floats
-from ab_pymc.inference.agreement import POWER, Check, Panel
-from ab_pymc.inference.diagnostics import Diagnostics, diagnose
+from ab_pymc.inference.agreement import POWER, Agreement, Check, Panel
+from ab_pymc.inference.diagnostics import diagnose
 from ab_pymc.inference.given import GivenDraws
 from ab_pymc.wording import counted
 
@@ -36,16 +36,14 @@ def without_copies(given: GivenDraws) -> tuple[GivenDraws, list[str]]:
     return replace(given, variables=variables), [f"{note} Give each chain its own seed."]
 
 
-def diagnose_given(
+def agreement_for(
     given: GivenDraws, quantities: Mapping[str, Floats], *, continuous: bool = True
-) -> Diagnostics:
+) -> Agreement:
     """As for our own chains. But resampling repeats draws far apart, which no ESS can see."""
     diagnostics = diagnose(quantities, False if given.diverging is None else given.diverging > 0)
-    if continuous:
-        most = pd.Series({name: _distinct(values) for name, values in quantities.items()})
-        for column in ("ess_bulk", "ess_tail"):
-            diagnostics.table[column] = np.minimum(diagnostics.table[column], most)
-    return diagnostics
+    return Agreement(
+        diagnostics, min(map(_distinct, quantities.values())) if continuous else np.inf
+    )
 
 
 def explained(

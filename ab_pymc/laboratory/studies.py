@@ -173,7 +173,8 @@ def study(
         the cluster's. The results are the same wherever they run.
     """
     replications = arguments.whole_number("replications", replications, at_least=1)
-    target, fixed = as_target(target), {"sampler": sampler, "draws": DRAWS, "chains": CHAINS}
+    target = as_target(target)
+    fixed: dict[str, Any] = {"sampler": sampler, "draws": DRAWS, "chains": CHAINS}
     seeds = Sampling.of(1, 1, random_seed, progressbar)
     combinations, key, tasks = _combinations(grid, settings), uuid.uuid4(), []
     for number, varied in enumerate(combinations):

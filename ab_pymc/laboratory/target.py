@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 # From the posterior's (chain, draw, ...) arrays by name to one (chain, draw) array.
-type Reader = Callable[[Mapping[str, Any]], Any]
+type Quantity = Callable[[Mapping[str, Any]], Any]
 
 # The usual thresholds promise this many effective draws, so a run is wrong if its true error is
 # one that so many independent draws would make less than once in a hundred.
@@ -125,7 +125,7 @@ class Target:
         return given(**self.dials) if callable(given) else given
 
     @cached_property
-    def _quantities(self) -> dict[str, tuple[Reader, Any]]:
+    def _quantities(self) -> dict[str, tuple[Quantity, Any]]:
         given = self._at_dials(self.marginals)
         if not isinstance(given, Mapping) or not given:
             raise InputError("marginals must be a dict of exact distributions, by name.")
@@ -136,7 +136,7 @@ class Target:
         return both
 
     @cached_property
-    def _events(self) -> dict[str, tuple[Reader, float]]:
+    def _events(self) -> dict[str, tuple[Quantity, float]]:
         if self.events is not None:
             return dict(self._at_dials(self.events))
         name, (read, exact) = next(iter(self._quantities.items()))
@@ -184,13 +184,13 @@ class Quadrature:
         below = integrate.cumulative_trapezoid(density, self._grid, initial=0)
         self._density, self._below = density / below[-1], below / below[-1]
 
-    def pdf(self, x: ArrayLike) -> Floats:
+    def pdf(self, x: Floats | float) -> Floats:
         return np.interp(x, self._grid, self._density, 0, 0)
 
-    def cdf(self, x: ArrayLike) -> Floats:
+    def cdf(self, x: Floats | float) -> Floats:
         return np.interp(x, self._grid, self._below)
 
-    def ppf(self, level: ArrayLike) -> Floats:
+    def ppf(self, level: Floats | float) -> Floats:
         return np.interp(level, self._below, self._grid)
 
     def stats(self, moments: str = "mv") -> tuple[float, ...]:
@@ -240,13 +240,13 @@ def largest_right_gap(answers: int) -> float:
     return z_limit(_RARELY, answers)
 
 
-def _element(name: str) -> Reader:
+def _element(name: str) -> Quantity:
     variable, index = re.fullmatch(r"(.*?)(?:\[([\d, ]+)])?", name).groups()  # type: ignore[union-attr]
     place = tuple(map(int, index.split(","))) if index else ()
     return lambda draws: draws[variable][(slice(None), slice(None), *place)]
 
 
-def _read(name: str, read: Reader, posterior: Mapping[str, Any]) -> Floats:
+def _read(name: str, read: Quantity, posterior: Mapping[str, Any]) -> Floats:
     try:
         values = np.asarray(read(posterior), dtype=float)
     except LookupError as error:

@@ -11,11 +11,10 @@ from ab_pymc.plots.figures import BLUE, GREY, ORANGE, add_fonts, label
 
 def plot_verdict(check: Check) -> Figure:
     """A row a quantity: the densities, and the gap between the distribution functions."""
-    size = 9, 0.7 + 2.1 * len(check._panels)
-    figure, rows = plt.subplots(
-        len(check._panels), 2, figsize=size, layout="constrained", squeeze=False
-    )
-    for (name, panel), (left, right) in zip(check._panels.items(), rows, strict=True):
+    panels = check._panels or {}
+    size = 9, 0.7 + 2.1 * len(panels)
+    figure, rows = plt.subplots(len(panels), 2, figsize=size, layout="constrained", squeeze=False)
+    for (name, panel), (left, right) in zip(panels.items(), rows, strict=True):
         _densities(left, panel)
         _gap(right, panel, check)
         left.set(xlabel=label(name), ylabel="density")

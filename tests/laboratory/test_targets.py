@@ -72,8 +72,9 @@ def test_the_two_funnels_are_one_model():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", sorted(TARGETS.keys() - {"funnel", "two-predictors"}))
+@pytest.mark.parametrize("name", [*EASY, "correlated-regression"])
 def test_nuts_finds_the_exact_answer(name):
+    """The families' textbook models are held to their closed forms in tests/conjugate."""
     assert_right(laboratory.run(name, criticism=False, **EASY.get(name, {}), **QUIET))
 
 

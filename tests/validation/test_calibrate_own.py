@@ -42,11 +42,8 @@ def test_a_model_with_a_named_sampler(method):
 
 
 @pytest.mark.slow
-def test_advi_is_not_calibrated_on_a_ridge():
-    with pm.Model() as model:
-        w = pm.Normal("w", 0, 1, shape=2)
-        pm.Normal("y", w.sum(), 0.3, observed=np.zeros(3))
-    assert not ab.calibrate(model, "advi", n=5000, **QUIET).passed
+def test_a_variational_fit_that_is_stopped_early_fails():
+    assert not ab.calibrate(means(), "advi", n=50, **QUIET).passed
 
 
 @every_family
