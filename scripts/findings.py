@@ -76,8 +76,7 @@ def scorecard() -> None:
         0,
     )
     show(together.scorecard().set_index("diagnostic").round(2))
-    for kind in ("errors", "alarms"):
-        save_figure(together.plot(kind), FOLDER / f"scorecard-{kind}.png")
+    save_figure(together.plot("alarms"), FOLDER / "scorecard-alarms.png")
 
 
 def r_hat() -> None:

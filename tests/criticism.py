@@ -23,6 +23,7 @@ def assert_arviz_works(tree, observed, parameters):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=FutureWarning, module="arviz")  # from xarray
         warnings.filterwarnings("ignore", "Detected at least one discrete variable")  # advice
+        warnings.filterwarnings("ignore", "Variables .* look binary")  # likewise
         sensitivity = az.psense_summary(tree, var_names=parameters)
         assert (sensitivity[["prior", "likelihood"]].to_numpy(dtype=float) >= 0).all()
         for plot in (

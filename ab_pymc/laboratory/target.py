@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 # From the posterior's (chain, draw, ...) arrays by name to one (chain, draw) array.
-type Quantity = Callable[[Mapping[str, Any]], Any]
+type OfDraws = Callable[[Mapping[str, Any]], Any]
 
 # The usual thresholds promise this many effective draws, so a run is wrong if its true error is
 # one that so many independent draws would make less than once in a hundred.
@@ -125,7 +125,7 @@ class Target:
         return given(**self.dials) if callable(given) else given
 
     @cached_property
-    def _quantities(self) -> dict[str, tuple[Quantity, Any]]:
+    def _quantities(self) -> dict[str, tuple[OfDraws, Any]]:
         given = self._at_dials(self.marginals)
         if not isinstance(given, Mapping) or not given:
             raise InputError("marginals must be a dict of exact distributions, by name.")
@@ -136,7 +136,7 @@ class Target:
         return both
 
     @cached_property
-    def _events(self) -> dict[str, tuple[Quantity, float]]:
+    def _events(self) -> dict[str, tuple[OfDraws, float]]:
         if self.events is not None:
             return dict(self._at_dials(self.events))
         name, (read, exact) = next(iter(self._quantities.items()))
@@ -240,13 +240,13 @@ def largest_right_gap(answers: int) -> float:
     return z_limit(_RARELY, answers)
 
 
-def _element(name: str) -> Quantity:
+def _element(name: str) -> OfDraws:
     variable, index = re.fullmatch(r"(.*?)(?:\[([\d, ]+)])?", name).groups()  # type: ignore[union-attr]
     place = tuple(map(int, index.split(","))) if index else ()
     return lambda draws: draws[variable][(slice(None), slice(None), *place)]
 
 
-def _read(name: str, read: Quantity, posterior: Mapping[str, Any]) -> Floats:
+def _read(name: str, read: OfDraws, posterior: Mapping[str, Any]) -> Floats:
     try:
         values = np.asarray(read(posterior), dtype=float)
     except LookupError as error:

@@ -5,7 +5,6 @@ from itertools import cycle
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from ab_pymc.errors import InputError
 from ab_pymc.laboratory.studies import THRESHOLDS, Study, setting_text
@@ -22,15 +21,18 @@ def plot_errors(study: Study) -> Figure:
     figure, panels = plt.subplots(2, 4, figsize=(11, 5.4), layout="constrained", sharey=True)
     is_wrong = runs["wrong"].to_numpy(dtype=bool)
     for name, axes in zip(names, panels.flat, strict=False):
-        finite = runs[name][np.isfinite(runs[name])]
-        values = runs[name].clip(upper=max([*finite, THRESHOLDS[name]]) * 1.001 + (name[0] == "r"))
-        values = values.where(np.isinf(runs[name]), runs[name])  # an infinite R-hat is at the edge
+        # An infinite R-hat, from chains that never move, is drawn beyond the others.
+        values = runs[name].replace(np.inf, 2 * np.max([1, *runs[name][np.isfinite(runs[name])]]))
+        values = values - 1 if name.startswith("r_hat") else values
         for chosen, colour, text in [(~is_wrong, BLUE, "right"), (is_wrong, VERMILION, "wrong")]:
             gaps = runs["largest_gap"][chosen]
             axes.scatter(values[chosen], gaps, 12, colour, alpha=0.6, lw=0, label=f"{text} run")
-        axes.axvline(THRESHOLDS[name], color=GREY, ls="--", lw=1, label="usual threshold")
-        axes.set(xlabel=name, yscale="log")
-        axes.xaxis.set_major_locator(MaxNLocator(4, integer=name == "divergences"))
+        threshold = THRESHOLDS[name] - name.startswith("r_hat")
+        axes.axvline(threshold, color=GREY, ls="--", lw=1, label="usual threshold")
+        axes.set(xlabel=f"{name} less 1" if name.startswith("r_hat") else name, yscale="log")
+        if name != "bfmi":
+            axes.set_xscale("symlog", linthresh=0.01 if name.startswith("r_hat") else 1)
+            axes.autoscale(axis="x")
         axes.spines[["top", "right"]].set_visible(False)
     for axes in panels.flat[len(names) :]:
         axes.set_axis_off()

@@ -51,6 +51,7 @@ def test_right_draws_pass(losses, options):
     assert check.passed, check
 
 
+@pytest.mark.slow
 def test_the_false_alarm_rate_holds_for_the_whole_table():
     losses, runs, rate = real_valued(15, 3) ** 2, 150, 0.05
     alarms = sum(

@@ -89,6 +89,7 @@ def plain_outcome(seed, folds):
 
 
 @pytest.mark.parametrize("folds", [False, True], ids=["compare", "algorithms"])
+@pytest.mark.slow
 def test_no_table_is_misread_in_silence(folds):
     outcomes = [dressed_outcome(seed, folds)[0] for seed in range(50)]
     assert [seed for seed, found in enumerate(outcomes) if found == "wrong"] == []

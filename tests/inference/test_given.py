@@ -125,6 +125,7 @@ def test_every_model_passes_its_own_draws_in_single_precision(options):
 
 
 @pytest.mark.parametrize("rho", [0.8, -0.8])
+@pytest.mark.slow
 def test_the_false_alarm_rate_holds_for_autocorrelated_and_antithetic_chains(rho, rng):
     runs, rate = 150, 0.1
     chains = (EXACT.ppf(uniform_chains(rng, rho, (4, 500))) for _ in range(runs))
@@ -132,6 +133,7 @@ def test_the_false_alarm_rate_holds_for_autocorrelated_and_antithetic_chains(rho
     assert alarms <= runs * rate + SIGMAS * np.sqrt(runs * rate * (1 - rate))
 
 
+@pytest.mark.slow
 def test_the_smallest_error_is_caught_nine_times_in_ten_and_a_quarter_of_it_is_not(rng):
     check, runs = coin(EXACT.rvs((4, 500), rng)), 60
     assert f"{check.smallest_error:.2g} posterior standard deviations" in " ".join(check.notes)

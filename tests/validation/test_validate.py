@@ -83,11 +83,13 @@ def test_the_report_gives_the_smallest_failure_and_what_was_not_tested():
     assert set(report.not_tested.values()) == {"it does not take ess_ratio"}
 
 
+@pytest.mark.slow
 def test_precision_is_a_group_of_its_own():
     table = ab.validate(WRONG["float32 without centring"][1], RUBIN, draws=1000).table
     assert set(table.loc[~table["passed"], "group"]) == {"precision"}
 
 
+@pytest.mark.slow
 def test_an_ignored_seed_is_no_false_alarm():
     report = ab.validate(
         lambda losses, draws, seed: shared(rubin_risks(losses, draws, 1)), RUBIN, draws=2000
@@ -125,6 +127,7 @@ def test_a_bad_reply_is_a_failed_case(fn, reason):
     assert reason in ab.validate(fn, draws=200, calls=10).smallest_failure["reason"]
 
 
+@pytest.mark.slow
 def test_an_implementation_that_changes_its_input_harms_nothing():
     def in_place(losses, draws, seed):
         answer = shared(rubin_risks(losses, draws, seed))
@@ -148,6 +151,7 @@ def exported(run, tmp_path):
     return json.loads((tmp_path / "cases.json").read_text())
 
 
+@pytest.mark.slow
 def test_exported_tolerances_pass_the_right_and_fail_the_wrong(exported):
     def passes(fn):
         chosen = [c for c in exported["cases"] if c["target"] == RUBIN and not c["options"]]
