@@ -80,7 +80,9 @@ def sample_gibbs(model: pm.Model, categorical: str, start: int, sampling: Sampli
     """(chain, draw) arrays by name: Gibbs steps for ``categorical``, slice steps for the rest."""
     with PYMC_LOCK, model:
         others = [pm.Slice([rv]) for rv in model.free_RVs if rv.name != categorical]
-        step = pm.CompoundStep([_Gibbs([model[categorical]], proposal="proportional"), *others])
+        step = pm.step_methods.CompoundStep(
+            [_Gibbs([model[categorical]], proposal="proportional"), *others]
+        )
         trace = Steps(model, step, _GIBBS_TUNE, {categorical: start})(sampling)
     return {rv.name: trace["posterior"][rv.name].to_numpy() for rv in model.free_RVs}
 

@@ -1,11 +1,12 @@
-"""What a study of 200 runs costs, over its first run in a new process."""
+"""What a study of 200 runs costs, over its first run in a new process: bench_study [SAMPLER...]."""
 
+import sys
 from time import perf_counter
 
 from ab_pymc import laboratory
 
 if __name__ == "__main__":
-    for sampler in ("nuts", "metropolis"):
+    for sampler in sys.argv[1:] or ["nuts"]:
         seconds = []
         for replications in (1, 200):
             start = perf_counter()
