@@ -23,7 +23,7 @@ type File = str | os.PathLike[str]
 # How lm-evaluation-harness ends the names of a run's files.
 DATED = re.compile(r"(?P<stem>.+)_(?P<date>\d{4}-\d\d-\d\dT[\d.-]+)\.jsonl?")
 _TABLE = re.compile(r"(?i).*\.(csv|tsv|jsonl?|ndjson|parquet|feather|arrow|xlsx?|eval)")
-_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be cp1252"
+_ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be cp1252"
 _CHUNK = 2**22
 
 

@@ -178,6 +178,12 @@ def test_a_header_may_start_as_a_picture_or_a_song_does(write, first, encoding):
     assert read_table(write(text.encode(encoding))).names == (first, "réseau")
 
 
+def test_only_a_guess_of_windows_1252_gets_a_note(write):
+    for name, noted in [("b", False), ("é", True)]:
+        notes = read_table(write(f"a,{name}\n0,1\n1,1\n0,0\n".encode("cp1252"))).notes
+        assert ("Windows-1252" in " ".join(notes)) is noted
+
+
 def test_labels_that_look_like_gaps_or_numbers_stay_labels(write):
     text = "id,region,a,b\n007,NA,0,1\n7,EU,1,1\n1.10,NA,1,0\n1.1,None,0,0\n"
     table = read_table(write(text), groups="region")
