@@ -24,6 +24,7 @@ from .tables.table import Table as Table
 from .validation.calibrate import Calibration as Calibration
 from .validation.calibrate import calibrate as calibrate
 from .validation.report import Validation as Validation
+from .validation.validate import as_tests as as_tests
 from .validation.validate import validate as validate
 
 __version__: str

@@ -56,7 +56,14 @@ class Grid:
     text_columns: int = 1
 
 
-type Block = Paragraph | Grid
+@dataclass(frozen=True)
+class Code:
+    """Lines to copy, which are never folded."""
+
+    text: str
+
+
+type Block = Paragraph | Grid | Code
 
 
 class Displayed:
@@ -129,6 +136,8 @@ class _Page:
                 yield Text()
             if isinstance(block, Grid):
                 yield from self._grid(block)
+            elif isinstance(block, Code):
+                yield from (Text(self._plain(line)) for line in block.text.split("\n"))
             else:
                 yield from self._paragraph(block, label, margin if label else 0)
 
@@ -205,7 +214,7 @@ def _padded(text: str, width: int, *, right: bool = False) -> str:
 
 def as_html(blocks: Iterable[Block]) -> str:
     """An HTML fragment that needs no style sheet."""
-    body = "\n".join(_html_grid(b) if isinstance(b, Grid) else _html_paragraph(b) for b in blocks)
+    body = "\n".join(map(_html_block, blocks))
     # The classes keep MathJax from reading a name such as $x$ as a formula.
     return f'<div class="ab-pymc tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
 
@@ -213,6 +222,12 @@ def as_html(blocks: Iterable[Block]) -> str:
 def escaped(text: str) -> str:
     """Text as it must be written in an element or a quoted attribute, to stay that text."""
     return escape(printable(text))
+
+
+def _html_block(block: Block) -> str:
+    if isinstance(block, Code):
+        return "<pre>" + "\n".join(map(escaped, block.text.split("\n"))) + "</pre>"
+    return _html_grid(block) if isinstance(block, Grid) else _html_paragraph(block)
 
 
 def _html_paragraph(paragraph: Paragraph) -> str:

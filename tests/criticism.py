@@ -37,8 +37,11 @@ def assert_arviz_works(tree, observed, parameters):
     plt.close("all")
 
 
-def assert_loo(tree, exact):
-    """Each example that ArviZ itself trusts has its exact score, within Monte Carlo error."""
+def assert_loo(tree, exact, light_tails=True):
+    """Each example that ArviZ itself trusts has its exact score, within Monte Carlo error.
+
+    ArviZ only estimates a tail. Where theory says which are light, ``light_tails`` names those.
+    """
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Estimated shape parameter")  # judged just below
         loo = az.loo(tree, pointwise=True)
@@ -46,7 +49,7 @@ def assert_loo(tree, exact):
     weights = np.exp(-(log_likelihood - log_likelihood.min(["chain", "draw"])))
     # The score is minus the log of a mean of these, so its error is that mean's relative error.
     error = [az.mcse(each) / each.mean() for each in np.moveaxis(weights.to_numpy(), -1, 0)]
-    trusted = loo.pareto_k.to_numpy() < 0.5  # above it the weights have no variance
+    trusted = (loo.pareto_k.to_numpy() < 0.5) & light_tails  # above it the weights have no variance
     assert trusted.sum() >= 2
     gaps = np.abs(loo.elpd_i.to_numpy() - exact)
     assert (gaps <= SIGMAS * np.nan_to_num(error) + 1e-9)[trusted].all(), (gaps, error)

@@ -18,7 +18,7 @@ from ab_pymc import arguments
 from ab_pymc.agnostic.best import share_error
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.inference.diagnostics import Diagnostics
+from ab_pymc.inference.diagnostics import Diagnostics, effective_draws
 from ab_pymc.inference.modelling import PYMC_LOCK
 from ab_pymc.inference.significance import binomial_z, z_limit
 from ab_pymc.tables.choices import quoted
@@ -191,7 +191,7 @@ class Quadrature:
         return np.interp(x, self._grid, self._below)
 
     def ppf(self, level: Floats | float) -> Floats:
-        return np.interp(level, self._below, self._grid)
+        return np.asarray(np.interp(level, self._below, self._grid))
 
     def stats(self, moments: str = "mv") -> tuple[float, ...]:
         """The mean ("m"), the variance ("v") or the excess kurtosis ("k"), as in SciPy."""
@@ -223,7 +223,11 @@ def errors_of(target: Target, posterior: Mapping[str, Any], chains: Diagnostics)
         else:
             values = quantities[quantity]
             with np.errstate(all="ignore"):  # chains that never move have no spread to divide by
-                mcse = array_stats.mcse(values, method=method, prob=level)
+                mcse = (
+                    values.std() / np.sqrt(effective_draws(values))
+                    if method == "mean"
+                    else array_stats.mcse(values, method=method, prob=level)
+                )
             if level is None:
                 estimate = values.mean() if method == "mean" else values.std(ddof=1)
                 gap = (estimate - exact) / sd * np.sqrt(WORTH)

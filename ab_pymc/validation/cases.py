@@ -12,39 +12,82 @@ import numpy as np
 
 from ab_pymc.agnostic.closed_forms import ClosedForm, closed_form_of
 from ab_pymc.agnostic.posterior import Posterior
-from ab_pymc.agnostic.problem import Problem
+from ab_pymc.agnostic.problem import EPSILON, Problem
 from ab_pymc.agnostic.run import posterior_of
 from ab_pymc.arguments import Floats
 from ab_pymc.tables.table import Table
 from ab_pymc.validation.formulas import exact_prob_best
 
-OPTIONS = ("ess_ratio", "prior_strength")
+FEWEST_DRAWS = 200
 ANSWERS = Path(__file__).with_name("answers.json")
 GROUPS = ("small", "options", "invariance", "large", "precision")
 
 TARGETS: tuple[str, ...] = ("dirichlet", "bayesian-bootstrap", "bootstrap", "t")
 _ANY_LOSS = TARGETS[1:]
+# Risks that differ by less than this share of the table's spread count as tied. It is a few
+# times the rounding of float32, so that single precision after centring is judged fairly.
+_TIE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
 class Question:
-    """What an implementation is asked. ``effort`` is the share of the usual draws to ask for."""
+    """What an implementation is asked.
+
+    Attributes
+    ----------
+    effort
+        The share of the usual draws to ask for.
+    screen
+        The calls of a first look, after which it is asked again only if in doubt; or 0 for all.
+    core
+        The columns that can win, with losses for them alone that have the same answer.
+    """
 
     name: str
     group: str
     target: str
     losses: Floats
-    options: Mapping[str, float] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)
     effort: float = 1.0
+    screen: int = 0
+    core: tuple[tuple[int, ...], Floats] | None = None
+    prior_per_cell: float | None = None
 
     @cached_property
     def problem(self) -> Problem:
-        model = "dirichlet" if self.target == "bayesian-bootstrap" else self.target
-        options: dict[str, Any] = (
-            {"prior_strength": 0} if self.target == "bayesian-bootstrap" else {}
-        )
-        options |= self.options
-        return Problem.of(Table(self.losses), False, model=model, **options)
+        model = self.target if self.target in ("bootstrap", "t") else "dirichlet"
+        # A stated ratio, because the discount for few groups is no part of any target.
+        options: dict[str, Any] = {"ess_ratio": 1.0}
+        if self.target == "bayesian-bootstrap":
+            options["prior_strength"] = 0
+        elif self.prior_per_cell:
+            options["prior_strength"] = self.prior_per_cell * 2 ** self.losses.shape[1]
+        return Problem.of(Table(self.losses), False, model=model, **options | dict(self.options))
+
+    @cached_property
+    def decisive(self) -> "Question":
+        """The same question of the core alone."""
+        return self if self.core is None else replace(self, losses=self.core[1], core=None)
+
+    @cached_property
+    def tie(self) -> float:
+        spread = np.abs(self.losses - np.median(self.losses)).mean()
+        return float(_TIE * spread + 4 * EPSILON * np.abs(self.losses).max())
+
+    @cached_property
+    def scale(self) -> float:
+        """About the least spread of a leading risk, or of the difference between two."""
+        losses = self.decisive.losses
+        leaders = losses[:, np.argsort(losses.sum(axis=0))[:3]]
+        spreads = np.hstack([leaders, leaders - np.roll(leaders, 1, axis=1)]).std(axis=0)
+        return float(min(spreads[spreads > 0], default=1) / np.sqrt(len(losses)))
+
+    @property
+    def work(self) -> float:
+        """About how many random numbers one draw takes, done plainly."""
+        rows, predictors = self.losses.shape
+        strength = self.options.get("prior_strength", 4 * (self.target == "dirichlet"))
+        return float(rows + predictors + min(2.0 ** min(predictors, 30), 5 * strength * predictors))
 
     @cached_property
     def posterior(self) -> Posterior:
@@ -67,12 +110,16 @@ class Question:
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """A question with its answer, which is exact, or rests on ``draws`` independent draws."""
+    """A question with its answer, which is exact, or rests on ``draws`` independent draws.
+
+    ``slack`` is how often each predictor is so close to the best that rounding could decide.
+    """
 
     question: Question
     prob_best: Floats
     source: Mapping[str, Any]
     draws: float = np.inf
+    slack: Floats | float = 0.0
 
     @property
     def mcse(self) -> Floats:

@@ -9,18 +9,18 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import IO, Any
 
 from ab_pymc import arguments
 from ab_pymc.errors import InputError
-from ab_pymc.validation.cases import Question
-from ab_pymc.validation.replies import CaseError
+from ab_pymc.validation.implementation import CaseError, Request
 from ab_pymc.writing import expanded
 
 PROTOCOL_VERSION = 1
 _BYTES_A_NUMBER = 40
-_SPARE_BYTES = 2**20
+_USUAL_DRAWS = 10_000
+_SPARE_BYTES = 2**23
 _MOST_STDERR = 2**24
 _POLL_SECONDS = 0.005
 
@@ -28,7 +28,8 @@ _POLL_SECONDS = 0.005
 class Program:
     """Runs the command once for each case, with all of that case's requests as standard input."""
 
-    def __init__(self, command: str, timeout: float) -> None:
+    def __init__(self, command: str, timeout: float, options: Collection[str]) -> None:
+        self.options = options
         try:
             self._words = split_command(command, windows=os.name == "nt")
         except ValueError as error:
@@ -37,38 +38,35 @@ class Program:
             raise InputError("The command is empty. Name the program to test.")
         self._timeout = arguments.number("timeout", timeout, above=0)
 
-    def __call__(self, question: Question, draws: int, seeds: Sequence[int]) -> Iterator[Any]:
-        request = {
-            "protocol": PROTOCOL_VERSION,
-            "target": question.target,
-            "draws": draws,
-            **question.options,
-            "losses": question.losses.tolist(),
-        }
-        most = _BYTES_A_NUMBER * draws * question.losses.shape[1] * len(seeds) + _SPARE_BYTES
+    def replies(self, requests: Sequence[Request]) -> Iterator[Any]:
+        # A program that ignores draws may print more risks than were asked for.
+        sizes = (
+            max(each.named["draws"], _USUAL_DRAWS) * each.given["losses"].shape[1]
+            for each in requests
+            if "draws" in each.named
+        )
+        most = _BYTES_A_NUMBER * sum(sizes) + _SPARE_BYTES
         # Files, not pipes: then nothing blocks, whatever the program reads or leaves open.
         with (
             tempfile.TemporaryFile() as stdin,
             tempfile.TemporaryFile() as stdout,
             tempfile.TemporaryFile() as stderr,
         ):
-            stdin.writelines(
-                json.dumps({"seed": seed} | request).encode() + b"\n" for seed in seeds
-            )
+            stdin.writelines(_lines(requests))
             stdin.seek(0)
             self._run(stdin, stdout, stderr, most)
             stdout.seek(0)
             replies = 0
             for replies, line in enumerate(filter(bytes.strip, stdout), start=1):
-                if replies > len(seeds):
+                if replies > len(requests):
                     raise CaseError(
-                        f"it printed more than one line for each of {len(seeds)} requests"
+                        f"it printed more than one line for each of {len(requests)} requests"
                     )
-                yield _reply(line)
-            if replies < len(seeds):
+                yield _reply(line, is_sampler="draws" in requests[0].named)
+            if replies < len(requests):
                 raise CaseError(
-                    f"it answered {replies} of {len(seeds)} requests. It must read lines until its "
-                    "input ends, and print a line for each"
+                    f"it answered {replies} of {len(requests)} requests. It must read lines until "
+                    "its input ends, and print a line for each"
                 )
 
     def _run(self, stdin: IO[bytes], stdout: IO[bytes], stderr: IO[bytes], most: int) -> None:
@@ -127,17 +125,34 @@ def _end_with_its_children(process: subprocess.Popen[bytes]) -> None:
     process.wait()
 
 
-def _reply(line: bytes) -> Any:
+def _lines(requests: Sequence[Request]) -> Iterator[bytes]:
+    """The seed comes first and the table last. A large table is turned into text once."""
+    texts: dict[int, str] = {}
+    for request in requests:
+        head = {"protocol": PROTOCOL_VERSION, "target": request.target, **request.named}
+        fields = {"seed": head.pop("seed")} if "seed" in head else {}
+        parts = []
+        for key, value in (fields | head | dict(request.given)).items():
+            if key != "losses" or id(value) not in texts:
+                texts[id(value)] = json.dumps(value, default=lambda array: array.tolist())
+            parts.append(f'"{key}": {texts[id(value)]}')
+        yield f"{{{', '.join(parts)}}}\n".encode()
+
+
+def _reply(line: bytes, is_sampler: bool) -> Any:
     try:
         reply = json.loads(line)
     except (ValueError, RecursionError):
         reply = None
+    if not is_sampler and isinstance(reply, dict):
+        return reply
     shapes = {"prob_best": (int, float), "risks": (list,)}
     for key, items in shapes.items():
         values = reply.get(key) if isinstance(reply, dict) else None
         if isinstance(values, list) and all(type(item) in items for item in values):
             return values
+    form = '{"prob_best": [...]} or {"risks": [[...], ...]}' if is_sampler else "an object"
     raise CaseError(
         f"it printed {line[:60].decode(errors='replace').strip()!r}, where a reply is one line of "
-        'JSON, {"prob_best": [...]} or {"risks": [[...], ...]}. Logs belong on standard error'
+        f"JSON, {form}. Logs belong on standard error"
     )

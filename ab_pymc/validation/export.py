@@ -1,14 +1,28 @@
 """The reference cases as one JSON file, for a test suite in any language."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from ab_pymc import __version__, conjugate
 from ab_pymc.agnostic.exact import prob_beats
+from ab_pymc.inference.sampling import Sampling
 from ab_pymc.inference.significance import FALSE_ALARM, z_limit
-from ab_pymc.validation.cases import TARGETS, Case, cases
+from ab_pymc.validation.cases import TARGETS, Case, Question, cases
+from ab_pymc.validation.exact_targets import (
+    THEOREM,
+    TOLERANCE,
+    UPDATES,
+    exact_cases,
+    pairwise_case,
+    parameters_of,
+)
+from ab_pymc.validation.long_runs import answer
+from ab_pymc.validation.plan import ALL_TARGETS, DRAWS
+from ab_pymc.validation.search import runs_of
+from ab_pymc.validation.sizes import sized_questions
 from ab_pymc.validation.verdict import RESOLUTION
 from ab_pymc.writing import PathLike, replacing
 
@@ -16,44 +30,20 @@ FORMAT_VERSION = 1
 _DRAWS = {"small": 1_000_000, "large": 10_000}
 _OTHER_DRAWS = 200_000
 _RELATIVE_TOLERANCE = 1e-9
-
-_THEOREM = [
-    (1, 2, (1, 1)),
-    (2, 1, (1, 1)),
-    (0, 3, (1, 1)),
-    (0, 0, (1, 1)),
-    (0.5, 1, (1, 1)),
-    (1, 2, (0.5, 3)),
-    (250, 270, (1, 1)),
-    (60, 2, (1, 1)),
-    (1_000_000, 1_001_000, (1, 1)),
-]
-_FAR = [1e6 + 1, 1e6 + 2, 1e6 + 3]  # a sum of raw squares loses its digits here
-_UPDATES: list[tuple[conjugate.Family, dict[str, Any]]] = [
-    (conjugate.BetaBinomial(1, 1), {"successes": 7, "trials": 10}),
-    (conjugate.BetaBinomial(0.5, 2), {"successes": 0, "trials": 4}),
-    (conjugate.DirichletMultinomial(np.ones(3)), {"counts": [0, 5, 0]}),
-    (conjugate.GammaPoisson(2, 0.5), {"counts": [0, 3, 4]}),
-    (conjugate.NormalKnownVariance(0, 2, 3), {"x": [1, 2, 3]}),
-    (conjugate.NormalKnownMean(2, 3, 1), {"x": [1, 2, 4]}),
-    (conjugate.NormalInverseGamma(0, 1, 1, 1), {"x": [1, 2, 3]}),
-    (conjugate.NormalInverseGamma(1e6, 1, 1, 1), {"x": [x + 0.1 for x in _FAR]}),
-    (conjugate.NormalWishart(np.zeros(2), 1, 2, np.eye(2)), {"x": [[1, 2], [2, 1], [3, 3]]}),
-    (
-        conjugate.LinearRegression(np.zeros(2), np.eye(2), 2, 1),
-        {"x": [[1, 0], [1, 1], [1, 2]], "y": [1, 3, 4]},
-    ),
-]
+_MOST_NUMBERS = 30_000  # in one entry. Larger ones would make the file too heavy to vendor
 
 
 def export_cases(path: PathLike, target: str | None = None) -> int:
-    """Write the cases of one target or of all, with the exact ones; return how many there are."""
+    """Write the cases of one target or of all; return how many there are."""
+    targets = [target] if target else ALL_TARGETS
+    samplers = [each for each in targets if each in TARGETS]
+    exact = [each for each in targets if each not in TARGETS]
     sections = {
-        "cases": [
-            _sampled(case) for each in ([target] if target else TARGETS) for case in cases(each)
-        ],
-        "theorem_4_1": [_theorem(*case) for case in _THEOREM],
-        "conjugate": [_update(*case) for case in _UPDATES],
+        "cases": [_sampled(case, len(cases(each))) for each in samplers for case in cases(each)],
+        "sized_cases": [entry for each in samplers for entry in _sized(each)],
+        "theorem_4_1": [_theorem(**case) for case in THEOREM],
+        "conjugate": [_update(*case) for case in UPDATES],
+        "exact_cases": [entry for each in exact for entry in _exact(each)],
     }
     head = {
         "format": "ab_pymc validation cases",
@@ -64,22 +54,23 @@ def export_cases(path: PathLike, target: str | None = None) -> int:
             "In 'cases', rows of losses are examples. An estimate of prob_best from 'draws' "
             "independent draws must lie within 'tolerance' of it, for each predictor. A correct "
             "implementation then fails a target's cases with probability at most false_alarm. "
-            "The other sections are exact, to within relative_tolerance."
+            "The same holds for 'sized_cases', where each row of 'rows' stands 'repeats' times. "
+            "The other sections are exact, to within their tolerance."
         ),
     }
     parts = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in head.items()]
     for key, items in sections.items():  # a case a line, so that a vendored copy diffs well
-        lines = ",\n".join(json.dumps(item, default=np.ndarray.tolist) for item in items)
+        lines = ",\n".join(json.dumps(item, default=lambda array: array.tolist()) for item in items)
         parts.append(f'"{key}": [\n{lines}\n]')
     with replacing(path) as scratch:
         scratch.write_text("{\n" + ",\n".join(parts) + "\n}\n", encoding="utf-8")
     return sum(map(len, sections.values()))
 
 
-def _sampled(case: Case) -> dict[str, Any]:
+def _sampled(case: Case, among: int, draws: int | None = None) -> dict[str, Any]:
     question, p = case.question, case.prob_best
-    draws = _DRAWS.get(question.group, _OTHER_DRAWS)
-    z = z_limit(FALSE_ALARM / len(cases(question.target)), len(p))
+    draws = draws or _DRAWS.get(question.group, _OTHER_DRAWS)
+    z = z_limit(FALSE_ALARM / among, len(p))
     # The second term is for rare events, whose counts are far from normal.
     tolerance = z * np.sqrt(p * (1 - p) / draws + case.mcse**2) + z**2 / (2 * draws) + RESOLUTION
     return {
@@ -89,13 +80,38 @@ def _sampled(case: Case) -> dict[str, Any]:
         "options": dict(question.options),
         "prob_best": p,
         "draws": draws,
-        "tolerance": tolerance.round(6),
+        "tolerance": (tolerance + case.slack).round(6),
         "source": dict(case.source),
         "losses": question.losses,
     }
 
 
-def _theorem(first: float, second: float, prior: tuple[float, float]) -> dict[str, Any]:
+def _sized(target: str) -> Iterator[dict[str, Any]]:
+    questions = list(sized_questions(target, 10**9))
+    for question in questions:
+        rows, repeats = runs_of(question.losses)
+        if rows.size <= _MOST_NUMBERS:
+            draws = round(DRAWS * question.effort) * (question.screen or 10)
+            case = answer(question, 10 * draws, Sampling(1, 1, 0, False))
+            entry = _sampled(case, len(questions), draws)
+            del entry["losses"]
+            yield entry | {"repeats": repeats, "rows": rows}
+
+
+def _exact(target: str) -> Iterator[dict[str, Any]]:
+    for each in exact_cases(target):
+        case = pairwise_case(each) if isinstance(each, Question) else each
+        rows, columns = case.size
+        if max(rows, columns * (target == "pairwise")) * columns <= _MOST_NUMBERS / 10:
+            request = {**case.request.given, **case.request.named}
+            entry = {"name": case.name, "target": target, "tolerance": TOLERANCE}
+            yield entry | {"request": request, "reply": case.answer()}
+
+
+def _theorem(
+    only_first_errs: float, only_second_errs: float, prior: tuple[float, float] = (1, 1)
+) -> dict[str, Any]:
+    first, second = only_first_errs, only_second_errs
     return {
         "only_first_errs": first,
         "only_second_errs": second,
@@ -107,14 +123,11 @@ def _theorem(first: float, second: float, prior: tuple[float, float]) -> dict[st
 
 
 def _update(prior: conjugate.Family, data: dict[str, Any]) -> dict[str, Any]:
-    def fields(family: conjugate.Family) -> dict[str, Any]:
-        return {name: value for name, value in family._fields().items() if value is not None}
-
     return {
         "family": type(prior).__name__,
-        "prior": fields(prior),
+        "prior": parameters_of(prior),
         "data": data,
-        "posterior": fields(prior.update(**data)),
+        "posterior": parameters_of(prior.update(**data)),
         "log_evidence": prior.log_evidence(**data),
         "relative_tolerance": _RELATIVE_TOLERANCE,
         "source": {"kind": "exact", "method": "the conjugate update"},

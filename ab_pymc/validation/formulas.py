@@ -13,25 +13,30 @@ from ab_pymc.arguments import Floats
 from ab_pymc.tables.table import Table
 
 _MOST_RESAMPLES = 100_000
+_MOST_ROWS_COMPARED = 50
 
 
 def exact_prob_best(problem: Problem) -> tuple[Floats, str] | None:
     """The answer and how it was found, or None if it takes sampling."""
     losses = problem.table.values
-    if _is_symmetric(losses):
+    is_plain = problem.table.groups is None
+    if is_plain and _is_symmetric(losses):
         return np.full(losses.shape[1], 1 / losses.shape[1]), "symmetry"
     if problem.model == "bootstrap":
-        return _efron(losses, EfronForm(problem).picks)
+        return _efron(losses, EfronForm(problem).picks) if is_plain else None
     if losses.shape[1] == 2:
         pair = closed_form_of(problem).pair(0, 1)
         return np.array([pair.first, pair.second]) + pair.equivalent / 2, "the pair's closed form"
-    if problem.model == "dirichlet" and problem.prior_strength == 0:
+    is_rubin = problem.model == "dirichlet" and problem.prior_strength == 0
+    if is_plain and is_rubin and len(losses) <= _MOST_ROWS_COMPARED:
         return _without_twins_and_dominated(problem)
     return None
 
 
 def _is_symmetric(losses: Floats) -> bool:
     """Whether rotating the columns only reorders the rows."""
+    if np.ptp(losses.sum(axis=0)):
+        return False
     return sorted(losses.tolist()) == sorted(np.roll(losses, 1, axis=1).tolist())
 
 
@@ -55,15 +60,15 @@ def _efron(losses: Floats, size: int) -> tuple[Floats, str] | None:
     rows, counts = np.unique(losses - losses[:, :1], axis=0, return_counts=True)
     if rows.tolist() == [[0, -1], [0, 0], [0, 1]]:
         return _efron_zero_one_pair(counts / len(losses), size), "binomial sums"
-    if math.comb(size + len(rows) - 1, size) > _MOST_RESAMPLES:
+    is_dyadic = (losses * 2**30 % 1 == 0).all()  # or equal sums could round apart
+    if not is_dyadic or math.comb(size + len(rows) - 1, size) > _MOST_RESAMPLES:
         return None
     # Stars and bars: every way to pick ``size`` rows, as counts of the distinct ones.
     bars = np.array(list(combinations(range(size + len(rows) - 1), len(rows) - 1)), dtype=int)
     picks = np.diff(bars, axis=1, prepend=-1, append=size + len(rows) - 1) - 1
     logs = special.gammaln(size + 1) - special.gammaln(picks + 1).sum(axis=1)
     chances = np.exp(logs + picks @ np.log(counts / len(losses)))
-    sums = picks @ rows  # exact, as the tables hold small multiples of a power of two
-    return Wins(sums).prob_best(chances), "enumeration"
+    return Wins(picks @ rows).prob_best(chances), "enumeration"
 
 
 def _efron_zero_one_pair(shares: Floats, size: int) -> Floats:

@@ -17,6 +17,7 @@ from ab_pymc.validation.verdict import Outcome
 _DRAWS = 20_000
 _SAMPLING = Sampling(_DRAWS, 1, 0, False)
 _MATCH = 4.5  # standard errors
+_REPRODUCED = ("small", "options", "invariance", "large")
 _MOST_PREDICTORS = 4  # the reproductions list all 2^d corners
 
 
@@ -42,7 +43,9 @@ def suggestions(outcomes: Sequence[Outcome]) -> list[str]:
         for outcome in outcomes
         if outcome.prob_best is not None
         and len(outcome.prob_best) <= _MOST_PREDICTORS
-        and outcome.case.question.group != "precision"
+        and outcome.case.question.group in _REPRODUCED
+        and not outcome.case.question.prior_per_cell
+        and "bounds" not in outcome.case.question.options
     ]
     evidence.sort(key=lambda outcome: (not outcome.reason, -outcome.error))
     if not evidence or not evidence[0].reason:
@@ -167,7 +170,8 @@ MISTAKES = [
         ("bootstrap", "t"),
     ),
     Mistake(
-        "a prior of 1 for each of the 2^d cells, where 4 is the total over all of them",
+        "a prior of 1 for each of the 2^d cells, where 4 is the total over all of them. If that "
+        "is meant, declare it with prior_per_cell=1 (--prior-per-cell 1)",
         lambda q: _with_option(
             q, prior_strength=q.options.get("prior_strength", 2 ** q.losses.shape[1])
         ),

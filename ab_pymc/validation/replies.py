@@ -1,118 +1,184 @@
 """What an implementation replies, checked for form and reduced to the numbers that are judged."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from ab_pymc.agnostic.best import Wins
-from ab_pymc.agnostic.problem import EPSILON
 from ab_pymc.arguments import Floats
-from ab_pymc.validation.cases import Case
+from ab_pymc.validation.cases import Case, Question
+from ab_pymc.validation.implementation import CaseError
 
-# Risks that differ by less than this share of the table's spread count as tied. It is a few
-# times the rounding of float32, so that single precision after centring is judged fairly.
-_TIE = 1e-6
 _SUM_TOLERANCE = 1e-3
-_DEEPLY_CHECKED = 4  # predictors, spread over the table
-
-
-class CaseError(Exception):
-    """The implementation gave no usable reply. ``fatal`` ones would recur on every later case."""
-
-    def __init__(self, reason: str, *, fatal: bool = False) -> None:
-        super().__init__(reason)
-        self.fatal = fatal
+_DEEPLY_CHECKED = 4  # predictors spread over the table, besides the two leaders
+_FEWEST_FIXED_DRAWS = 100  # a square reply with fewer rows is a matrix of pairs
+_DIGITS_SEEN = 200
 
 
 @dataclass(frozen=True, eq=False)
 class Quantity:
-    """A mean over draws. ``sd`` is that of one draw, or None for the frequency of an event."""
+    """A mean over draws. ``sd`` is that of one draw, or None for the frequency of an event.
+
+    It may be off by ``slack`` through ties, and by ``leverage`` times any rounding of the risks.
+    """
 
     name: str
     of_draws: Callable[[Floats], Any]
     expected: float
     sd: float | None = None
+    slack: float = 0.0
+    leverage: float = 0.0
 
 
-class Reader:
-    """Reads the replies to one case."""
+@dataclass(frozen=True, eq=False)
+class Replies:
+    """Calls by quantities: Pr(best) of each predictor, then any deeper ``quantities``.
 
-    def __init__(self, case: Case, draws: int) -> None:
-        losses = case.question.losses
-        self._case, self._draws, self._predictors = case, draws, losses.shape[1]
-        spread = np.abs(losses - np.median(losses)).mean()
-        self._tie = _TIE * spread + 4 * EPSILON * np.abs(losses).max()
-        self.quantities = self._quantities()
+    ``draws`` were asked for, and ``digits`` are some of the numbers as they came.
+    """
 
-    def read(self, reply: Any) -> Floats:
-        """Pr(best), followed by the mean of each of ``quantities`` if the reply holds risks."""
-        values = self._array(reply)
-        if values.ndim == 1:
-            if values.min() < 0 or abs(values.sum() - 1) > _SUM_TOLERANCE:
-                raise CaseError(
-                    f"its probabilities sum to {values.sum():.4g} and the least is "
-                    f"{values.min():.4g}. They must sum to 1, with each tie shared equally"
-                )
-            return values
-        risks = np.ascontiguousarray(values.T)
-        prob_best = Wins(risks.T, self._tie).prob_best()
-        with np.errstate(over="ignore"):
-            deeper = [np.mean(quantity.of_draws(risks)) for quantity in self.quantities]
-        return np.append(prob_best, np.clip(deeper, -1e100, 1e100))
+    case: Case
+    values: Floats
+    quantities: list[Quantity]
+    draws: int
+    digits: Floats
+    risks_returned: int = 0
 
-    def _array(self, reply: Any) -> Floats:
-        rows, predictors = self._case.question.losses.shape
-        try:
-            if np.iscomplexobj(reply):
-                raise TypeError
-            values = np.asarray(reply, dtype=float)
-        except (TypeError, ValueError, OverflowError):
-            raise CaseError(f"its reply is not an array of numbers: {reply!r:.80}") from None
-        # A sampler with several chains may round the number of draws.
-        is_draws = values.ndim == 2 and values.shape[1] == predictors and len(values) > 0
-        if values.shape != (predictors,) and not is_draws:
-            hint = (
-                " Is the table transposed? Rows are examples."
-                if values.shape[-1:] == (rows,)
-                else ""
-            )
+    @property
+    def prob_best(self) -> Floats:
+        return self.values[:, : len(self.case.prob_best)]
+
+    @property
+    def are_identical(self) -> bool:
+        """But for the last digits, which the order of a parallel sum can move."""
+        sds = [1.0] * len(self.case.prob_best) + [each.sd or 1.0 for each in self.quantities]
+        return bool((np.ptp(self.values, axis=0) <= 1e-6 * np.array(sds)).all())
+
+    @property
+    def one_draw(self) -> float:
+        """The total variance of Pr(best) from a single draw."""
+        means = (self.prob_best.mean(axis=0), self.case.prob_best)
+        return float(max((p * (1 - p)).sum() for p in means))
+
+    @property
+    def inflation(self) -> float:
+        """The variance of Pr(best) between calls, over that of independent draws."""
+        if self.are_identical or self.one_draw <= 0:
+            return 0.0
+        return float(self.prob_best.var(axis=0, ddof=1).sum() * self.draws / self.one_draw)
+
+
+def read_replies(case: Case, draws: int, replies: Iterable[Any], *, deep: bool) -> Replies:
+    """Reduce each reply as it comes, so that the draws of all the calls are never held."""
+    question, reader = case.question, _Quantities(case)
+    rows, digits, returned = [], [], []
+    for reply in replies:
+        values = reply_array(reply, question, draws)
+        digits.append(values.ravel()[:_DIGITS_SEEN].copy())
+        returned.append(len(values) if values.ndim == 2 else 0)
+        row = prob_best_of(values, question)
+        if values.ndim == 2 and deep:
+            risks = np.ascontiguousarray(values.T)
+            with np.errstate(over="ignore"):
+                deeper = [np.mean(quantity.of_draws(risks)) for quantity in reader.all]
+            row = np.append(row, np.clip(deeper, -1e100, 1e100))
+        rows.append(row)
+    if any(returned) and not all(returned):
+        raise CaseError("it gave Pr(best) for some seeds and risks for others")
+    quantities = reader.all if deep and any(returned) else []
+    return Replies(case, np.array(rows), quantities, draws, np.concatenate(digits), min(returned))
+
+
+def prob_best_of(values: Floats, question: Question) -> Floats:
+    """From a reply of either form."""
+    return Wins(values, question.tie).prob_best() if values.ndim == 2 else values.copy()
+
+
+def step_of(values: Floats, decimals: Iterable[int]) -> float:
+    """The step to which all these numbers were rounded, or 0 if none of these decimals fits."""
+    for places in decimals:
+        scaled = values * 10.0**places
+        if (np.abs(scaled - scaled.round()) < 1e-3).all() and np.abs(scaled).max() < 1e11:
+            return 10.0**-places
+    return 0.0
+
+
+def numbers(reply: Any) -> Floats:
+    """A reply as an array of finite floats."""
+    try:
+        if np.iscomplexobj(reply):
+            raise TypeError
+        values = np.asarray(reply, dtype=float)
+    except (TypeError, ValueError, OverflowError):
+        raise CaseError(f"its reply is not an array of numbers: {reply!r:.80}") from None
+    if reply is not None and not (np.abs(values) < 1e100).all():
+        raise CaseError("its reply holds NaN or infinite values")
+    return values
+
+
+def reply_array(reply: Any, question: Question, draws: int) -> Floats:
+    """Pr(best), or draws by predictors of the risks."""
+    values, (rows, predictors) = numbers(reply), question.losses.shape
+    if values.shape == (predictors,):
+        rounding = predictors * step_of(values, (2, 3)) / 2
+        if values.min() < -1e-9 or abs(values.sum() - 1) > _SUM_TOLERANCE + rounding:
             raise CaseError(
-                f"its reply has shape {values.shape}, not ({predictors},) for Pr(best) or "
-                f"({self._draws}, {predictors}) for risks.{hint}"
+                f"its probabilities sum to {values.sum():.4g} and the least is "
+                f"{values.min():.4g}. They must sum to 1, with each tie shared equally"
             )
-        if not (np.abs(values) < 1e100).all():
-            raise CaseError("its reply holds NaN or infinite values")
         return values
+    is_square = values.shape == (predictors, predictors) and predictors < _FEWEST_FIXED_DRAWS
+    # A sampler with several chains may round the number of draws.
+    if values.ndim == 2 and values.shape[1] == predictors and len(values) and not is_square:
+        return values
+    hint = ""
+    if is_square:
+        hint = " If it holds Pr(row beats column), validate it with the target 'pairwise'."
+    elif values.shape == (predictors, draws):
+        hint = " Transpose it: rows are draws."
+    elif values.shape[-1:] == (rows,):
+        hint = " Is the table transposed? Rows are examples."
+    raise CaseError(
+        f"its reply has shape {values.shape}, not ({predictors},) for Pr(best) or "
+        f"({draws}, {predictors}) for risks.{hint}"
+    )
 
-    def _quantities(self) -> list[Quantity]:
-        exact = self._case.question.exact
-        columns = sorted(
-            {*np.linspace(0, self._predictors - 1, _DEEPLY_CHECKED).astype(int).tolist()}
-        )
+
+class _Quantities:
+    """What draws of the risks are held to, beyond Pr(best)."""
+
+    def __init__(self, case: Case) -> None:
+        self._question, self._tie = case.question, case.question.tie
+        spread = np.linspace(0, len(case.prob_best) - 1, _DEEPLY_CHECKED).astype(int)
+        self._columns = sorted({*spread.tolist(), *np.argsort(-case.prob_best)[:2].tolist()})
+
+    @cached_property
+    def all(self) -> list[Quantity]:
+        exact, columns = self._question.exact, self._columns
         # Quantiles have a formula for the t model alone, whose tails are too heavy for moments.
         found = [
             _quantile(j, level, cut)
             for j in columns
             for level in (0.05, 0.5, 0.95)
             if (cut := exact.quantile(j, level)) is not None
-        ] or self._moments(columns)
+        ] or self._moments()
         if exact.has_pairs:
             found += [self._pair(i, j) for i, j in combinations(columns, 2)]
         return found
 
-    def _moments(self, columns: list[int]) -> list[Quantity]:
-        exact = self._case.question.exact
-        mean = exact.mean()
-        assert mean is not None  # no case has groups
+    def _moments(self) -> list[Quantity]:
+        exact, columns = self._question.exact, self._columns
+        if (mean := exact.mean()) is None:
+            return []
+        sds = {j: max(np.sqrt(exact.covariance([j], [j]).item()), self._tie) for j in columns}
 
         def deviation(j: int) -> Quantity:
-            sd = max(np.sqrt(exact.covariance([j], [j]).item()), self._tie)
-            return Quantity(
-                f"the error in the mean risk of f{j + 1}", lambda r: r[j] - mean[j], 0, sd
-            )
+            name = f"the error in the mean risk of f{j + 1}"
+            return Quantity(name, lambda r: r[j] - mean[j], 0, sds[j], leverage=1)
 
         def product(i: int, j: int) -> Quantity:
             name = (
@@ -122,19 +188,27 @@ class Reader:
             )
             expected = exact.covariance([i], [j]).item()
             sd = max(np.sqrt(max(exact.fourth_moment(i, j) - expected**2, 0)), self._tie**2)
-            return Quantity(name, lambda r: (r[i] - mean[i]) * (r[j] - mean[j]), expected, sd)
+            return Quantity(
+                name,
+                lambda r: (r[i] - mean[i]) * (r[j] - mean[j]),
+                expected,
+                sd,
+                leverage=sds[i] + sds[j],
+            )
 
         products = [product(i, j) for i in columns for j in columns if i <= j]
         return [*map(deviation, columns), *products]
 
     def _pair(self, i: int, j: int) -> Quantity:
-        exact, tie = self._case.question.exact.pair(i, j), self._tie
+        tie = self._tie
+        exact, close = (self._question.exact.pair(i, j, rope) for rope in (0, tie))
 
         def wins(risks: Floats) -> float:  # a tie counts half
             lead = risks[j] - risks[i]
             return (np.count_nonzero(lead > tie) + np.count_nonzero(lead >= -tie)) / (2 * len(lead))
 
-        return Quantity(f"Pr(f{i + 1} beats f{j + 1})", wins, exact.first + exact.equivalent / 2)
+        name, expected = f"Pr(f{i + 1} beats f{j + 1})", exact.first + exact.equivalent / 2
+        return Quantity(name, wins, expected, slack=max(close.equivalent - exact.equivalent, 0))
 
 
 def _quantile(j: int, level: float, cut: float) -> Quantity:

@@ -1,17 +1,22 @@
 """The result of validating an implementation."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 
-from ab_pymc.blocks import Block, Displayed, Grid, Paragraph
-from ab_pymc.validation.verdict import POWER, Outcome
-from ab_pymc.wording import counted, listed
+from ab_pymc.blocks import Block, Code, Displayed, Grid, Paragraph
+from ab_pymc.validation.cases import TARGETS
+from ab_pymc.validation.verdict import POWER, CaseRow, Outcome
+from ab_pymc.wording import counted, listed, printable
 
 _MOST_ROWS, _MOST_COLUMNS = 12, 4
+_MOST_FAILURES = 12
+_LONGEST_TEST = 4000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +33,8 @@ class Validation(Displayed):
         Known mistakes that would give the same answers as the implementation.
     notes
         What limited the test.
+    test_to_paste
+        After a search that failed, the shrunk table as a test in Python.
     """
 
     target: str
@@ -35,52 +42,51 @@ class Validation(Displayed):
     not_tested: Mapping[str, str]
     suggestions: tuple[str, ...]
     notes: tuple[str, ...]
-    _outcomes: tuple[Outcome, ...]
+    _outcomes: tuple[Outcome | CaseRow, ...]
+    _breaches: tuple[tuple[str, str], ...] = ()
+    test_to_paste: str | None = None
 
     @property
     def passed(self) -> bool:
-        """Whether every case that ran passed."""
-        return not any(outcome.reason for outcome in self._outcomes)
+        """Whether every case that ran passed, and any did run."""
+        tested = [row for row in self._rows if row.group != "contract"]
+        return bool(tested) and not any(row.reason for row in self._rows)
+
+    @property
+    def findings(self) -> dict[str, str]:
+        """How each broken clause of the calling contract was broken. Under ``strict`` they fail."""
+        return dict(self._breaches)
 
     @property
     def table(self) -> pd.DataFrame:
-        """One row a case, with the largest ``error`` in Pr(best) and the least ``detectable``."""
+        """One row a case, with the largest ``error`` in its answer and the least ``detectable``."""
+        columns = ["case", "group", "rows", "predictors", "passed", "error", "detectable", "reason"]
         rows = [
-            {
-                "case": outcome.case.question.name,
-                "group": outcome.case.question.group,
-                "rows": outcome.case.question.losses.shape[0],
-                "predictors": outcome.case.question.losses.shape[1],
-                "passed": not outcome.reason,
-                "error": outcome.error,
-                "detectable": outcome.detectable,
-                "reason": outcome.reason,
-            }
-            for outcome in self._outcomes
+            [r.name, r.group, *r.size, not r.reason, r.error, r.detectable, r.reason]
+            for r in self._rows
         ]
-        return pd.DataFrame(rows).set_index("case")
+        return pd.DataFrame(rows, columns=columns).set_index("case")
 
     @property
     def detectable(self) -> float:
-        """An error this large in Pr(best), on any small case, would be caught 95 times in 100."""
-        table = self.table
-        return float(table.loc[table["group"] == "small", "detectable"].max())
+        """An error this large, on any small case, would be caught 95 times in 100.
+
+        Without small cases, as on your own tables, it is the largest of any case.
+        """
+        return float(_sharpest(self.table)["detectable"].max())
 
     @property
     def smallest_failure(self) -> dict[str, Any] | None:
-        """A dict of ``case``, ``losses``, ``options``, ``expected``, ``got`` and ``reason``."""
-        failed = [outcome for outcome in self._outcomes if outcome.reason]
+        """A dict of ``case``, ``losses``, ``options``, ``expected``, ``got`` and ``reason``.
+
+        For an exact target it also has ``given``, the arguments of the call.
+        """
+        failed = [row for row in self._rows if row.reason]
         if not failed:
             return None
-        outcome = min(failed, key=lambda each: each.case.question.losses.size)
-        return {
-            "case": outcome.case.question.name,
-            "losses": outcome.case.question.losses.copy(),
-            "options": dict(outcome.case.question.options),
-            "expected": outcome.case.prob_best.copy(),
-            "got": outcome.prob_best,
-            "reason": outcome.reason,
-        }
+        row = min(failed, key=lambda r: (not r.shown, r.name != "shrunk", np.prod(r.size)))
+        shown = {"losses": None, "options": {}, "expected": None, "got": None, **row.shown}
+        return {"case": row.name, **deepcopy(shown), "reason": row.reason}
 
     def assert_passed(self) -> None:
         """Raise an AssertionError that holds the whole report, unless it passed."""
@@ -91,31 +97,46 @@ class Validation(Displayed):
     def __bool__(self) -> bool:
         return self.passed
 
-    def _blocks(self) -> list[Block]:
+    @property
+    def _rows(self) -> list[CaseRow]:
+        return [outcome.row for outcome in self._outcomes]
 
+    def _blocks(self) -> list[Block]:
         return validation_blocks(self)
 
 
 def validation_blocks(report: Validation) -> list[Block]:
-    """Each case, then the smallest failure and its likely cause, and last the verdict."""
+    """Each group of cases, the failures with their likely cause, and last the verdict."""
     table = report.table
     rows = [
         [
-            str(name),
-            row["group"],
-            "pass" if row["passed"] else "FAIL",
-            f"{row['rows']:,} x {row['predictors']}",
-            *("" if np.isnan(row[key]) else f"{row[key]:.4f}" for key in ("error", "detectable")),
+            str(group),
+            f"{part['passed'].sum()} of {len(part)}",
+            *(_span(part[key][part[key] > 0], ",.0f") for key in ("rows", "predictors")),
+            _span(part["detectable"].dropna(), ".2g"),
         ]
-        for name, row in table.iterrows()
+        for group, part in table.groupby("group", sort=False)
     ]
-    blocks: list[Block] = [Grid(["case", "group", "", "size", "error", "detectable"], rows, 3)]
+    blocks: list[Block] = [Grid(["cases", "passed", "rows", "predictors", "detectable"], rows)]
+    failed = table[~table["passed"].astype(bool) & (table["group"] != "contract")]
+    if len(failed):
+        rows = [
+            [str(name), f"{rows:,} x {columns}", "" if np.isnan(error) else f"{error:.2g}"]
+            for name, rows, columns, error in failed[["rows", "predictors", "error"]].itertuples()
+        ]
+        more = [[f"and {len(rows) - _MOST_FAILURES} more", "", ""]] * (len(rows) > _MOST_FAILURES)
+        blocks.append(Grid(["FAIL", "size", "error"], rows[:_MOST_FAILURES] + more))
     for why in dict.fromkeys(report.not_tested.values()):
         names = [f"'{name}'" for name, reason in report.not_tested.items() if reason == why]
-        blocks.append(Paragraph(f"{listed(names)}: {why}.", "Not tested"))
+        blocks.append(Paragraph(f"{listed(names, 2)}: {why}.", "Not tested"))
     blocks += [Paragraph(note, "Note") for note in report.notes]
-    if failure := report.smallest_failure:
-        blocks += _failure_blocks(failure)
+    blocks += [
+        Paragraph(f"A caller expects that {clause}, but {breach}.", "Finding")
+        for clause, breach in report.findings.items()
+    ]
+    if len(failed) and (failure := report.smallest_failure):
+        blocks += _failure_blocks(report, failure)
+        blocks += [Paragraph(pattern, "Pattern") for pattern in _patterns(report)]
     blocks += [Paragraph(f"{mistake}.", "Looks like") for mistake in report.suggestions]
     return [*blocks, _verdict(report)]
 
@@ -132,15 +153,58 @@ def validation_json(report: Validation) -> dict[str, Any]:
         "suggestions": report.suggestions,
         "not_tested": dict(report.not_tested),
         "notes": report.notes,
+        "findings": dict(report.findings),
+        "test_to_paste": report.test_to_paste,
     }
 
 
-def _failure_blocks(failure: dict[str, Any]) -> list[Block]:
+def validation_junit(report: Validation) -> bytes:
+    """The report as JUnit XML, with a test for each case. Findings and notes are its output."""
+    rows, name = report._rows, f"ab_pymc.validate.{report.target}"
+    if not rows:
+        rows = [CaseRow("any case", "all", "no case could be tested")]
+    counts = {
+        "tests": len(rows) + len(report.not_tested),
+        "failures": sum(bool(row.reason) for row in rows),
+        "errors": 0,
+        "skipped": len(report.not_tested),
+    }
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(root, "testsuite", {k: str(v) for k, v in counts.items()})
+    suite.set("name", name)
+    tests = [(row.name, row.group, "failure", row.reason) for row in rows]
+    tests += [(case, "not tested", "skipped", why) for case, why in report.not_tested.items()]
+    for case, group, kind, message in tests:
+        names = {"classname": f"{name}.{group}", "name": printable(case)}
+        element = ElementTree.SubElement(suite, "testcase", names)
+        if message:
+            ElementTree.SubElement(element, kind, message=printable(message))
+    output = ElementTree.SubElement(suite, "system-out")
+    output.text = "\n".join(map(printable, repr(report).split("\n")))
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, "utf-8", xml_declaration=True)
+
+
+def _span(values: pd.Series, style: str) -> str:
+    ends = [f"{end:{style}}" for end in (values.min(), values.max())] if len(values) else []
+    return " to ".join(dict.fromkeys(ends))
+
+
+def _sharpest(table: pd.DataFrame) -> pd.DataFrame:
+    small = table[table["group"] == "small"]
+    return small if len(small) else table[table["group"] != "contract"]
+
+
+def _failure_blocks(report: Validation, failure: dict[str, Any]) -> list[Block]:
     sentence = f"The smallest failure is '{failure['case']}': {failure['reason'].rstrip('.')}."
     blocks: list[Block] = [Paragraph(sentence, tone="strong")]
-    losses = failure["losses"]
-    if len(losses) > _MOST_ROWS or losses.shape[1] > _MOST_COLUMNS:
-        return [*blocks, Paragraph("Its table is in smallest_failure, and in --json and --export.")]
+    losses, test = failure["losses"], report.test_to_paste
+    if test is not None and len(test) <= _LONGEST_TEST:
+        how = "As a test, with numpy as np, ab_pymc as ab and your function as fn:"
+        return [*blocks, Paragraph(how), Code(test)]
+    if report.target not in TARGETS or len(losses) > _MOST_ROWS or losses.shape[1] > _MOST_COLUMNS:
+        shrink = " search=1 (--search 1) shrinks it." * (losses is not None and test is None)
+        return [*blocks, Paragraph(f"Its input is in smallest_failure, and in --json.{shrink}")]
     rows = [[f"row {i + 1}", *(f"{x:.14g}" for x in row)] for i, row in enumerate(losses)]
     for title, key in (("right Pr(best)", "expected"), ("its Pr(best)", "got")):
         if failure[key] is not None:
@@ -148,16 +212,44 @@ def _failure_blocks(failure: dict[str, Any]) -> list[Block]:
     return [*blocks, Grid(["", *(f"f{j + 1}" for j in range(losses.shape[1]))], rows)]
 
 
+def _patterns(report: Validation) -> list[str]:
+    """What all the failures have in common, which points to the branch of the code."""
+    failed = [row for row in report._rows if row.reason and row.shown.get("losses") is not None]
+    if len(failed) < 2:
+        return []
+    rows, predictors = np.min([row.size for row in failed], axis=0)
+    shared = sorted(set.intersection(*(set(row.shown["options"]) for row in failed)))
+    # The usual wide table has 80 rows, and the usual long one five predictors.
+    shared += [f"at least {rows:,} rows"] * (rows > 12 and rows not in (80, 400))
+    shared += [f"at least {predictors:,} predictors"] * (predictors > 5)
+    return [f"Every case that fails has {listed(shared)}."] * bool(shared)
+
+
 def _verdict(report: Validation) -> Paragraph:
     table = report.table
     rate = f"A correct implementation fails with probability at most {100 * report.false_alarm:g}%."
-    if report.passed:
-        text = (
-            f"Passed all {counted(len(table), 'case')} for the target '{report.target}'. On the "
-            f"small cases an error of {report.detectable:.4f} in Pr(best) would have been caught "
-            f"with probability {POWER:.0%}. {rate}"
-        )
-        return Paragraph(text, tone="good")
-    groups = table.groupby("group", sort=False)["passed"]
-    counts = listed([f"{(~ok).sum()} of {len(ok)} {group}" for group, ok in groups if not ok.all()])
-    return Paragraph(f"FAILED for the target '{report.target}': {counts} cases. {rate}", tone="bad")
+    if table["passed"].all() and not report.passed:
+        return Paragraph("FAILED: no case could be tested, for the reasons above.", tone="bad")
+    if not report.passed:
+        groups = table.groupby("group", sort=False)["passed"]
+        counts = [f"{(~ok).sum()} of {len(ok)} in '{name}'" for name, ok in groups if not ok.all()]
+        text = f"FAILED for the target '{report.target}': {listed(counts, 12)}."
+        return Paragraph(f"{text} {rate}" if report.target in TARGETS else text, tone="bad")
+    text = f"Passed all {counted(len(table), 'case')} for the target '{report.target}'"
+    if report.target not in TARGETS:
+        return Paragraph(f"{text}, to within {report.detectable:g}.", tone="good")
+    sharpest = _sharpest(table)
+    others = table.drop(sharpest.index)["detectable"].dropna()
+    which = (
+        f"the {len(sharpest)} small cases, of up to {sharpest['rows'].max()} rows and "
+        f"{sharpest['predictors'].max()} predictors,"
+        if len(others)
+        else "these cases"
+    )
+    text += (
+        f". On {which} an error of {report.detectable:.4f} in Pr(best) would have been caught with "
+        f"probability {POWER:.0%}."
+    )
+    if len(others):
+        text += f" On the other {len(others)} it takes an error of {_span(others, '.2g')}."
+    return Paragraph(f"{text} {rate}", tone="good")

@@ -28,7 +28,8 @@ def test_the_dirichlet_model(run, losses):
     cell_values = tree["constant_data"]["cell_values"].to_numpy()
     assert np.array_equal(cell_values[tree["observed_data"]["outcome"]], 1 - losses)
     alike = (losses[:, None] == losses).all(axis=2).sum(axis=1)
-    assert_loo(tree, np.log((4 / 2 ** losses.shape[1] + alike - 1) / (4 + 60 - 1)))
+    masses = 4 / 2 ** losses.shape[1] + alike  # a weight 1 / q has the Pareto k 1 / mass
+    assert_loo(tree, np.log((masses - 1) / (4 + 60 - 1)), light_tails=masses > 3)
     assert_arviz_works(tree, "outcome", ["risk"])
 
 

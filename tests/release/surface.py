@@ -60,11 +60,12 @@ def parameters(thing):
     if not callable(thing) or (inspect.isclass(thing) and issubclass(thing, BaseException)):
         return []
     given = inspect.signature(thing).parameters.values()
-    if any(each.name.startswith("_") for each in given):
+    if any(each.name.startswith("_") and each.default is each.empty for each in given):
         return []
     return [
         [each.name, each.kind.name, None if each.default is each.empty else repr(each.default)]
         for each in given
+        if not each.name.startswith("_")
     ]
 
 

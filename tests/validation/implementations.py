@@ -12,11 +12,11 @@ def shared(risks):
 
 def weighted_sums(weights, rows):
     """Equal columns get equal sums, which a matrix product does not promise."""
-    columns, which = np.unique(rows, axis=1, return_inverse=True)
-    return (weights @ columns)[:, which]
+    keys = [column.tobytes() for column in rows.T]
+    return (weights @ rows)[:, [keys.index(key) for key in keys]]
 
 
-def dirichlet_risks(losses, draws, seed, ess_ratio=1.0, prior_strength=4.0, *, bug=None):
+def dirichlet_risks(losses, draws, seed, ess_ratio=1.0, prior_strength=4.0, *, bug=None, pieces=0):
     rng, d = np.random.default_rng(seed), losses.shape[1]
     rows, counts = np.unique(losses, axis=0, return_counts=True)
     counts = {"no counts": counts * 0 + 1, "uint8": counts.astype(np.uint8)}.get(bug, counts)
@@ -31,10 +31,11 @@ def dirichlet_risks(losses, draws, seed, ess_ratio=1.0, prior_strength=4.0, *, b
             corners = np.full((1, d), 0.5)
         masses = np.append(masses, np.full(len(corners), prior_strength / len(corners)))
         return weighted_sums(rng.dirichlet(masses, draws), np.vstack([rows, corners]))
-    breaks = rng.beta(1, prior_strength, (draws, 60))
+    pieces = pieces or int(20 * prior_strength) + 10
+    breaks = rng.beta(1, prior_strength, (draws, pieces))
     breaks[:, -1] = 1
     sticks = breaks * np.cumprod(np.insert(1 - breaks[:, :-1], 0, 1, axis=1), axis=1)
-    prior = np.einsum("ns,nsd->nd", sticks, rng.integers(2, size=(draws, 60, d), dtype=bool))
+    prior = np.einsum("ns,nsd->nd", sticks, rng.integers(2, size=(draws, pieces, d), dtype=bool))
     if bug in ("prior mean", "prior mean when wide"):
         prior[:] = 0.5
     weights = rng.dirichlet(np.append(masses, prior_strength), draws)
