@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from ab_pymc import conjugate
 from ab_pymc.agnostic.exact import prob_beats
@@ -75,7 +76,7 @@ def pairwise_case(question: Question) -> ExactCase:
         question.name,
         question.group,
         request,
-        lambda: {"pairwise": question.exact.pairwise(0.0)},
+        cache(lambda: {"pairwise": question.exact.pairwise(0.0)}),
         question.losses.shape,
     )
 
@@ -87,7 +88,7 @@ def _case(target: str, name: str, group: str, values: dict[str, Any]) -> ExactCa
     measured = values.get(exact.measured, 0)
     measured = next(iter(measured.values())) if isinstance(measured, dict) else measured
     size = (*np.shape(measured), 1, 1)[:2]
-    return ExactCase(name, group, request, partial(exact.answer, **values), size)
+    return ExactCase(name, group, request, cache(partial(exact.answer, **values)), size)
 
 
 type Reply = dict[str, Floats] | CaseError
@@ -185,12 +186,9 @@ THEOREM = [
 
 
 def _poisson_binomial(probabilities: Floats) -> dict[str, Any]:
-    from scipy import stats
-
-    sets = len(probabilities)
-    won = np.arange(sets + 1)
-    above_half = stats.beta(won + 1, sets - won + 1).sf(0.5)
-    return {"first": stats.poisson_binom(probabilities).pmf(won) @ above_half}
+    wins = reduce(np.convolve, ([1 - p, p] for p in probabilities), np.ones(1))
+    won = np.arange(len(wins))
+    return {"first": wins @ special.betainc(won[::-1] + 1, won + 1, 0.5)}
 
 
 def _random_chances(rng: np.random.Generator, size: int) -> dict[str, Any]:

@@ -92,12 +92,15 @@ class Examination:
         return max(round(self.sampling.draws * question.effort), FEWEST_DRAWS)
 
     def _screened(self, question: Question) -> Outcome | str:
-        stages = [question.screen, *sorted({FEWEST_CALLS, self.sampling.chains})]
+        sooner = [FEWEST_CALLS] * (question.screen < FEWEST_CALLS < self.sampling.chains)
+        stages = [question.screen, *sooner, self.sampling.chains]
         detectable = 0.0
         for stage, calls in enumerate(stages):
-            replies = self._look(question, calls)
+            replies = self._look(question, calls, stage)
             if not isinstance(replies, Replies):
                 return replies
+            if replies.are_identical and not self.habits.seeded:  # asking again would add nothing
+                return judge(replies, self.habits, self.tolerance, self.false_alarm)
             look = judge(replies, self.habits, self.tolerance, _SECOND_LOOK, first_look=True)
             outcome = look
             if stage:
@@ -123,13 +126,13 @@ class Examination:
             return "it ignores draws, and so many would not fit in memory"
         return None
 
-    def _look(self, question: Question, calls: int) -> Replies | Outcome | str:
+    def _look(self, question: Question, calls: int, stage: int = 0) -> Replies | Outcome | str:
         if self._is_stuck:
             return "an earlier case did not end"
         draws = self.draws_for(question)
         case = self._case(question, draws * calls)
         try:
-            replies = self._ask(case, draws, calls, calls)
+            replies = self._ask(case, draws, calls, stage)
         except CaseError as error:
             return Outcome(case, str(error))
         if calls >= FEWEST_CALLS:

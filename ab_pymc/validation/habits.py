@@ -3,11 +3,14 @@
 The verdict allows for each habit, and the report says how it limited the test.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
 import numpy as np
 
+from ab_pymc.arguments import Floats
 from ab_pymc.validation.cases import FEWEST_DRAWS, Case, Question
 from ab_pymc.validation.formulas import exact_prob_best
 from ab_pymc.validation.implementation import CaseError
@@ -63,7 +66,7 @@ class Habits:
             )
         if self.fixed_draws:
             notes.append(
-                f"Whatever draws are asked for, a call is worth about {self.fixed_draws:,.0f}, so "
+                f"Whatever draws are asked for, a call is taken to be worth {self.fixed_draws:,.0f}, so "
                 "asking for more cannot sharpen the test."
             )
         if step := self.step or self.risk_step:
@@ -90,11 +93,12 @@ def habits_of(thorough: Sequence[Replies], probe: Probe, *, may_invent: bool) ->
             return replace(habits, fixed_draws=_worth_if_fixed(longest, probe))
         if longest[0].risks_returned or any(_follows_draws(each, probe) for each in longest):
             return habits
-        noise = _roughness(longest[0], probe) if may_invent else 0.0
+        chances, errors = _series(longest[0], probe) if may_invent else np.zeros((2, _PROBES))
     except CaseError:  # the cases will show it
         return habits
-    if noise > habits.step / 2 + 2e-5:  # a quarter of the estimate, which is rough
-        return replace(habits, fixed_draws=0.25 / noise**2 / 4)
+    # Third differences of independent errors have a median size of three standard deviations.
+    if np.median(np.abs(np.diff(errors, 3))) / 3 > habits.step / 2 + 2e-5:
+        return replace(habits, fixed_draws=_draws_behind(chances))
     return replace(habits, is_formula=True)
 
 
@@ -145,19 +149,24 @@ def _follows_draws(replies: Replies, probe: Probe) -> bool:
     return bool(np.abs(other.prob_best[0] - replies.prob_best[0]).max() > 1e-6)
 
 
-def _roughness(replies: Replies, probe: Probe) -> float:
-    """The noise in the errors over a series of similar tables.
+def _series(replies: Replies, probe: Probe) -> Floats:
+    """Its Pr(first is best) on a series of similar tables, and the errors of those.
 
     A formula's error changes smoothly from one to the next, however wrong it is. That of a fixed
     seed with a fixed number of draws jumps about.
     """
-    errors, rng = [], np.random.default_rng(0)
+    found, rng = [], np.random.default_rng(0)
     for size in range(12, 12 + _PROBES):
         losses = rng.permutation(np.repeat([[1.0, 0], [0, 1], [0, 0]], [size, size + 2, 5], axis=0))
         question = Question("a probe", "small", replies.case.question.target, losses)
         exact = exact_prob_best(question.problem)
         assert exact is not None
-        reply = probe(Case(question, exact[0], {}), replies.draws, 1)
-        errors.append(reply.prob_best[0, 0] - exact[0][0])
-    # Third differences of independent errors have a median size of three standard deviations.
-    return float(np.median(np.abs(np.diff(errors, 3))) / 3)
+        chance = probe(Case(question, exact[0], {}), replies.draws, 1).prob_best[0, 0]
+        found.append([chance, chance - exact[0][0]])
+    return np.transpose(found)
+
+
+def _draws_behind(shares: Floats) -> float:
+    """Shares of n draws are whole multiples of 1 / n, or of half that where there are ties."""
+    draws = math.lcm(*(Fraction(share).limit_denominator(10**6).denominator for share in shares))
+    return draws / 2 if draws <= 10**6 else FEWEST_DRAWS

@@ -217,7 +217,7 @@ def _patterns(report: Validation) -> list[str]:
     failed = [row for row in report._rows if row.reason and row.shown.get("losses") is not None]
     if len(failed) < 2:
         return []
-    rows, predictors = np.min([row.size for row in failed], axis=0)
+    rows, predictors = np.min([row.size for row in failed], axis=0).tolist()
     shared = sorted(set.intersection(*(set(row.shown["options"]) for row in failed)))
     # The usual wide table has 80 rows, and the usual long one five predictors.
     shared += [f"at least {rows:,} rows"] * (rows > 12 and rows not in (80, 400))

@@ -85,31 +85,28 @@ def _shapes(target: str) -> Iterator[Question]:
     for first, second in ((12, 18), (40, 52), (160, 185)):
         losses = _shuffled(np.repeat([[1.0, 0], [0, 1]], [first, second], axis=0))
         name = f"counts of {first} and {second}"
-        yield Question(name, "shapes", target, losses, effort=min(80 / first, 1), screen=4)
-    for count in (3, 12, 40, 160):
-        yield _one_cell_against_many(f"a count of {count} against many", target, count, {})
+        yield Question(name, "shapes", target, losses, effort=min(40 / first, 1), screen=3)
+    for count, calls in ((8, 3), (32, 6), (128, 18)):
+        yield _one_cell_against_four(f"a count of {count} against four", target, count, {}, calls)
     if target != "bootstrap":
         options = {"ess_ratio": 0.1}
-        yield _one_cell_against_many("a shape of 0.6 against 0.1", target, 6, options)
+        yield _one_cell_against_four("a shape of 0.4 against four", target, 4, options, 2)
 
 
-def _one_cell_against_many(
-    name: str, target: str, count: int, options: Mapping[str, Any]
+def _one_cell_against_four(
+    name: str, target: str, count: int, options: Mapping[str, Any], calls: int
 ) -> Question:
-    """Sixteen predictors err ``count`` times each, so each is the best with probability 1/16.
+    """Two predictors err ``count`` times each, so each is the best with probability 1/2.
 
-    The first one's rows are all alike, and hopeless columns tell the others' rows apart. Code that
-    merges equal rows then draws one Gamma(count) against sums of small ones, and the least of
-    sixteen lies in the tail, where an approximation shows.
+    The first one's rows are all alike, and two hopeless columns part the second's into four cells.
+    Code that merges equal rows then draws one Gamma(count) against four smaller ones, and an
+    approximation that loses the skew of the large one moves its median.
     """
-    contenders, bits = 16, min((count - 1).bit_length(), 6)
-    errors = np.repeat(np.eye(contenders), count, axis=0)
-    marks = (np.arange(len(errors)) % count)[:, None] >> np.arange(bits) & 1
-    marks[:count] = 1
-    padding = np.repeat([[0] * contenders + [1] * bits], 240 if options else 40, axis=0)
-    losses = _shuffled(np.vstack([np.hstack([errors, marks]), padding]))
-    question = Question(name, "shapes", target, losses, options, effort=0.2, screen=4)
-    return _decided_by(question, range(contenders))
+    cells = [[1.0, 0, 1, 1], *([0, 1, a, b] for a in (0, 1) for b in (0, 1)), [0, 0, 1, 1]]
+    counts = [count, *[count // 4] * 4, 240 if options else max(32 - count, 0)]
+    losses = _shuffled(np.repeat(cells, counts, axis=0))
+    effort = 0.2 if options else 1.0
+    return _decided_by(Question(name, "shapes", target, losses, options, effort, calls), (0, 1))
 
 
 def _options(target: str) -> Iterator[Question]:

@@ -24,6 +24,7 @@ RESOLUTION = 2e-4
 POWER = 0.95
 # A call that is worth fewer independent draws than this could hide any error in its own noise.
 _LEAST_WORTH = 10
+_ONE_REPLY_DEGREES = 39  # a margin for the autocorrelation that one reply cannot show
 _SETTLED_DRAWS = 2000  # with fewer in all, a sample variance is too skewed to be judged
 
 
@@ -119,7 +120,9 @@ def judge(
         score[:predictors] = two_sample_z(
             seen[:predictors], ess[:predictors], case.prob_best, case.draws
         )
-    degrees = np.inf if first_look or is_exact else calls - 1
+    degrees = (
+        np.inf if first_look or is_exact else _ONE_REPLY_DEGREES if is_one_reply else calls - 1
+    )
     z, limit = np.abs(student_z(score, degrees)), z_limit(false_alarm, len(names))
 
     critical = -special.stdtrit(degrees, special.ndtr(-limit)) + special.ndtri(POWER)

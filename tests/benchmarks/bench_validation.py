@@ -1,6 +1,6 @@
 """Both error rates of validate, and the full calibration of our own models.
 
-Name any of these to run it alone: false_alarms, power, own_paths, calibration.
+Name any of these to run it alone: false_alarms, speed, power, own_paths, calibration.
 """
 
 import sys
@@ -13,43 +13,52 @@ import ab_pymc as ab
 from ab_pymc.validation.calibrate import MODELS
 from ab_pymc.validation.cases import TARGETS
 from tests.benchmarks.timing import report, seconds
+from tests.validation import fast
 from tests.validation.implementations import RIGHT, WRONG
 from tests.validation.own_paths import through_compare
 
 SEEDS = 200
 
 
-def failed_groups(name, seed):
+RIGHT = RIGHT | {
+    "a fast library with every option": ("dirichlet", fast.dirichlet),
+    "the same without a prior": ("bayesian-bootstrap", fast.rubin),
+}
+
+
+def alarms(name, seed):
     target, fn = RIGHT[name]
-    table = ab.validate(fn, target, random_seed=seed, progressbar=False).table
-    return set(table.loc[~table["passed"], "group"])
+    result = ab.validate(fn, target, random_seed=seed, progressbar=False)
+    findings = [] if "autocorrelated" in name else list(result.findings)
+    return list(result.table.query("not passed").index), findings
 
 
 def false_alarms():
     """The right implementations take the seeds in turn, at the default draws and calls."""
     names = [list(RIGHT)[seed % len(RIGHT)] for seed in range(SEEDS)]
-    failures = Parallel(-1)(delayed(failed_groups)(name, seed) for seed, name in enumerate(names))
-    detail = str([(names[seed], seed, groups) for seed, groups in enumerate(failures) if groups])
-    report(f"false alarms in {SEEDS} seeds", sum(map(bool, failures)), at_most=2, detail=detail)
-    report("of which in the precision group", sum("precision" in each for each in failures))
+    runs = Parallel(-1)(delayed(alarms)(name, seed) for seed, name in enumerate(names))
+    for what, found in zip(("alarms", "findings"), zip(*runs, strict=True), strict=True):
+        detail = str([(names[seed], seed, each) for seed, each in enumerate(found) if each])
+        report(f"false {what} in {SEEDS} seeds", sum(map(bool, found)), at_most=2, detail=detail)
+
+
+def speed():
+    for name, (target, fn) in RIGHT.items():
+        start, result = time.perf_counter(), ab.validate(fn, target, progressbar=False)
+        detail = f"[{len(result.table)} cases, detectable {result.detectable:.4f}]"
+        report(f"{name}: seconds", time.perf_counter() - start, at_most=30, detail=detail)
 
 
 def power():
-    for name, (target, fn) in RIGHT.items():
-        start, result = time.perf_counter(), ab.validate(fn, target, progressbar=False)
-        report(
-            f"{name}: detectable",
-            result.detectable,
-            detail=f"[{time.perf_counter() - start:.1f} s]",
-        )
-    caught = [not ab.validate(fn, target, progressbar=False) for target, fn, _ in WRONG.values()]
-    report(f"wrong implementations caught, of {len(WRONG)}", sum(caught), at_least=len(WRONG))
+    wrong = {name: each[:2] for name, each in WRONG.items()} | fast.FAULTY
+    missed = [n for n, (target, fn) in wrong.items() if ab.validate(fn, target, progressbar=False)]
+    report(f"wrong implementations missed, of {len(wrong)}", len(missed), at_most=0, detail=missed)
 
 
 def own_paths():
-    """MCMC makes each call a run of its own, so it gets fewer and shorter calls."""
+    """MCMC makes each call a run of its own, so it gets shorter calls and smaller tables."""
     for target in TARGETS:
-        routes = {"direct": {}, "mcmc": {"draws": 10_000, "calls": 10, "max_predictors": 12}}
+        routes = {"direct": {}, "mcmc": {"draws": 10_000, "max_predictors": 9, "max_rows": 300}}
         for method, options in list(routes.items())[: 1 if target == "bootstrap" else 2]:
             with warnings.catch_warnings(action="ignore"):  # of few examples, and of short chains
                 result = ab.validate(through_compare(target, method), target, **options)
@@ -82,6 +91,7 @@ def calibration():
 if __name__ == "__main__":
     for part in [
         calibration,
+        speed,
         power,
         own_paths,
         false_alarms,

@@ -4,7 +4,7 @@ import ab_pymc as ab
 
 
 def through_compare(target, method):
-    def risks(losses, draws, seed, ess_ratio=1.0, prior_strength=None):
+    def risks(losses, draws, seed, ess_ratio=1.0, prior_strength=None, bounds=None, groups=None):
         is_rubin = target == "bayesian-bootstrap"
         result = ab.compare(
             losses,
@@ -13,6 +13,8 @@ def through_compare(target, method):
             method=method,
             prior_strength=0 if is_rubin else prior_strength,
             ess_ratio=ess_ratio,
+            bounds=bounds,
+            groups=groups,
             draws=draws // 2,
             chains=2,
             random_seed=seed,

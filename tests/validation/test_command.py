@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -23,15 +24,44 @@ def python(code):
     return shlex.join([sys.executable, "-S", "-c", code])
 
 
+@pytest.mark.slow
 @pytest.mark.c_compiler
 def test_the_example_in_c(run, tmp_path):
     subprocess.run(["cc", "-O2", "-o", tmp_path / "rubin", EXAMPLE, "-lm"], check=True)
     program = shlex.quote(str(tmp_path / "rubin"))
-    status, report = validate(run, program, "--target", "bayesian-bootstrap")
+    status, report = validate(run, program, "--target", "bayesian-bootstrap", "--strict")
     assert (status, report["passed"]) == (0, True)
     assert report["detectable"] <= 0.005
-    status, report = validate(run, program, "--draws", 2000)
+    status, report = validate(run, program, "--draws", 2000, "--max-rows", 12)
     assert (status, report["suggestions"]) == (1, ["the prior left out, or replaced by its mean"])
+
+
+@pytest.mark.c_compiler
+def test_a_table_of_one_s_own_and_junit(run, tmp_path):
+    subprocess.run(["cc", "-O2", "-o", tmp_path / "rubin", EXAMPLE, "-lm"], check=True)
+    table, junit = tmp_path / "<a&b>.csv", tmp_path / "junit.xml"
+    table.write_text("id,a,b,c\n1,0,1,1\n2,1,0,1\n3,0,1,0\n4,0,0,1\n")
+    for target, failures in (("bayesian-bootstrap", 0), ("dirichlet", 1)):
+        flags = "--target", target, "--table", table, "--junit", junit, "--draws", 2000
+        assert validate(run, shlex.quote(str(tmp_path / "rubin")), *flags)[0] == failures
+        (suite,) = ElementTree.parse(junit).getroot()
+        assert (suite.get("tests"), suite.get("failures")) == ("1", str(failures))
+        assert suite.find("testcase").get("name") == str(table)
+        assert len(suite.findall("testcase/failure")) == failures
+    assert run("validate", "--command", "x", "--table", table, "--junit", table).exit_code == 2
+
+
+def test_a_program_that_keeps_its_first_table_breaks_the_contract(run):
+    code = """
+import json, sys
+table = None
+for request in map(json.loads, sys.stdin):
+    table = table or request["losses"]
+    first = sum(a - b for a, b in table) < 0
+    print(json.dumps({"prob_best": [int(first), 1 - first]}))
+"""
+    _, report = validate(run, python(code), "--max-predictors", 2, "--max-rows", 12)
+    assert "answer of the one before" in report["findings"]["no state leaks between calls"]
 
 
 def test_options_reach_a_program_that_supports_them(run):

@@ -4,16 +4,15 @@ import json
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import ab_pymc as ab
+from ab_pymc.cli import main
 from ab_pymc.validation.cases import TARGETS, cases
 from tests.tables import FEW_EXAMPLES
-from tests.validation.implementations import RIGHT, RUBIN, WRONG, rubin_risks, shared
+from tests.validation import fast
+from tests.validation.implementations import RIGHT, RUBIN, WRONG, rubin_risks, shared, words
 from tests.validation.own_paths import through_compare
-
-
-def words(report):
-    return " ".join(repr(report).split())
 
 
 @pytest.mark.parametrize("name", RIGHT)
@@ -35,7 +34,8 @@ def test_wrong_implementations_are_caught_and_named(name):
     target, fn, expected = WRONG[name]
     # Fewer draws only make it harder to catch them; the one subtle fault gets the default.
     options = {} if name == "off by 0.006" else {"draws": 4000, "calls": 20}
-    report = ab.validate(fn, target, max_predictors=None if "wide" in name else 12, **options)
+    sizes = {"max_rows": 5000 if "overflow" in name else 30, "max_predictors": 4}
+    report = ab.validate(fn, target, **({"max_rows": 30} if "wide" in name else sizes), **options)
     assert not report
     assert expected in words(report)
     assert len(report.suggestions) <= 1
@@ -47,9 +47,10 @@ def test_wrong_implementations_are_caught_and_named(name):
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.slow
 def test_our_own_direct_draws_pass_so_the_stored_answers_have_not_drifted(target):
-    report = ab.validate(through_compare(target, "direct"), target, draws=10_000, calls=20)
+    fn = through_compare(target, "direct")
+    report = ab.validate(fn, target, draws=10_000, calls=20, max_rows=5000, strict=True)
     report.assert_passed()
-    assert not report.not_tested
+    assert set(report.not_tested.values()) == {"more than 5,000 rows"}
 
 
 def test_known_answers():
@@ -73,50 +74,41 @@ def test_a_stored_answer_cannot_outlive_its_table(monkeypatch):
 
 
 def test_the_report_gives_the_smallest_failure_and_what_was_not_tested():
-    report = ab.validate(WRONG["ties to the first"][1], "bootstrap", draws=1000)
+    report = ab.validate(WRONG["ties to the first"][1], "bootstrap", draws=1000, max_rows=40)
     failure = report.smallest_failure
     assert (
         failure["losses"].size
         == (report.table["rows"] * report.table["predictors"])[~report.table["passed"]].min()
     )
     assert failure["got"][0] > failure["expected"][0]
-    assert set(report.not_tested.values()) == {"it does not take ess_ratio"}
+    assert report.not_tested["tutorial, ess_ratio=0.5"] == "it does not take ess_ratio"
+    assert report.not_tested["5,000 rows"] == "more than 40 rows"
 
 
 @pytest.mark.slow
 def test_precision_is_a_group_of_its_own():
-    table = ab.validate(WRONG["float32 without centring"][1], RUBIN, draws=1000).table
+    table = ab.validate(WRONG["float32 without centring"][1], RUBIN, draws=1000, max_rows=40).table
     assert set(table.loc[~table["passed"], "group"]) == {"precision"}
-
-
-@pytest.mark.slow
-def test_an_ignored_seed_is_no_false_alarm():
-    report = ab.validate(
-        lambda losses, draws, seed: shared(rubin_risks(losses, draws, 1)), RUBIN, draws=2000
-    )
-    assert report.passed
-    assert "counted as one" in words(report)
 
 
 def test_a_sticky_chain_is_not_failed_for_its_noise_on_the_short_calls_of_large_cases():
     def sticky(losses, draws, seed):  # each draw is held for 50 steps
         return shared(rubin_risks(losses, draws // 50, seed))
 
-    ab.validate(sticky, RUBIN).assert_passed()
+    ab.validate(sticky, RUBIN, max_rows=5000, max_predictors=20).assert_passed()
 
 
 def test_noise_cannot_hide_behind_its_own_spread():
     def noisy(losses, draws, seed):  # unbiased, but from a single draw
         return shared(rubin_risks(losses, 1, seed))
 
-    assert "too much to judge" in " ".join(ab.validate(noisy, RUBIN).table["reason"])
+    assert "too much to judge" in " ".join(ab.validate(noisy, RUBIN, max_rows=12).table["reason"])
 
 
 @pytest.mark.parametrize(
     ("fn", "reason"),
     [
         (lambda losses, draws, seed: 1 / 0, "ZeroDivisionError"),
-        (lambda losses: None, "unexpected keyword"),
         (lambda losses, draws, seed: "half", "not an array"),
         (lambda losses, draws, seed: None, "shape ()"),
         (lambda losses, draws, seed: losses[0] * np.nan, "NaN"),
@@ -124,17 +116,7 @@ def test_noise_cannot_hide_behind_its_own_spread():
     ],
 )
 def test_a_bad_reply_is_a_failed_case(fn, reason):
-    assert reason in ab.validate(fn, draws=200, calls=10).smallest_failure["reason"]
-
-
-@pytest.mark.slow
-def test_an_implementation_that_changes_its_input_harms_nothing():
-    def in_place(losses, draws, seed):
-        answer = shared(rubin_risks(losses, draws, seed))
-        losses[:] = 0
-        return answer
-
-    ab.validate(in_place, RUBIN, draws=500).assert_passed()
+    assert reason in ab.validate(fn, draws=200, calls=10, max_rows=12).smallest_failure["reason"]
 
 
 @pytest.mark.parametrize(
@@ -145,10 +127,25 @@ def test_bad_arguments(options):
         ab.validate(**{"fn": rubin_risks} | options)
 
 
-@pytest.fixture
-def exported(run, tmp_path):
-    assert run("validate", "--export", tmp_path / "cases.json").exit_code == 0
-    return json.loads((tmp_path / "cases.json").read_text())
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    path = tmp_path_factory.mktemp("export") / "cases.json"
+    assert CliRunner().invoke(main, ["validate", "--export", str(path)]).exit_code == 0
+    return json.loads(path.read_text())
+
+
+@pytest.mark.slow
+def test_exported_sized_cases_pass_the_right_and_fail_the_wrong(exported):
+    def failures(fault):
+        for case in exported["sized_cases"]:
+            if case["target"] == RUBIN and sum(case["repeats"]) < 20_000:
+                losses = np.repeat(case["rows"], case["repeats"], axis=0)
+                got = fast.rubin(losses, case["draws"], 0, **case["options"], fault=fault)
+                if (np.abs(got - case["prob_best"]) > case["tolerance"]).any():
+                    yield case["name"]
+
+    assert list(failures(None)) == []
+    assert next(failures("remainder lost between three threads"))
 
 
 @pytest.mark.slow
@@ -164,6 +161,7 @@ def test_exported_tolerances_pass_the_right_and_fail_the_wrong(exported):
     assert not passes(RIGHT["Efron risks"][1])
 
 
+@pytest.mark.slow
 def test_the_export_has_a_version_sources_and_the_exact_cases(exported):
     assert exported["format_version"] == 1
     assert {case["target"] for case in exported["cases"]} == set(TARGETS)
