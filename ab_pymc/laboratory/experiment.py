@@ -69,7 +69,7 @@ class Experiment(Displayed):
             len(self._errors)
         )
 
-    @cached_property
+    @property  # not kept, since a target holds functions that cannot be pickled
     def _target(self) -> Target:
         return self.target or of_losses("", self.losses, None)
 

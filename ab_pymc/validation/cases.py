@@ -72,7 +72,7 @@ class Question:
     @cached_property
     def tie(self) -> float:
         spread = np.abs(self.losses - np.median(self.losses)).mean()
-        return float(_TIE * spread + 4 * EPSILON * np.abs(self.losses).max())
+        return float(max(_TIE * spread + 4 * EPSILON * np.abs(self.losses).max(), 1e-60))
 
     @cached_property
     def scale(self) -> float:

@@ -32,7 +32,7 @@ LAYOUTS: dict[str, Callable[[Floats], Any]] = {
     "8-bit": lambda losses: losses.astype(np.uint8),
     "boolean": lambda losses: losses.astype(bool),
 }
-CLAUSES = (
+CLAUSES: tuple[str, ...] = (
     "a seed repeats its answer",
     "different seeds differ",
     "the input survives",
@@ -40,7 +40,7 @@ CLAUSES = (
     "no state leaks between calls",
     "the draws are worth their number",
 )
-EXACT_CLAUSES = CLAUSES[2:5]
+EXACT_CLAUSES: tuple[str, ...] = CLAUSES[2:5]
 _CHANGED = "it changed the array that it was given"
 
 
@@ -63,7 +63,7 @@ def breaches(examination: Examination, question: Question) -> dict[str, str]:
         contract.no_state,
         contract.worth if examination.habits.seeded else None,
     ]
-    found = {}
+    found: dict[str, str] = {}
     for clause, test in zip(CLAUSES, tests, strict=True):
         try:
             found |= {} if test is None else {clause: test()}

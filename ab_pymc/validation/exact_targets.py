@@ -169,7 +169,7 @@ def _random_counts(rng: np.random.Generator, size: int) -> dict[str, Any]:
     return {"only_first_errs": float(first), "only_second_errs": float(second), **prior}
 
 
-THEOREM = [
+THEOREM: list[dict[str, Any]] = [
     {"only_first_errs": first, "only_second_errs": second, **({"prior": prior} if prior else {})}
     for first, second, prior in [
         (1, 2, None),
@@ -296,7 +296,7 @@ FAMILIES = {
     "normal-wishart": conjugate.NormalWishart,
     "linear-regression": conjugate.LinearRegression,
 }
-EXACT_TARGETS = {
+EXACT_TARGETS: dict[str, ExactTarget] = {
     "theorem-4.1": ExactTarget(
         ("only_first_errs", "only_second_errs"), _theorem, _random_counts, THEOREM
     ),

@@ -1,5 +1,6 @@
 """Putting cases to a sampler, each with no more calls than it takes to settle it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -37,7 +38,9 @@ class Examination:
     ) -> None:
         self.implementation, self.sampling, self.tolerance = implementation, sampling, tolerance
         self.questions = [each.question if isinstance(each, Case) else each for each in cases]
-        self.false_alarm = false_alarm / len(cases)
+        # The thorough cases get half of the rate, so that many screened ones do not blunt them.
+        kinds = Counter(bool(each.screen) for each in self.questions)
+        self._rates = {kind: false_alarm / len(kinds) / count for kind, count in kinds.items()}
         self.seen: list[Replies] = []
         self._known = {each.question: each for each in cases if isinstance(each, Case)}
         self._thorough: dict[Question, Replies | Outcome | str] = {}
@@ -77,7 +80,7 @@ class Examination:
         replies = self.thorough(question)
         if not isinstance(replies, Replies):
             return replies
-        return judge(replies, self.habits, self.tolerance, self.false_alarm)
+        return judge(replies, self.habits, self.tolerance, self._rates[False])
 
     def is_suspicious(self, question: Question, rate: float) -> bool:
         """Whether a first look alone is this surprising."""
@@ -94,17 +97,16 @@ class Examination:
     def _screened(self, question: Question) -> Outcome | str:
         sooner = [FEWEST_CALLS] * (question.screen < FEWEST_CALLS < self.sampling.chains)
         stages = [question.screen, *sooner, self.sampling.chains]
-        detectable = 0.0
+        detectable, rate = 0.0, self._rates.get(True, min(self._rates.values())) / (len(stages) - 1)
         for stage, calls in enumerate(stages):
             replies = self._look(question, calls, stage)
             if not isinstance(replies, Replies):
                 return replies
             if replies.are_identical and not self.habits.seeded:  # asking again would add nothing
-                return judge(replies, self.habits, self.tolerance, self.false_alarm)
+                return judge(replies, self.habits, self.tolerance, rate)
             look = judge(replies, self.habits, self.tolerance, _SECOND_LOOK, first_look=True)
             outcome = look
             if stage:
-                rate = self.false_alarm / (len(stages) - 1)
                 outcome = judge(replies, self.habits, self.tolerance, rate)
             detectable = max(detectable, look.detectable)
             if not look.reason or (stage and outcome.reason):

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -66,8 +67,8 @@ class Habits:
             )
         if self.fixed_draws:
             notes.append(
-                f"Whatever draws are asked for, a call is taken to be worth {self.fixed_draws:,.0f}, so "
-                "asking for more cannot sharpen the test."
+                "Whatever draws are asked for, a call is taken to be worth about "
+                f"{self.fixed_draws:,.0f}, so asking for more cannot sharpen the test."
             )
         if step := self.step or self.risk_step:
             what = "probabilities" if self.step else "risks"
@@ -77,13 +78,15 @@ class Habits:
 
 def habits_of(thorough: Sequence[Replies], probe: Probe, *, may_invent: bool) -> Habits:
     """``may_invent`` says whether the implementation can be given small tables of our own."""
+    # Where one predictor is all but sure to win, any sampler gives one reply.
+    thorough = [each for each in thorough if each.one_draw * each.draws > 2]
     if not thorough:
         return Habits()
     habits = Habits(
         inflation=float(np.median([each.inflation for each in thorough if each.inflation] or [1])),
         seeded=not all(each.are_identical for each in thorough),
-        **_steps(thorough),
     )
+    habits = replace(habits, **_steps(thorough))
     fullest = max(each.draws for each in thorough)
     longest = [each for each in thorough if each.draws == fullest]
     try:
@@ -102,7 +105,7 @@ def habits_of(thorough: Sequence[Replies], probe: Probe, *, may_invent: bool) ->
     return replace(habits, is_formula=True)
 
 
-def _steps(thorough: Sequence[Replies]) -> dict[str, float]:
+def _steps(thorough: Sequence[Replies]) -> dict[str, Any]:
     # A mean of ten resampled rows has one decimal, though nothing rounded it.
     telling = [
         each

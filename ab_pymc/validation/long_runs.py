@@ -23,8 +23,8 @@ def answer(question: Question, draws: int, sampling: Sampling) -> Case:
     if (len(columns) == 2 or question.core) and (exact := exact_prob_best(core.problem)):
         prob_best[columns] = exact[0]
         if len(columns) == 2 and core.exact.has_pairs:
-            close, tied = (core.exact.pair(0, 1, rope).equivalent for rope in (question.tie, 0))
-            slack[columns] = max(close - tied, 0)
+            near, tied = (core.exact.pair(0, 1, rope).equivalent for rope in (question.tie, 0))
+            slack[columns] = max(near - tied, 0)
         return Case(question, prob_best, {"kind": "exact", "method": exact[1]}, slack=slack)
     batches = -(-draws * len(columns) // _RISKS_AT_ONCE)
     each = replace(sampling, draws=-(-draws // batches), chains=1, progressbar=False)

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from ab_pymc.arguments import Floats
 from ab_pymc.validation.cases import Question, reference_tables
 
 _ROWS = (
@@ -75,8 +74,9 @@ def _wide(target: str) -> Iterator[Question]:
     for first, second in _WORD_MATES:
         # Only the prior can favour the second, and only if their random bits are independent.
         counts = (0, 1) if target == "dirichlet" else (1, 2)
-        name, errors = f"columns {first + 1} and {second + 1} of 130", _spread(counts, 80)
-        yield _planted(name, "predictors", target, 80, 130, {first: errors[0], second: errors[1]})
+        name = f"columns {first + 1} and {second + 1} of 130"
+        errors = dict(zip((first, second), _spread(counts, 80), strict=True))
+        yield _planted(name, "predictors", target, 80, 130, errors)
 
 
 def _shapes(target: str) -> Iterator[Question]:
@@ -102,9 +102,9 @@ def _one_cell_against_four(
     Code that merges equal rows then draws one Gamma(count) against four smaller ones, and an
     approximation that loses the skew of the large one moves its median.
     """
-    cells = [[1.0, 0, 1, 1], *([0, 1, a, b] for a in (0, 1) for b in (0, 1)), [0, 0, 1, 1]]
+    cells = [[1, 0, 1, 1], *([0, 1, a, b] for a in (0, 1) for b in (0, 1)), [0, 0, 1, 1]]
     counts = [count, *[count // 4] * 4, 240 if options else max(32 - count, 0)]
-    losses = _shuffled(np.repeat(cells, counts, axis=0))
+    losses = _shuffled(np.repeat(np.array(cells, dtype=float), counts, axis=0))
     effort = 0.2 if options else 1.0
     return _decided_by(Question(name, "shapes", target, losses, options, effort, calls), (0, 1))
 
@@ -209,5 +209,5 @@ def _spread(counts: Sequence[int], rows: int) -> list[Any]:
     return np.split(_shuffled(places), np.cumsum(counts)[:-1])
 
 
-def _shuffled(rows: Any) -> Floats:
+def _shuffled(rows: Any) -> Any:
     return np.random.RandomState(0).permutation(rows)

@@ -26,6 +26,15 @@ def test_own_tables_in_any_form(tables):
     assert not ab.validate(forgets_a_row_of_37, RUBIN, tables=tables, draws=5000, calls=20)
 
 
+def test_a_table_with_a_sure_winner_says_nothing_of_seeds():
+    def chances(losses, draws, seed):
+        return shared(rubin_risks(losses.astype(float), draws, seed))
+
+    report = ab.validate(chances, RUBIN, tables=[[[0, 1], [0, 2]]], draws=500, strict=True)
+    report.assert_passed()
+    assert "same reply" not in words(report)
+
+
 def test_a_lead_too_small_for_single_precision_is_no_false_alarm():
     losses = np.random.default_rng(0).gamma(2, size=(300, 1)).repeat(3, axis=1)
     losses[7, 1:] += [1e-3, 2e-3]

@@ -45,7 +45,8 @@ def test_each_fault_is_caught(fault):
     # Most of the time would go on the small cases, of which one will do to show the habits.
     plan = Plan.of(target)
     implementation = _function(fn, plan)
-    first, *others = plan.cases(implementation.options)[0]
+    others = plan.cases(implementation.options)[0]
+    first = next(case for case in others if case.question.name == "tutorial")
     examination = Examination(implementation, [first], plan.sampling, 0.001 / len(others), None)
     (question,) = (q for q in others if getattr(q, "question", q).name == fast.CAUGHT_BY[fault])
     outcome = examination.outcome(question)
