@@ -14,6 +14,8 @@ if not REAL_DATA.is_dir():
     ABSENT["real_data"] = f"{REAL_DATA} does not exist (AB_PYMC_DATA names the folder)"
 if not any(map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])):
     ABSENT["browser"] = "Chromium is not on the PATH"
+if not shutil.which("pdflatex"):
+    ABSENT["latex"] = "pdflatex is not on the PATH"
 if not shutil.which("cc"):
     ABSENT["c_compiler"] = "cc is not on the PATH"
 

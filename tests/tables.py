@@ -15,6 +15,11 @@ SIGMAS = 4.5
 FEW_EXAMPLES = "ignore:The leaders.*differ on:ab_pymc.DataWarning"
 
 
+def words(result):
+    """What it prints, on one line."""
+    return " ".join(repr(result).split())
+
+
 def direct(losses, higher_is_better=False, **options):
     options = {"method": "direct", "random_seed": 0, "progressbar": False} | options
     return ab.compare(losses, higher_is_better, **options)

@@ -1,9 +1,15 @@
-"""From draws of the risks to the probability of being the best. Ties are shared here alone."""
+"""From draws of the risks to the probability of being the best, or of any rank.
+
+Ties are shared here alone.
+"""
 
 import numpy as np
 
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.diagnostics import Diagnostics, effective_draws
+
+_VALUES_AT_ONCE = 2**20
+_ROUNDING = 1e-11
 
 
 class Wins:
@@ -43,3 +49,32 @@ def share_error(shares: Floats, diagnostics: Diagnostics | None) -> float:
     if diagnostics is not None:
         ess = min(effective_draws(shares), ess) if np.ptp(shares) else diagnostics.least_ess
     return float(min(np.sqrt(shares.var() / ess + 1 / ess**2), 0.5))
+
+
+def rank_chances(regret: Floats) -> Floats:
+    """Predictors by ranks, from draws by predictors. Those that tie share their ranks equally."""
+    regret = regret.reshape(-1, regret.shape[-1])
+    count, step = regret.shape[1], max(_VALUES_AT_ONCE // regret.shape[1], 1)
+    steps, places = np.zeros(count * (count + 1)), np.arange(count)
+    for block in np.split(regret, range(step, len(regret), step)):
+        order = np.argsort(block, axis=1)
+        ranked = np.take_along_axis(block, order, axis=1)
+        apart = np.diff(ranked, axis=1) > _ROUNDING * ranked[:, :-1]
+        edge = np.ones((len(block), 1), dtype=bool)
+        first = np.maximum.accumulate(np.hstack([edge, apart]) * places, axis=1)
+        after = np.where(np.hstack([apart, edge]), places + 1, count)
+        after = np.minimum.accumulate(after[:, ::-1], axis=1)[:, ::-1]
+        # A share begins at a tie's first rank and ends after its last.
+        for sign, rank in ((1, first), (-1, after)):
+            cells = (order * (count + 1) + rank).ravel()
+            steps += np.bincount(cells, sign / (after - first).ravel(), len(steps))
+    chances = np.cumsum(steps.reshape(count, -1), axis=1)[:, :-1] / len(regret)
+    return np.where(chances > 1e-12, chances, 0.0)
+
+
+def rank_ends(chances: Floats, probability: float) -> np.ndarray:
+    """Predictors by the two ends of the equal-tailed interval of rank, counting from 1."""
+    below, tail = np.cumsum(chances, axis=1), (1 - probability) / 2
+    return (
+        np.column_stack([(below <= tail).sum(axis=1), (below < 1 - tail - 1e-12).sum(axis=1)]) + 1
+    )

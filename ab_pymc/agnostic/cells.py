@@ -9,12 +9,15 @@ corner overturns the ranking.
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
+from ab_pymc.agnostic.draws import Weights
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
@@ -43,6 +46,7 @@ class UnseenCorners:
     bit_of: NDArray[np.intp]
     low: float
     high: float
+    size: float = 1.0
 
     @property
     def code_bits(self) -> int:
@@ -61,7 +65,7 @@ class UnseenCorners:
     @property
     def sticks(self) -> int:
         """Enough pieces that the last, which takes what is left, is about exp(-20) of the whole."""
-        return math.ceil(20 * self.mass) + 10
+        return sticks_for(self.mass)
 
     def vectors(self) -> Floats:
         """All the unseen corners, for when they are few."""
@@ -92,6 +96,10 @@ class UnseenCorners:
         return np.unpackbits(octets, axis=-1, count=self.code_bits, bitorder="little")
 
 
+def sticks_for(mass: float) -> int:
+    return math.ceil(20 * mass + min(2 + 8 * math.sqrt(mass), 10))
+
+
 def corner_codes(at_high: NDArray[np.bool_]) -> NDArray[np.int64]:
     """The number of each corner, given its bits as a row."""
     bits = at_high[:, :CODE_BITS]
@@ -100,42 +108,75 @@ def corner_codes(at_high: NDArray[np.bool_]) -> NDArray[np.int64]:
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """One entry a cell, and perhaps a last, merged cell of the corners that are not listed.
+    """One entry a cell, and after those a merged cell for each stratum that has unlisted corners.
 
     Attributes
     ----------
     vectors
         Cells by predictors: the loss vector, or a group's mean loss vector.
     sizes
-        The group's size over the mean size; 1 without groups and for the prior's corners.
+        The group's size over the mean size; 1 without groups.
     counts
         How many examples showed the cell.
     prior
         The cell's prior mass.
+    strata, shares
+        With strata: that of every cell, the merged ones too, and what each stratum counts for.
     """
 
     vectors: Floats
     sizes: Floats
     counts: Floats
     prior: Floats
-    merged: UnseenCorners | None = None
+    merged: tuple[UnseenCorners, ...] = ()
+    strata: NDArray[np.intp] | None = None
+    shares: Floats | None = None
 
     def __len__(self) -> int:
-        return len(self.counts) + (self.merged is not None)
+        return len(self.counts) + len(self.merged)
 
     @property
     def all_counts(self) -> Floats:
-        """The counts, with the merged cell's zero."""
-        return np.append(self.counts, 0.0) if self.merged else self.counts
+        """The counts, with the merged cells' zeros."""
+        return np.append(self.counts, np.zeros(len(self.merged)))
 
     @property
     def all_prior(self) -> Floats:
-        """The prior masses, with the merged cell's."""
-        return np.append(self.prior, self.merged.mass) if self.merged else self.prior
+        return np.append(self.prior, [each.mass for each in self.merged])
+
+    @cached_property
+    def all_sizes(self) -> Floats:
+        return np.append(self.sizes, [each.size for each in self.merged])
 
     @property
     def prior_is_proper(self) -> bool:
         return is_proper(self.all_prior)
+
+    def log_q(self, log_g: Floats) -> Floats:
+        """Weights along the last axis, made to sum to 1 in each stratum."""
+        if self.strata is None:
+            return special.log_softmax(log_g, axis=-1)
+        log_q = np.empty_like(log_g)
+        for stratum in np.unique(self.strata):
+            inside = self.strata == stratum
+            log_q[..., inside] = special.log_softmax(log_g[..., inside], axis=-1)
+        return log_q
+
+    def balanced(self, weights: Weights) -> Weights:
+        """The weights scaled so that each stratum's rows have its share. Nothing else changes."""
+        if self.strata is None or self.shares is None:
+            return weights
+        logs = None if weights.logs is None else self.log_q(weights.logs)
+        linear = weights.linear if logs is None else np.exp(logs)
+        starts = np.flatnonzero(np.diff(self.strata, prepend=-1))
+        sized = linear if (self.all_sizes == 1).all() else linear * self.all_sizes
+        totals = np.zeros((len(self.shares), len(linear)))
+        np.add.at(totals, self.strata[starts], np.add.reduceat(sized, starts, axis=1).T)
+        factors = (self.shares / totals.T)[:, self.strata[starts]]
+        factors = np.repeat(factors, np.diff(starts, append=len(self)), axis=1)
+        linear *= factors
+        with np.errstate(divide="ignore"):  # a stratum may count for nothing
+            return Weights(linear, None if logs is None else logs + np.log(factors))
 
 
 def is_proper(prior: Floats) -> bool:
@@ -151,9 +192,12 @@ def cells_of(problem: Problem) -> Cells:
     vectors = values[first]
     vectors *= problem.sign
     seen = Cells(vectors, sizes[first], counts.astype(float), np.zeros(len(first)))
-    if problem.prior_strength == 0 or problem.loss_bounds is None:
+    strata = problem.example_strata[first]
+    if problem.prior_strength and problem.loss_bounds is not None:
+        seen, strata = _with_prior(seen, strata, problem, *problem.loss_bounds)
+    if problem.stratum_codes is None:
         return seen
-    return _with_prior(seen, problem, *problem.loss_bounds)
+    return replace(seen, strata=strata, shares=problem.shares)
 
 
 def cell_of_each_example(problem: Problem) -> NDArray[np.intp]:
@@ -163,7 +207,8 @@ def cell_of_each_example(problem: Problem) -> NDArray[np.intp]:
 
 def _example_codes(problem: Problem, values: Floats, sizes: Floats) -> NDArray[np.int64]:
     columns = (problem.sign * values[:, column] for column in problem.column_order)
-    return _row_codes(chain(columns, [sizes]), len(values))
+    strata = [] if problem.stratum_codes is None else [problem.example_strata.astype(float)]
+    return _row_codes(chain(strata, columns, [sizes]), len(values))
 
 
 def _row_codes(columns: Iterable[Floats], rows: int) -> NDArray[np.int64]:
@@ -192,30 +237,40 @@ def _ranks(column: Floats) -> tuple[NDArray[Any], int]:
     return np.searchsorted(levels, column), len(levels)
 
 
-def _with_prior(seen: Cells, problem: Problem, low: float, high: float) -> Cells:
-    predictors = len(problem.names)
+def _with_prior(
+    seen: Cells, strata: NDArray[np.intp], problem: Problem, low: float, high: float
+) -> tuple[Cells, NDArray[np.intp]]:
+    """Each stratum has its share of the prior. The new cells' strata are added to the seen ones'."""
+    predictors, size = len(problem.names), problem.prior_cell_size
     at_high = seen.vectors == high
-    is_corner = (at_high | (seen.vectors == low)).all(axis=1) & (seen.sizes == 1)
-    corner_mass = math.ldexp(problem.prior_strength, -predictors)
-    seen = replace(seen, prior=corner_mass * is_corner)
-    unseen = UnseenCorners(
-        mass=problem.prior_strength - corner_mass * int(is_corner.sum()),
-        seen=np.unique(corner_codes(at_high[is_corner][:, problem.column_order])),
-        bit_of=np.argsort(problem.column_order),
-        low=low,
-        high=high,
+    is_corner = (at_high | (seen.vectors == low)).all(axis=1) & (seen.sizes == size)
+    corner_masses = np.ldexp(problem.prior_strength * problem.shares, -predictors)
+    listed, merged = {}, {}
+    for stratum in np.flatnonzero(problem.shares).tolist():
+        shown, corner_mass = at_high[is_corner & (strata == stratum)], corner_masses[stratum]
+        unseen = UnseenCorners(
+            mass=float(problem.prior_strength * problem.shares[stratum] - corner_mass * len(shown)),
+            seen=np.unique(corner_codes(shown[:, problem.column_order])),
+            bit_of=np.argsort(problem.column_order),
+            low=low,
+            high=high,
+            size=size,
+        )
+        if unseen.count <= 1 or (corner_mass >= _LISTED_MASS and unseen.count <= _MOST_LISTED):
+            listed[stratum] = unseen.vectors()
+        elif unseen.mass * predictors > _MOST_MERGED_WORK:
+            raise InputError(
+                f"A prior this strong cannot be drawn for {predictors:,} predictors. Keep "
+                f"prior_strength below {_MOST_MERGED_WORK / predictors:,.0f}."
+            )
+        else:
+            merged[stratum] = unseen
+    added = np.repeat(list(listed), [len(each) for each in listed.values()]).astype(np.intp)
+    cells = Cells(
+        np.concatenate([seen.vectors, *listed.values()]) if len(added) else seen.vectors,
+        np.append(seen.sizes, np.full(len(added), size)),
+        np.append(seen.counts, np.zeros(len(added))),
+        np.append(corner_masses[strata] * is_corner, corner_masses[added]),
+        tuple(merged.values()),
     )
-    if unseen.count <= 1 or (corner_mass >= _LISTED_MASS and unseen.count <= _MOST_LISTED):
-        ones = np.ones(unseen.count)
-        return Cells(
-            np.concatenate([seen.vectors, unseen.vectors()]),
-            np.concatenate([seen.sizes, ones]),
-            np.concatenate([seen.counts, 0 * ones]),
-            np.concatenate([seen.prior, corner_mass * ones]),
-        )
-    if unseen.mass * predictors > _MOST_MERGED_WORK:
-        raise InputError(
-            f"A prior this strong cannot be drawn for {predictors:,} predictors. Keep "
-            f"prior_strength below {_MOST_MERGED_WORK / predictors:,.0f}."
-        )
-    return replace(seen, merged=unseen)
+    return cells, np.concatenate([strata, added, np.array(list(merged), dtype=np.intp)])

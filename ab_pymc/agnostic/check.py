@@ -3,6 +3,7 @@
 Every number that is judged against comes from ``closed_forms``, and so from the table's raw rows.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -11,6 +12,7 @@ import pandas as pd
 
 from ab_pymc import reference
 from ab_pymc.agnostic.best import Wins
+from ab_pymc.agnostic.composite_forms import PooledForm
 from ab_pymc.agnostic.draws import Draws, draw_in_blocks
 from ab_pymc.agnostic.problem import EPSILON, Problem
 from ab_pymc.agnostic.run import Run, posterior_of
@@ -25,18 +27,20 @@ _LEVELS = (0.05, 0.5, 0.95)
 _BOOTSTRAPS = {"Rubin": "dirichlet", "Efron": "bootstrap"}
 # Past this many examples x draws the bootstraps, which are only shown, get one chain's draws.
 _MOST_BOOTSTRAP_WORK = 1e9
+ONLY_THE_SAMPLER = "This check is about the sampler. It cannot show that the model fits the data."
 
 
 @dataclass(frozen=True, eq=False)
 class _Fresh:
     """How often events happened in fresh draws: along a first axis, surely and possibly.
 
-    The two differ only where rounding hides the outcome.
+    The two differ only where rounding hides the outcome. ``worth`` is in independent draws.
     """
 
     best: Floats
     below: Floats
     beats: Floats
+    worth: int
 
 
 def check_run(run: Run, risk: Floats, false_alarm: float, progressbar: bool) -> Check:
@@ -45,6 +49,7 @@ def check_run(run: Run, risk: Floats, false_alarm: float, progressbar: bool) -> 
     notes, fresh = compare_run(agreement, run, risk, progressbar)
     beside = _beside(run, fresh, replace(run.sampling, progressbar=progressbar))
     notes.append(_explain_bootstraps(run.problem, beside))
+    notes.append(ONLY_THE_SAMPLER)
     return agreement.verdict(false_alarm, beside=beside.iloc[run.ranking], notes=notes)
 
 
@@ -64,12 +69,16 @@ def compare_run(
     levels = _LEVELS if mean is None or epsilon else ()
     cuts = np.quantile(risk, levels, axis=(0, 1)) if levels else np.empty((0, len(names)))
     drawn_pairs = [] if exact.has_pairs else pairs
-    fresh = _fresh(run, sampling.branch("check"), cuts, drawn_pairs, epsilon or EPSILON)
-    notes = []
+    fresh = _fresh(run, sampling.branch("check"), cuts, drawn_pairs, epsilon)
+    notes, route = [], "direct draws"
+    if run.problem.model == "pooled":
+        route = "NUTS" if _needs_nuts(run, epsilon) else "Gibbs steps"
 
     def against_fresh(kind: str, quantity: str, hits: np.ndarray, between: Floats) -> None:
         nearest = np.clip(np.nan_to_num(hits.mean()), *between)
-        agreement.two_runs(kind, quantity, hits, np.broadcast_to(nearest, sampling.total))
+        agreement.two_runs(
+            kind, quantity, hits, np.broadcast_to(nearest, fresh.worth), against=route
+        )
 
     if mean is None:
         notes.append(f"{exact.why_no_moments} Quantiles of the risks were compared instead.")
@@ -78,6 +87,10 @@ def compare_run(
     for j, k in np.ndindex(len(names), len(levels)):
         quantity, hits = f"{_LEVELS[k]:.0%} of {names[j]}", risk[..., j] <= cuts[k, j]
         against_fresh("quantile", quantity, hits, fresh.below[:, k, j])
+        if run.problem.metric is not None and (cut := exact.quantile(j, _LEVELS[k])) is not None:
+            agreement.probability(
+                "quantile", quantity, risk[..., j] <= cut, _LEVELS[k], against="Beta law"
+            )
     for k, (i, j) in enumerate(pairs):
         quantity, wins = f"{names[i]} beats {names[j]}", run.beats(i, j)
         if exact.has_pairs:
@@ -92,21 +105,19 @@ def compare_run(
 
 
 def _fresh(
-    run: Run, sampling: Sampling, cuts: Floats, pairs: list[tuple[int, int]], epsilon: float
+    run: Run, sampling: Sampling, cuts: Floats, pairs: list[tuple[int, int]], epsilon: float | None
 ) -> _Fresh:
     """From draws made a chain at a time, so that they are never all held."""
     exact, values, tallies = run.exact, run.problem.table.values, []
+    if run.problem.metric is not None:
+        values = run.risk[0, :100]
+    chains, worth = _fresh_chains(run, sampling, epsilon)
+    epsilon = epsilon or EPSILON
     # A fresh risk is the best of each row plus what lies behind it, so it rounds at that scale.
     scales = 1e-12 * np.ptp(values, axis=0) + 64 * EPSILON * np.abs(values[0])
     margin = scales + scales[run.problem.column_order[0]]
     blur = margin + 8 * epsilon * np.abs(values).max(axis=0) * (epsilon > EPSILON)
-    for chain in range(sampling.chains):
-        draws = draw_in_blocks(
-            lambda rng, rows: Draws(*exact.fresh_draws(rng, rows.stop - rows.start)),
-            replace(sampling.branch(chain), chains=1),
-            predictors=len(run.names),
-            width=exact.width,
-        )
+    for draws in chains:
         risk, regret, settled = draws.risk, draws.regret, exact.is_settled(draws.regret)
         best = (
             settled.mean() * reference.prob_best(regret[settled]) if settled.any() else 0 * margin
@@ -124,7 +135,32 @@ def _fresh(
                 ],
             )
         )
-    return _Fresh(*(np.mean(each, axis=0) for each in zip(*tallies, strict=True)))
+    return _Fresh(*(np.mean(each, axis=0) for each in zip(*tallies, strict=True)), worth=worth)  # type: ignore[misc]
+
+
+def _needs_nuts(run: Run, epsilon: float | None) -> bool:
+    """The pooled model's direct draws are Gibbs steps, which cannot be their own check."""
+    return run.problem.model == "pooled" and run.method == "direct" and epsilon is None
+
+
+def _fresh_chains(
+    run: Run, sampling: Sampling, epsilon: float | None
+) -> tuple[Iterable[Draws], int]:
+    exact = run.exact
+    if isinstance(exact, PooledForm) and _needs_nuts(run, epsilon):
+        draws, worth = exact.by_nuts(sampling)
+        return [draws], worth
+    chains = (
+        draw_in_blocks(
+            lambda rng, rows: Draws(*exact.fresh_draws(rng, rows.stop - rows.start)),
+            replace(sampling.branch(chain), chains=1),
+            predictors=len(run.names),
+            width=exact.width,
+            costly=exact.is_costly,
+        )
+        for chain in range(sampling.chains)
+    )
+    return chains, sampling.total
 
 
 def _compare_moments(
@@ -157,7 +193,8 @@ def _beside(run: Run, fresh: Floats, sampling: Sampling) -> pd.DataFrame:
     """Pr(best) by each route. The bootstraps are only shown, so they may share the run's steps."""
     problem = run.problem
     beside = {"MCMC" if run.chains else "this run": run.prob_best, "direct": fresh}
-    chains = 1 if problem.examples * sampling.total > _MOST_BOOTSTRAP_WORK else sampling.chains
+    is_slow = run.exact.is_costly or problem.examples * sampling.total > _MOST_BOOTSTRAP_WORK
+    chains = 1 if is_slow else sampling.chains
     for title, model in _BOOTSTRAPS.items():
         if (model, 0) == (problem.model, problem.prior_strength):
             beside[title] = fresh
@@ -173,11 +210,13 @@ def _explain_bootstraps(problem: Problem, beside: pd.DataFrame) -> str:
     causes = []
     if problem.model == "t":
         causes.append("the t model takes rows to be normal and has a prior")
+    elif problem.model == "pooled":
+        causes.append("neither pools the predictors")
     elif problem.prior_strength:
         causes.append(f"neither has the prior's {problem.prior_strength:g} imaginary examples")
-    causes.append("Efron's resamples whole examples where Rubin's weights them smoothly")
+    causes.append(f"Efron's resamples whole {problem.unit}s where Rubin's weights them smoothly")
     return (
         f"The bootstraps are shown, not judged. They differ from the direct draws by up to "
         f"{gaps['Rubin']:.3f} (Rubin's) and {gaps['Efron']:.3f} (Efron's). A gap is expected, and "
-        f"fades as examples are added: {', and '.join(causes)}."
+        f"fades as {problem.unit}s are added: {', and '.join(causes)}."
     )

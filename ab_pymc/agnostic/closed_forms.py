@@ -10,7 +10,7 @@ Everything here is in the table's own units: with ``higher_is_better``, a risk i
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, product
@@ -24,6 +24,7 @@ from scipy import special
 from ab_pymc.agnostic.exact import beta_below_half, sign_probabilities
 from ab_pymc.agnostic.problem import EPSILON, Problem
 from ab_pymc.arguments import Floats
+from ab_pymc.tables.table import Table
 
 # Below this many degrees of freedom a sample variance has too heavy a tail to be judged.
 _SETTLED_DF = 30
@@ -62,24 +63,26 @@ class ClosedForm(ABC):
     """What is known of a distribution over the risks without sampling it."""
 
     has_pairs = True
-    why_no_moments = "With groups of unequal size a risk is a ratio, whose moments have no formula."
+    why_no_pairs = "Efron's bootstrap has no exact pairs"
+    why_no_moments = "With groups a risk is a ratio, and not all of its moments have a formula."
     moments_settle = True  # whether the tails are light enough for draws' moments to be judged
+    is_costly = False  # whether a fresh draw calls the user's code
     width: int  # about how many numbers one fresh draw takes
 
     def __init__(self, problem: Problem) -> None:
         self._names, self._higher = problem.table.names, problem.higher_is_better
 
-    @abstractmethod
     def mean(self) -> Floats | None:
         """The exact mean, or None if the moments have no formula."""
+        return None
 
-    @abstractmethod
     def covariance(self, rows: ArrayLike, columns: ArrayLike) -> Floats:
-        """These rows and columns of the exact covariance, where there is a mean."""
+        """These rows and columns of the exact covariance."""
+        raise NotImplementedError("only where there is a mean")
 
-    @abstractmethod
     def fourth_moment(self, first: int, second: int) -> float:
         """The mean squared product of two centred risks, which sets a covariance's error."""
+        raise NotImplementedError("only where there is a mean, and the moments settle")
 
     def quantile(self, column: int, level: float) -> float | None:
         """One risk's exact quantile, or None if it has no formula."""
@@ -140,9 +143,14 @@ class _Weighted(ClosedForm):
         self._bounds = np.array(problem.bounds or (0.0, 0.0))
         self._sums_round = problem.table.groups is not None  # 0.1 + 0.2 is not 0.3 in binary
         self.width = len(first)
+        self._prior_size = _prior_size(problem, len(means)) if self._strength else 1.0
+        # Whether every weight stands for as many rows, so that no risk is a ratio.
+        self._is_even = self.moments_settle = (
+            bool((self._sizes == 1).all()) and self._prior_size == 1
+        )
 
     def mean(self) -> Floats | None:
-        return self._mean if (self._sizes == 1).all() else None
+        return self._mean if self._is_even else None
 
     @cached_property
     def _mean(self) -> Floats:
@@ -202,8 +210,38 @@ class DirichletForm(_Weighted):
         self._lists_corners = predictors <= 20 and 2**predictors <= self._pieces
         self.width += 2**predictors if self._lists_corners else self._pieces * predictors // 4
 
+    def mean(self) -> Floats:
+        return self._mean if self._is_even else self._ratio[0]
+
     def covariance(self, rows: ArrayLike, columns: ArrayLike) -> Floats:
-        return self._covariance_of_one(rows, columns) / (self._total + 1)
+        if self._is_even:
+            return self._covariance_of_one(rows, columns) / (self._total + 1)
+        (_, factors, own), rows, columns = self._ratio, np.asarray(rows), np.asarray(columns)
+        return factors[:, rows].T @ factors[:, columns] + own * np.equal.outer(rows, columns)
+
+    @cached_property
+    def _ratio(self) -> tuple[Floats, Floats, float]:
+        """The mean of a ratio of Gamma sums; rows whose products are its covariance, with a diagonal.
+
+        1 / x and 1 / x^2 are integrals over t of exp(-x t) and t exp(-x t), whose means factorise.
+        """
+        values = np.vstack([self._rows, np.full(len(self._names), self._bounds.mean())])
+        masses = np.append(self._masses, self._strength)
+        sizes, which = np.unique(np.append(self._sizes, self._prior_size), return_inverse=True)
+        step = 0.2  # in log t
+        t = np.exp(np.arange(-30 - np.log(masses @ sizes[which]), 40 - np.log(sizes[0]), step))
+        tilted = np.outer(t, sizes) / (1 + np.outer(t, sizes))
+        weights = step * np.exp(-np.log1p(np.outer(t, sizes)) @ np.bincount(which, masses))
+        weights[-1] /= -np.expm1(-step * self._total)  # beyond the end it falls geometrically
+        mean = values[0] + (masses * (weights @ tilted)[which]) @ (values - values[0])
+        by_size = np.zeros((len(sizes), len(mean)))
+        np.add.at(by_size, which, masses[:, None] * (values - mean))
+        alone = masses * (weights @ tilted**2)[which]
+        factors = [
+            np.sqrt(weights)[:, None] * tilted @ by_size,
+            np.sqrt(alone)[:, None] * (values - mean),
+        ]
+        return mean, np.vstack(factors), alone[-1] * (np.ptp(self._bounds) / 2) ** 2
 
     def fourth_moment(self, first: int, second: int) -> float:
         (actual, normal), mass = self._fourth_of_one(first, second), self._total
@@ -214,7 +252,7 @@ class DirichletForm(_Weighted):
         # Whatever the number of predictors, the prior has three differences for a pair.
         differences = np.append(ours - theirs, np.array([-1, 0, 1]) * np.ptp(self._bounds))
         masses = np.append(self._masses, np.array([1, 2, 1]) * self._strength / 4)
-        sizes = np.append(self._sizes, [1, 1, 1])
+        sizes = np.append(self._sizes, [self._prior_size] * 3)
         if rope or self._sums_round:
             ends = np.abs(self._bounds).sum()
             slack = EPSILON * np.append(np.abs(ours) + np.abs(theirs), [ends, 0, ends])
@@ -234,12 +272,12 @@ class DirichletForm(_Weighted):
 
         low, high = (self._rows[:, column] == bound for bound in self._bounds)
         a, b = (self._masses @ at + self._strength / 2 for at in (high, low))
-        is_beta = (self._sizes == 1).all() and (low != high).all() and a * b > 0
+        is_beta = self._is_even and (low != high).all() and a * b > 0
         return stats.beta(a, b, self._bounds[0], np.ptp(self._bounds)) if is_beta else None
 
     def _all_below(self, rope: float) -> Floats:
         at_low, at_high = (self._rows == bound for bound in self._bounds)
-        if rope or not ((self._sizes == 1).all() and (at_low | at_high).all()):
+        if rope or not (self._is_even and (at_low | at_high).all()):
             return super()._all_below(rope)
         # Theorem 4.1, for all pairs at once.
         only_row_is_high = (at_high.T * self._masses) @ ~at_high + self._strength / 4
@@ -250,10 +288,11 @@ class DirichletForm(_Weighted):
     def fresh_draws(self, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
         # The prior is one more example, which is a new mixture of the corners in each draw.
         masses = np.append(self._masses, self._strength) if self._strength else self._masses
-        weights = _gamma_weights(rng, masses, count)
+        weights = gamma_weights(rng, masses, count)
         sums = weights[:, : len(self._rows)] @ self._sized_summands
         if self._strength:
-            sums += weights[:, -1:] * self._summands(self._mixed_corners(rng, count))
+            corners = self._summands(self._mixed_corners(rng, count))
+            sums += self._prior_size * weights[:, -1:] * corners
         return self._risk_and_regret(sums)
 
     def _mixed_corners(self, rng: np.random.Generator, count: int) -> Floats:
@@ -324,8 +363,9 @@ class StudentForm(ClosedForm):
         self._kappa = self.df = n + 1
         self.moments_settle, self.width = self.df > _SETTLED_DF, 2 * len(observed)
         if problem.bounds:
-            gap = np.mean(problem.bounds) - self._origin - observed
-            self._prior_spreads = np.full(len(gap), np.ptp(problem.bounds) / 2)
+            size = _prior_size(problem, len(means))
+            gap = size * (np.mean(problem.bounds) - self._origin - observed)
+            self._prior_spreads = np.full(len(gap), size * np.ptp(problem.bounds) / 2)
         else:
             gap, spreads = 0 * observed, np.linalg.norm(deviations, axis=0)
             scales = spreads if spreads.any() else np.diff(np.unique(self._origin))
@@ -386,16 +426,22 @@ class StudentForm(ClosedForm):
         return np.linalg.qr(self._rows, mode="r")
 
 
-_FORMS: dict[str, Callable[[Problem], ClosedForm]] = {
-    "dirichlet": DirichletForm,
-    "t": StudentForm,
-    "bootstrap": EfronForm,
-}
+def strata_of(table: Table, weights: str | Mapping[str, float]) -> Iterator[tuple[float, Table]]:
+    """Each stratum that counts: its share, and its rows."""
+    labels = pd.Series(0 if table.strata is None else table.strata, range(len(table.values)))
+    rows = labels.groupby(labels).indices
+    sizes = {
+        label: weights[str(label)] if isinstance(weights, Mapping) else len(each)
+        for label, each in rows.items()
+    }
+    for label, size in sizes.items():
+        if share := 1 / len(rows) if weights == "equal" else size / (sum(sizes.values()) or 1):
+            yield share, table._part(rows[label], strata=None)
 
 
-def closed_form_of(problem: Problem) -> ClosedForm:
-    """The formulas of the distribution that the problem's ``model`` names."""
-    return _FORMS[problem.model](problem)
+def _prior_size(problem: Problem, examples: int) -> float:
+    """That of one of the prior's examples, over the mean size of a real one."""
+    return (problem.prior_size or 0) / (len(problem.table.values) / examples) or 1.0
 
 
 def _examples(values: Floats, groups: NDArray | None) -> tuple[Floats, Floats]:
@@ -407,7 +453,7 @@ def _examples(values: Floats, groups: NDArray | None) -> tuple[Floats, Floats]:
     return grouped.mean().to_numpy(), sizes / sizes.mean()
 
 
-def _gamma_weights(rng: np.random.Generator, masses: Floats, count: int) -> Floats:
+def gamma_weights(rng: np.random.Generator, masses: Floats, count: int) -> Floats:
     """Rows that are Dirichlet(masses) once each is divided by its total."""
     shape = (count, len(masses))
     if masses.min() < 0.1:  # these underflow, but Gamma(a) is Gamma(a + 1) U^(1 / a)

@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from ab_pymc import arguments
-from ab_pymc.agnostic.problem import GroupLabels, Losses, Problem
+from ab_pymc.agnostic.cautions import remarks_about, warnings_about
+from ab_pymc.agnostic.problem import GroupLabels, Losses, Problem, StrataWeights
 from ab_pymc.agnostic.result import Comparison
 from ab_pymc.agnostic.run import Run, posterior_of
 from ab_pymc.errors import warn
 from ab_pymc.inference.datatree import refuse_if_too_large
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
-from ab_pymc.wording import counted
 
 if TYPE_CHECKING:
     import pymc as pm
 
 METHODS = ("auto", "mcmc", "direct")
-FEW_EXAMPLES = 10
 
 
 def compare(
@@ -31,7 +29,7 @@ def compare(
     method: str = "auto",
     prior_strength: float | None = None,
     bounds: tuple[float, float] | None = None,
-    ess_ratio: float = 1.0,
+    ess_ratio: float | None = None,
     groups: GroupLabels = None,
     draws: int = DRAWS,
     chains: int = CHAINS,
@@ -39,6 +37,10 @@ def compare(
     progressbar: bool = True,
     tune: int | None = None,
     target_accept: float | None = None,
+    strata: GroupLabels = None,
+    strata_weights: StrataWeights = "proportional",
+    blocks: int | None = None,
+    prior_size: float | None = None,
 ) -> Comparison:
     """How probable it is that each predictor is truly the best, given its loss on each example.
 
@@ -51,7 +53,8 @@ def compare(
         True for scores. By default what the table or its names say, and otherwise False.
     model
         ``"dirichlet"``, the loss-vector model; ``"t"``, normal rows under a Normal-Wishart prior;
-        or ``"bootstrap"``, Efron's.
+        ``"bootstrap"``, Efron's; or ``"pooled"``, which allows for the luck of a leader among many
+        close predictors.
     method
         ``"mcmc"`` and ``"direct"`` are two ways to the same distribution. ``"auto"`` is MCMC
         wherever there is a PyMC model and the table is small enough for it.
@@ -61,9 +64,19 @@ def compare(
     bounds
         The lowest and highest possible value. A table of only 0s and 1s has bounds (0, 1).
     ess_ratio
-        What each row counts for: 1 on a held-out set, less under cross-validation.
+        What each row or group counts for: 1 on a held-out set, less under cross-validation. By
+        default 1, but with few groups the discount that gives their intervals the right width.
     groups
-        A label for each row, or the name of a column of them. Each group counts as one example.
+        A label for each row, or the name of a column of them. Each group gets one weight.
+    blocks
+        Make a group of each run of this many consecutive rows, as for a time series.
+    prior_size
+        With groups, how many rows each of the prior's examples is as large as. By default the prior
+        weighs as much as that many independent examples would.
+    strata
+        Likewise a label for each row: its fixed part of the benchmark, such as its task.
+    strata_weights
+        What each stratum counts for: ``"proportional"`` to its rows, ``"equal"``, or a dict.
     draws, chains
         Every method makes ``draws * chains`` draws in all.
     random_seed
@@ -90,13 +103,38 @@ def compare(
     """
     arguments.choice("method", method, METHODS)
     sampling = Sampling.of(draws, chains, random_seed, progressbar, tune, target_accept)
-    problem = Problem.of(losses, higher_is_better, prior_strength, bounds, ess_ratio, groups, model)
+    problem = Problem.of(
+        losses,
+        higher_is_better,
+        prior_strength,
+        bounds,
+        ess_ratio,
+        groups,
+        model,
+        strata=strata,
+        strata_weights=strata_weights,
+        blocks=blocks,
+        prior_size=prior_size,
+    )
+    return answer(
+        problem, sampling, method, notes=problem.table._direction_remarks(higher_is_better)
+    )
+
+
+def answer(
+    problem: Problem,
+    sampling: Sampling,
+    method: str,
+    *,
+    warnings: Sequence[str] = (),
+    notes: Sequence[str] = (),
+) -> Comparison:
+    """Draw, and warn of whatever in the table should make a user doubt the result."""
     run = _run(problem, sampling, method)
-    leader_doubts = _doubts_about_leaders(run)
-    for doubt in leader_doubts:
+    doubts = [*warnings, *warnings_about(run)]
+    for doubt in doubts:
         warn(doubt)
-    remarks = problem.table._direction_remarks(higher_is_better)
-    return Comparison(replace(run, notes=(*run.notes, *leader_doubts, *remarks)))
+    return Comparison(replace(run, notes=(*run.notes, *doubts, *remarks_about(run), *notes)))
 
 
 def compare_problem(problem: Problem, sampling: Sampling, method: str) -> Comparison:
@@ -121,24 +159,6 @@ def _run(problem: Problem, sampling: Sampling, method: str) -> Run:
     return run
 
 
-def _doubts_about_leaders(run: Run) -> list[str]:
-    problem = run.problem
-    if problem.prior_strength > 0 or (problem.model == "t" and problem.bounds):
-        return []
-    first, second = run.ranking[:2]
-    differ = problem.table.values[:, first] != problem.table.values[:, second]
-    codes = problem.group_codes
-    count = int(differ.sum()) if codes is None else len(np.unique(codes[differ]))
-    if count >= FEW_EXAMPLES:
-        return []
-    return [
-        f"The leaders, {problem.names[first]} and {problem.names[second]}, differ on "
-        f"{counted(count, 'example')}, and no prior allows for outcomes not yet seen, so the "
-        "answer may be overconfident. Give the Dirichlet model bounds=(low, high) "
-        "(--bounds LOW HIGH) and its default prior strength, or add examples."
-    ]
-
-
 def loss_model(
     losses: Losses,
     form: str = "gamma",
@@ -147,8 +167,12 @@ def loss_model(
     model: str = "dirichlet",
     prior_strength: float | None = None,
     bounds: tuple[float, float] | None = None,
-    ess_ratio: float = 1.0,
+    ess_ratio: float | None = None,
     groups: GroupLabels = None,
+    strata: GroupLabels = None,
+    strata_weights: StrataWeights = "proportional",
+    blocks: int | None = None,
+    prior_size: float | None = None,
 ) -> pm.Model:
     """The ``pm.Model`` of a loss table, written as prior and likelihood.
 
@@ -172,5 +196,17 @@ def loss_model(
     :meth:`Comparison.to_arviz`. Given ``result.idata``, it silently draws from the prior.
     """
     arguments.choice("form", form, ("gamma", "textbook"))
-    problem = Problem.of(losses, higher_is_better, prior_strength, bounds, ess_ratio, groups, model)
+    problem = Problem.of(
+        losses,
+        higher_is_better,
+        prior_strength,
+        bounds,
+        ess_ratio,
+        groups,
+        model,
+        strata=strata,
+        strata_weights=strata_weights,
+        blocks=blocks,
+        prior_size=prior_size,
+    )
     return posterior_of(problem).model(form)

@@ -1,13 +1,18 @@
-"""A comparison in words and numbers: what was assumed, the ranking, and what it means."""
+"""A comparison in words and numbers: the ranking, what it means, and what was assumed."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ab_pymc.agnostic import standing
+from ab_pymc.agnostic.best import rank_ends
+from ab_pymc.agnostic.cautions import rests_on_few
 from ab_pymc.agnostic.closed_forms import Pair
+from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.run import Run
 from ab_pymc.blocks import Block, Grid, Paragraph, number_texts, probability_text
 from ab_pymc.inference.diagnostics import diagnostics_blocks, diagnostics_json
@@ -16,13 +21,14 @@ from ab_pymc.wording import counted, listed
 
 LEVEL = 0.95
 MOST_ROWS = 60
+_MOST_RANKED_IN_JSON = 200
 _WIDEST_SPREADS = 1000
 _LONGEST_NUMBER = 18
 
 
 def comparison_blocks(run: Run, *, top: int = MOST_ROWS) -> list[Block]:
-    """Everything that a reader needs, with the conclusion last, where a terminal leaves it."""
-    return [*assumption_blocks(run), *ranking_blocks(run, top), *conclusion_blocks(run)]
+    """The answer, and then what it rests on."""
+    return [*ranking_blocks(run, top), *conclusion_blocks(run), *assumption_blocks(run)]
 
 
 def assumption_blocks(run: Run, *, reading: bool = True) -> list[Block]:
@@ -30,9 +36,10 @@ def assumption_blocks(run: Run, *, reading: bool = True) -> list[Block]:
 
     ``reading`` is whether to say how the table was read, which a paper has no use for.
     """
-    settings = run.settings
-    draws = f"{settings['chains']} x {settings['draws']:,} draws, seed {settings['random_seed']}"
-    method = "MCMC (NUTS on the PyMC model)" if run.method == "mcmc" else "Direct"
+    sampling = run.sampling
+    draws = f"{sampling.chains} x {sampling.draws:,} draws, seed {sampling.seed}"
+    direct = "Direct, by Gibbs steps" if run.problem.model == "pooled" else "Direct"
+    method = "MCMC (NUTS on the PyMC model)" if run.method == "mcmc" else direct
     return [
         *problem_blocks(run, reading=reading),
         Paragraph(f"{method}, {draws}.", "Method"),
@@ -43,75 +50,159 @@ def assumption_blocks(run: Run, *, reading: bool = True) -> list[Block]:
 
 def problem_blocks(run: Run, *, reading: bool = True) -> list[Block]:
     """The data, the direction, and the model with its prior."""
-    settings, problem = run.settings, run.problem
-    rows = counted(len(problem.table.values), "row")
-    size = f"{counted(len(problem.names), 'predictor')} on {rows}"
-    if run.problem.table.groups is not None:
-        size += f" in {counted(problem.examples, 'group')}"
-    if problem.ess_ratio != 1:
-        size += f", each counting for {problem.ess_ratio:.3g} of an example"
-    direction = (
-        "Higher is better: scores." if problem.higher_is_better else "Lower is better: losses."
-    )
+    problem = run.problem
+    kind = "scores" if problem.higher_is_better else "losses"
+    if problem.metric is not None:
+        kind = measure_of(problem) + _positive_text(problem)
+    direction = f"{'Higher' if problem.higher_is_better else 'Lower'} is better: {kind}."
+    size = f"{counted(len(problem.names), 'predictor')} on {size_text(problem)}."
     return [
-        Paragraph(" ".join([f"{size}.", *(run.problem.table.notes if reading else ())]), "Data"),
+        Paragraph(" ".join([size, *(problem.table.notes if reading else ())]), "Data"),
         Paragraph(direction, "Direction"),
-        Paragraph(_model_text(settings), "Model"),
+        Paragraph(model_text(problem), "Model"),
     ]
 
 
-def ranking_blocks(run: Run, top: int = MOST_ROWS) -> list[Block]:
+def measure_of(problem: Problem) -> str:
+    """What a predictor's true value is called."""
+    if problem.metric is not None:
+        return problem.metric.name
+    return "score" if problem.higher_is_better else "risk"
+
+
+def size_text(problem: Problem) -> str:
+    """The rows, with their groups and strata."""
+    size = counted(len(problem.table.values), "row")
+    if problem.table.groups is not None:
+        size += f" in {counted(problem.examples, 'group')}"
+        if problem.ess_ratio != 1:
+            size += f", each discounted to {problem.ess_ratio:.3g} of a group"
+    elif problem.ess_ratio != 1:
+        size += f", each counting for {problem.ess_ratio:.3g} of an example"
+    if problem.table.strata is not None:
+        ways = {"equal": "count equally", "proportional": "count by their size"}
+        how = ways.get(str(problem.strata_weights), "count by the weights given")
+        count = len(problem.shares)
+        size += f", from {count:,} strata that {how}" if count > 1 else ", from one stratum"
+    return size
+
+
+def model_text(problem: Problem) -> str:
+    bounds = problem.bounds and "between {:.14g} and {:.14g}".format(*problem.bounds)
+    weight = ""
+    if problem.grouping is not None and (share := problem.prior_share):
+        rows = len(problem.table.values) * share / (1 - share)
+        weight = (
+            f" It weighs as much as {rows:,.0f} rows."
+            if rows >= 10
+            else f" It weighs as much as {rows:.2g} rows."
+        )
+    if problem.model == "bootstrap":
+        return "Efron's bootstrap, which has no prior."
+    if problem.model == "pooled":
+        return "Pooled: the predictors come from one population, whose spread the data decide."
+    if problem.model == "t":
+        where = bounds or "like each predictor's own"
+        return f"Multivariate t, with a prior of one imaginary example {where}.{weight}"
+    if strength := problem.prior_strength:
+        return f"Dirichlet, with a prior of {strength:g} imaginary examples {bounds}.{weight}"
+    return "Dirichlet with no prior, which is Rubin's Bayesian bootstrap."
+
+
+def independence_block(problem: Problem) -> Paragraph:
+    """What no check can test."""
+    within = " within each stratum" * (problem.table.strata is not None)
+    what = "groups" if problem.table.groups is not None else "rows"
+    return Paragraph(
+        f"The {what} are independent of one another{within}, and are like those to come. The "
+        "predictors were not chosen or tuned on them.",
+        "Assumed",
+    )
+
+
+def ranking_blocks(run: Run, top: int = MOST_ROWS, margin: float = 0.0) -> list[Block]:
     """The first ``top`` predictors, with a mark on those in the best set."""
     summary, best = run.summary(LEVEL), set(run.best_set(LEVEL))
-    shown = summary.head(top)
-    texts = _risk_texts(shown)
-    draws = run.effective_draws
+    shown, draws = summary.head(top), run.effective_draws
+    ends = rank_ends(run.rank_chances, LEVEL)[run.ranking]
+    within = standing.prob_within(run, margin)[0][run.ranking] if margin else []
     rows = [
         [
             f"{'*' if name in best else ' '} {name}",
+            observed,
             risk,
             f"{lower} to {upper}",
-            probability_text(row["prob_best"], draws),
-            f"{row['mcse']:.3f}" if row["mcse"] >= 0.0005 else "",
+            "-".join(map(str, dict.fromkeys(ends[place].tolist()))),
+            probability_text(shown["prob_best"].iloc[place], draws),
+            *(probability_text(chance, draws) for chance in within[place : place + 1]),
         ]
-        for (name, row), (risk, lower, upper) in zip(shown.iterrows(), texts, strict=True)
+        for place, (name, (observed, risk, lower, upper)) in enumerate(
+            zip(shown.index, _risk_texts(shown), strict=True)
+        )
     ]
-    measure = "score" if run.settings["higher_is_better"] else "risk"
+    measure = measure_of(run.problem)
     legend = (
-        f"* In the set that holds the best with {LEVEL:.0%} probability. The {measure} is the "
-        "estimated mean over all such examples; ± is Monte Carlo error, blank under 0.0005."
+        f"* In the set that holds the best with {LEVEL:.0%} probability. The {measure} is estimated "
+        f"over all such {run.problem.unit}s, and the rank is a {LEVEL:.0%} interval too. Monte Carlo "
+        f"error in Pr(best) is at most {max(summary['mcse'].max(), 0.001):.3f}."
     )
+    if margin:
+        legend += f" The last column is the probability of being within {margin:g} of the best."
     if hidden := len(summary) - len(shown):
         rest = probability_text(summary["prob_best"].iloc[top:].sum(), draws)
         legend += f" Not shown: {counted(hidden, 'more predictor')}, with Pr(best) {rest} in all."
         if len(best) > top:
             legend += f" The set takes in {len(best) - top:,} of them."
-    header = ["  predictor", measure, f"{LEVEL:.0%} interval", "Pr(best)", "±"]
+    header = ["  predictor", "observed", measure, f"{LEVEL:.0%} interval", "rank", "Pr(best)"]
+    header += [f"within {margin:g}"] * bool(margin)
     return [Grid(header, rows), Paragraph(legend, tone="quiet")]
 
 
-def conclusion_blocks(run: Run) -> list[Block]:
-    """What the ranking means, in a plain sentence, and any guess of direction that it rests on."""
+def conclusion_blocks(run: Run, pair: Pair | None = None) -> list[Block]:
+    """What it means in a plain sentence, of the pair if there is one, and any guess behind it."""
+    text = _about_the_best(run) if pair is None else about_a_pair(run, pair)
+    return [Paragraph(text, tone="strong"), *map(Paragraph, filter(is_guess, run.notes))]
+
+
+def _about_the_best(run: Run) -> str:
     best, prob_best = run.best_set(LEVEL), pd.Series(run.prob_best, run.names)
     chance = probability_text(prob_best[best[0]], run.effective_draws)
     level = [name for name in best if prob_best[name] == prob_best[best[0]]]
     if len(best) == 1:
-        text = f"{best[0]} is very probably the best of these predictors (probability {chance})."
-    else:
-        lead = (
-            f"{listed(level)} are level" if len(level) > 1 else f"{best[0]} is the likeliest best"
-        )
-        contenders = listed(best) if len(best) <= 3 else f"the first {len(best):,} in the ranking"
-        doubt = (
-            f"no predictor can be ruled out with {LEVEL:.0%} probability"
-            if len(best) == len(prob_best)
-            else f"with {LEVEL:.0%} probability the best is one of {contenders}"
-        )
-        text = (
-            f"{lead} (probability {chance}{' each' if len(level) > 1 else ''}), but these examples "
-            f"do not settle it: {doubt}."
-        )
-    return [Paragraph(text, tone="strong"), *map(Paragraph, filter(is_guess, run.notes))]
+        return f"{best[0]} is very probably the best of these predictors (probability {chance})."
+    lead = f"{listed(level)} are level" if len(level) > 1 else f"{best[0]} is the likeliest best"
+    contenders = listed(best) if len(best) <= 3 else f"the first {len(best):,} in the ranking"
+    doubt = (
+        f"no predictor can be ruled out with {LEVEL:.0%} probability"
+        if len(best) == len(prob_best)
+        else f"with {LEVEL:.0%} probability the best is one of {contenders}"
+    )
+    return (
+        f"{lead} (probability {chance}{' each' if len(level) > 1 else ''}), but these "
+        f"{run.problem.unit}s do not settle it: {doubt}."
+    )
+
+
+def about_a_pair(run: Run, pair: Pair) -> str:
+    (a, b), chances = pair.names, [pair.first, pair.equivalent, pair.second]
+    likeliest = int(np.argmax(chances))
+    chance = pair_outcomes(run, pair, pair.names)[likeliest][1]
+    by = f" by more than {pair.rope:g}" if pair.rope else ""
+    is_sure = chances[likeliest] >= LEVEL
+    how = "very probably" if is_sure else "most likely"
+    claim = [
+        f"{a} is {how} better than {b}{by}",
+        f"{a} and {b} are {how} " + (f"within {pair.rope:g}" if pair.rope else "equal"),
+        f"{b} is {how} better than {a}{by}",
+    ][likeliest]
+    doubt = "" if is_sure else f", but these {run.problem.unit}s do not settle it"
+    size = f"{a} minus {b} is {difference_of(run, pair)} with {LEVEL:.0%} probability"
+    return f"{claim} (probability {chance}){doubt}. In {measure_of(run.problem)}, {size}."
+
+
+def difference_of(run: Run, pair: Pair) -> standing.Difference:
+    first, second = map(run.problem.column, pair.names)
+    return standing.difference(run, first, second, LEVEL)
 
 
 def pair_blocks(run: Run, pair: Pair) -> list[Block]:
@@ -134,15 +225,73 @@ def pair_outcomes(run: Run, pair: Pair, names: Sequence[str]) -> list[tuple[str,
     return [(words, probability_text(min(max(p, 1e-9), 1 - 1e-9), draws)) for words, p in outcomes]
 
 
-def comparison_json(run: Run) -> dict[str, Any]:
+def gate_blocks(run: Run, gate: standing.Gate) -> list[Block]:
+    """Whether the requirement is met and, if not, whether any model could have met it."""
+    by = f" by more than {gate.margin:g}" * bool(gate.margin)
+    others = "every other predictor" if len(run.names) > 2 else (set(run.names) - {gate.name}).pop()
+    draws = run.effective_draws if gate.mcse else math.inf
+    chance = probability_text(min(max(gate.probability, 1e-9), 1 - 1e-9), draws)
+    text = (
+        f"Requirement {'met' if gate.met else 'NOT met'}: {gate.name} is no worse than {others}{by} "
+        f"with probability {chance}, and {gate.required:g} is required."
+    )
+    if abs(gate.probability - gate.required) < 2 * gate.mcse:
+        text += " That is within Monte Carlo error, so raise draws."
+    rows = gate.rows_if_unchanged
+    if not gate.met and rows is None and not gate.margin:
+        text += " Without a margin, even an unchanged model cannot pass."
+    elif not gate.met and rows and rows > len(run.problem.table.values):
+        text += f" Even an unchanged model would need {rows:,} rows to pass."
+    return [Paragraph(text, tone="good" if gate.met else "bad")]
+
+
+def parts_blocks(run: Run, parts: Mapping[str, Run]) -> list[Block]:
+    """The answer within each part, beside how the overall leader does there."""
+    leader, rows = run.ranking[0], []
+    for label, part in parts.items():
+        first = part.ranking[0]
+        level = [part.names[j] for j in np.flatnonzero(part.prob_best == part.prob_best[first])]
+        chances = [
+            probability_text(part.prob_best[j], part.effective_draws) for j in (first, leader)
+        ]
+        mark = " (few)" * rests_on_few(part)
+        rows.append(
+            [
+                label,
+                listed(level, 1),
+                f"{len(part.problem.table.values):,}",
+                chances[0] + mark,
+                chances[1],
+            ]
+        )
+    legend = (
+        f"Each part is judged on its own rows alone. The overall leader is {run.names[leader]}."
+    )
+    if any("few" in row[3] for row in rows):
+        legend += " (few): the leaders differ on too few rows there for this to be trusted."
+    header = ["part", "likeliest best", "rows", "Pr(best)", "overall leader's"]
+    return [Grid(header, rows, text_columns=2), Paragraph(legend, tone="quiet")]
+
+
+def comparison_json(run: Run, margin: float = 0.0) -> dict[str, Any]:
     """The result, for ``--json``."""
+
+    def by_name(values: np.ndarray) -> dict[str, Any]:
+        return dict(zip(run.names, values.tolist(), strict=True))
+
+    is_small = len(run.names) <= _MOST_RANKED_IN_JSON
     return {
-        "prob_best": dict(zip(run.names, run.prob_best.tolist(), strict=True)),
-        "mcse": dict(zip(run.names, run.mcse.tolist(), strict=True)),
+        "prob_best": by_name(run.prob_best),
+        "mcse": by_name(run.mcse),
         "best_set": run.best_set(LEVEL),
         "method": run.method,
         "summary": run.summary(LEVEL).to_dict("index"),
+        "ranks": by_name(run.rank_chances) if is_small else None,
+        "rank_intervals": by_name(rank_ends(run.rank_chances, LEVEL)),
+        "margin": margin,
+        "prob_within": by_name(standing.prob_within(run, margin)[0]),
         "rows": len(run.problem.table.values),
+        "groups": None if run.problem.grouping is None else run.problem.examples,
         "settings": run.settings,
         "diagnostics": diagnostics_json(run.diagnostics),
         "notes": [*run.problem.table.notes, *(note for note in run.notes if not is_guess(note))],
@@ -150,9 +299,32 @@ def comparison_json(run: Run) -> dict[str, Any]:
     }
 
 
+def pair_json(run: Run, pair: Pair) -> dict[str, Any]:
+    size = difference_of(run, pair)
+    return asdict(pair) | {"difference": {k: getattr(size, k) for k in ("mean", "lower", "upper")}}
+
+
+def parts_json(parts: Mapping[str, Run]) -> dict[str, Any]:
+    return {
+        label: {
+            "rows": len(part.problem.table.values),
+            "prob_best": dict(zip(part.names, part.prob_best.tolist(), strict=True)),
+            "observed": dict(zip(part.names, part.problem.observed.tolist(), strict=True)),
+            "best_set": part.best_set(LEVEL),
+            "few": rests_on_few(part),
+        }
+        for label, part in parts.items()
+    }
+
+
+def _positive_text(problem: Any) -> str:
+    place = problem.metric.positive
+    return "" if place is None else f", with {problem.table.classes[place]!r} as the positive class"
+
+
 def _risk_texts(summary: pd.DataFrame) -> list[list[str]]:
-    """Each risk and its interval: in one format, unless the rows lie on very different scales."""
-    values = summary[["risk", "lower", "upper"]].to_numpy()
+    """Each mean, risk and interval: in one format, unless the rows lie on very different scales."""
+    values = summary[["observed", "risk", "lower", "upper"]].to_numpy()
     spreads = summary["sd"].where(summary["sd"] > 1e-14 * summary["risk"].abs())
     if spreads.max() <= _WIDEST_SPREADS * spreads.min():
         resolution = min(spreads.median() / 5, spreads.min())
@@ -163,15 +335,3 @@ def _risk_texts(summary: pd.DataFrame) -> list[list[str]]:
         number_texts(row, spread / 5) if spread > 0 else [f"{value:z.14g}" for value in row]
         for row, spread in zip(values.tolist(), spreads, strict=True)
     ]
-
-
-def _model_text(settings: dict[str, Any]) -> str:
-    bounds = settings["bounds"] and "between {:.14g} and {:.14g}".format(*settings["bounds"])
-    if settings["model"] == "bootstrap":
-        return "Efron's bootstrap, which has no prior."
-    if settings["model"] == "t":
-        where = bounds or "like each predictor's own"
-        return f"Multivariate t, with a prior of one imaginary example {where}."
-    if strength := settings["prior_strength"]:
-        return f"Dirichlet, with a prior of {strength:g} imaginary examples {bounds}."
-    return "Dirichlet with no prior, which is Rubin's Bayesian bootstrap."

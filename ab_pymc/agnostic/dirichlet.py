@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
-from ab_pymc.agnostic.cells import cell_of_each_example, cells_of
+from ab_pymc.agnostic.cells import Cells, cell_of_each_example
 from ab_pymc.agnostic.draws import Draws, Weights, dirichlet_weights
 from ab_pymc.agnostic.posterior import Chains, Posterior
 from ab_pymc.agnostic.problem import Problem
-from ab_pymc.agnostic.risks import RiskMap
+from ab_pymc.agnostic.rows import weighed
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.datatree import Groups, as_datatree, refuse_if_too_large, with_reasons
 from ab_pymc.inference.sampler import sample_nuts
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from xarray import Dataset, DataTree
 
 _DIMS = {
-    **{name: ["cell"] for name in ("g", "q", "prior_mass", "counts_data")},
+    **{name: ["cell"] for name in ("g", "q", "prior_mass", "counts_data", "cell_stratum")},
     "risk": ["predictor"],
     "outcome": ["example"],
     "cell_values": ["cell", "predictor"],
@@ -34,31 +34,50 @@ class DirichletPosterior(Posterior):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.cells = cells_of(problem)
+        self._weighed, self.cells, self._risks = weighed(problem)
         self.free_variables = len(self.cells)
         self._masses = self.cells.all_prior + problem.ess_ratio * self.cells.all_counts
         # Any rate gives the same q. This one makes predicted counts total the number of examples.
         self._rate = problem.prior_strength / problem.examples
-        self._risks = RiskMap(self.cells)
 
     def draw(self, sampling: Sampling) -> Draws:
-        return self._risks.draw(
-            lambda rng, rows: dirichlet_weights(rng, self._masses, rows.stop - rows.start), sampling
-        )
+        return self._risks.draw(self.direct_weights, sampling)
+
+    def direct_weights(self, rng: np.random.Generator, rows: slice) -> Weights:
+        """Independent draws of the weights on the cells."""
+        problem, least = self.problem, None
+        if self.cells.strata is not None:  # each has little of the prior, but they decide together
+            least = min(problem.ess_ratio, problem.prior_strength / 2 or 1)
+        return dirichlet_weights(rng, self._masses, rows.stop - rows.start, least)
+
+    def sampled_weights(self, sampling: Sampling) -> tuple[Floats, Dataset]:
+        """By NUTS: their logarithms, which keep what would round to 0, and the run's statistics."""
+        model = self.model()
+        target_accept = 0.95 if self._masses.min() < 1 else 0.8  # small masses have long tails
+        trace = sample_nuts(model, sampling, {"g": model["g"].log()}, target_accept=target_accept)
+        return trace["posterior"]["g"].to_numpy(), trace["sample_stats"].to_dataset()
 
     def model(self, form: str = "gamma") -> pm.Model:
         from ab_pymc.agnostic.dirichlet_model import gamma_model, textbook_model
 
         if form == "textbook":
             return textbook_model(self.problem)
-        return gamma_model(self.problem, self.cells, self._rate)
+        return gamma_model(self.problem, self.cells, self._rate, self._weighed is self.problem)
+
+    def weights_model(self) -> pm.Model:
+        """The model without the risks, for another question of the same weights."""
+        from ab_pymc.agnostic.dirichlet_model import gamma_model
+
+        return gamma_model(self.problem, self.cells, self._rate, with_risk=False)
 
     def sample(self, sampling: Sampling) -> tuple[Draws, Chains]:
         draws, log_g, statistics = self._sample_log_g(sampling)
-        # q is written over log g, which can be the run's largest array.
-        log_g -= log_g.max(axis=-1, keepdims=True)
-        q = np.exp(log_g, out=log_g)
-        q /= q.sum(axis=-1, keepdims=True)
+        if self.cells.strata is None:  # q is written over log g, which can be the largest array
+            log_g -= log_g.max(axis=-1, keepdims=True)
+            q = np.exp(log_g, out=log_g)
+            q /= q.sum(axis=-1, keepdims=True)
+        else:
+            q = np.exp(self.cells.log_q(log_g))
         cells = statistics[[]].assign(q=(("chain", "draw", "cell"), q))
         return draws, Chains(statistics, cells)
 
@@ -66,23 +85,26 @@ class DirichletPosterior(Posterior):
         return self._risks.rounding(risk, column)
 
     def _sample_log_g(self, sampling: Sampling) -> tuple[Draws, Floats, Dataset]:
-        """NUTS. The logarithm keeps weights that would round to 0."""
-        model = self.model()
-        target_accept = 0.95 if self._masses.min() < 1 else 0.8  # small masses have long tails
-        trace = sample_nuts(model, sampling, {"g": model["g"].log()}, target_accept=target_accept)
-        log_g = trace["posterior"]["g"].to_numpy()
+        log_g, statistics = self.sampled_weights(sampling)
         flat = log_g.reshape(sampling.total, -1)
         # The model's own risk, in the one form that tells a tie from a tiny difference.
         draws = self._risks.draw(lambda _, rows: Weights.from_logs(flat[rows]), sampling)
-        return draws, log_g, trace["sample_stats"].to_dataset()
+        return draws, log_g, statistics
 
     def _draw_log_g(self, masses: Floats, rate: float, sampling: Sampling) -> tuple[Draws, Floats]:
         """As :meth:`draw`, keeping g ~ Gamma(masses, rate). Its total is independent of q."""
         logs = np.empty((sampling.total, len(masses)))
 
         def kept(rng: np.random.Generator, rows: slice) -> Weights:
-            weights = dirichlet_weights(rng, masses, rows.stop - rows.start)
-            logs[rows] = np.log(weights.linear) if weights.logs is None else weights.logs
+            count, is_posterior = rows.stop - rows.start, masses is self._masses
+            weights = (
+                self.direct_weights(rng, rows)
+                if is_posterior
+                else dirichlet_weights(rng, masses, count)
+            )
+            logs[rows] = (
+                np.log(weights.linear.clip(1e-300)) if weights.logs is None else weights.logs
+            )
             return weights
 
         draws = self._risks.draw(kept, sampling)
@@ -93,13 +115,11 @@ class DirichletPosterior(Posterior):
     def to_arviz(self, sampling: Sampling, method: str) -> DataTree:
         problem, cells = self.problem, self.cells
         refuse_if_too_large(sampling.total, problem.examples, "examples", "Ask for fewer draws.")
-        prior, outcome, reasons = cells.all_prior, cell_of_each_example(problem), []
-        values = np.full((len(cells), len(problem.names)), np.nan)  # the merged cell has none
-        values[: len(cells.vectors)] = problem.sign * cells.vectors + 0.0
+        prior, outcome, reasons = cells.all_prior, cell_of_each_example(self._weighed), []
         groups: Groups = {
             "observed_data": {"outcome": outcome},
             "constant_data": {
-                "cell_values": values,
+                **self._about_cells(),
                 # The model's own data, by which PyMC knows that these draws are its.
                 "prior_mass": prior,
                 "counts_data": cells.all_counts,
@@ -123,19 +143,28 @@ class DirichletPosterior(Posterior):
                 "prior and prior_predictive are left out."
             )
         if problem.ess_ratio == 1:
-            log_q = special.log_softmax(log_g, axis=-1)
+            log_q = cells.log_q(log_g)
             groups["log_likelihood"] = {"outcome": log_q[..., outcome]}
             for name in sorted(groups.keys() & {"prior", "posterior"}):
                 rng = sampling.rng(name, "predictive")
-                groups[f"{name}_predictive"] = _new_examples(groups[name]["q"], len(outcome), rng)
+                groups[f"{name}_predictive"] = _new_examples(groups[name]["q"], outcome, cells, rng)
             reasons += self._doubts_about_loo()
         else:
             reasons.append(self._why_no_data())
         return with_reasons(as_datatree(groups, _DIMS, {"predictor": problem.names}), reasons)
 
+    def _about_cells(self) -> dict[str, np.ndarray]:
+        cells = self.cells
+        about = {} if cells.strata is None else {"cell_stratum": cells.strata}
+        if self._weighed is not self.problem:
+            return about
+        values = np.full((len(cells), len(self.problem.names)), np.nan)  # merged cells have none
+        values[: len(cells.vectors)] = self.problem.sign * cells.vectors + 0.0
+        return {"cell_values": values, **about}
+
     def _variables(self, draws: Draws, log_g: Floats) -> dict[str, Floats]:
         risk = self.problem.sign * draws.risk.reshape(*log_g.shape[:2], -1) + 0.0
-        return {"risk": risk, "q": special.softmax(log_g, axis=-1), "g": np.exp(log_g)}
+        return {"risk": risk, "q": np.exp(self.cells.log_q(log_g)), "g": np.exp(log_g)}
 
     def _doubts_about_loo(self) -> list[str]:
         """An example left out scores log((prior mass + count - 1) / (strength + examples - 1))."""
@@ -148,8 +177,15 @@ class DirichletPosterior(Posterior):
         return [reason] if alone else []
 
 
-def _new_examples(q: Floats, examples: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    """For each draw of q, a new table of the same size, as each example's cell."""
-    counts = rng.multinomial(examples, q)
-    in_order = np.repeat(np.indices(q.shape, dtype=np.int32)[-1], counts.ravel())
-    return {"outcome": rng.permuted(in_order.reshape(*q.shape[:2], -1), axis=-1)}
+def _new_examples(
+    q: Floats, outcome: np.ndarray, cells: Cells, rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    """For each draw of q, a new table with as many examples in each stratum, as their cells."""
+    strata = np.zeros(len(cells), dtype=int) if cells.strata is None else cells.strata
+    new = np.empty((*q.shape[:2], len(outcome)), dtype=np.int32)
+    for stratum in np.unique(strata):
+        inside, examples = np.flatnonzero(strata == stratum), strata[outcome] == stratum
+        counts = rng.multinomial(examples.sum(), q[..., inside])
+        in_order = np.repeat(np.broadcast_to(inside.astype(np.int32), counts.shape), counts.ravel())
+        new[..., examples] = rng.permuted(in_order.reshape(*q.shape[:2], -1), axis=-1)
+    return {"outcome": new}

@@ -35,16 +35,30 @@ def textbook_model(problem: Problem) -> pm.Model:
     return model
 
 
-def gamma_model(problem: Problem, cells: Cells, rate: float) -> pm.Model:
-    """The same posterior from Gamma weights and Poisson counts, on the seen cells and one more."""
-    with new_model({"cell": range(len(cells)), "predictor": problem.names}) as model:
+def gamma_model(problem: Problem, cells: Cells, rate: float, with_risk: bool = True) -> pm.Model:
+    """The same posterior from Gamma weights and Poisson counts, on the seen cells and one more.
+
+    With strata, q sums to 1 in each. ``weights`` are what each cell's rows count for in a mean.
+    """
+    predictors = {"predictor": problem.names} if with_risk else {}
+    with new_model({"cell": range(len(cells)), **predictors}) as model:
         g = gamma_poisson(cells.all_prior, cells.all_counts, rate, problem.ess_ratio)
-        q = pm.Deterministic("q", g / g.sum(), dims="cell")
-        if cells.merged is None:
-            weights, values = q * cells.sizes, problem.sign * cells.vectors
-            pm.Deterministic("risk", weights @ values / weights.sum(), dims="predictor")
+
+        def shares_of(weights: Any) -> Any:
+            if cells.strata is None:
+                return weights / weights.sum()
+            return weights / pt.zeros(len(problem.shares))[cells.strata].inc(weights)[cells.strata]
+
+        q = pm.Deterministic("q", shares_of(g), dims="cell")
+        weights = shares_of(q * cells.all_sizes)
+        if cells.strata is not None:
+            weights *= problem.shares[cells.strata]
+        if not with_risk:
+            pm.Deterministic("weights", weights, dims="cell")
+        elif cells.merged:
+            _forward_risk(weights, cells, problem)
         else:
-            _forward_risk(q, cells, cells.merged, problem)
+            pm.Deterministic("risk", weights @ (problem.sign * cells.vectors), dims="predictor")
     return model
 
 
@@ -84,36 +98,40 @@ def gamma_poisson(
     return g
 
 
-def _forward_risk(q: Any, cells: Cells, merged: UnseenCorners, problem: Problem) -> None:
-    """Add ``risk`` as a predictive variable: NUTS never sees inside the merged cell."""
-    sign, free_bits = problem.sign, len(problem.names) - merged.code_bits
-    numbers = (
-        np.array(merged.mass),
-        *(sign * cells.vectors, cells.sizes, sign * np.array([merged.low, merged.high])),
-        *(np.append(merged.unseen_below, merged.count), merged.bit_of),
-        2 ** np.arange(merged.code_bits),
-    )
-    shape = merged.sticks, 3 + free_bits
+def _forward_risk(weights: Any, cells: Cells, problem: Problem) -> None:
+    """Add ``risk`` as a predictive variable: NUTS never sees inside a merged cell."""
+    sign, predictors = problem.sign, len(problem.names)
+
+    def inside(merged: UnseenCorners) -> Any:
+        return _mean_of_merged_cell()(
+            pm.Uniform.dist(shape=(merged.sticks, 3 + predictors - merged.code_bits)),
+            np.array(merged.mass),
+            sign * np.array([merged.low, merged.high]),
+            np.append(merged.unseen_below, merged.count),
+            merged.bit_of,
+            2 ** np.arange(merged.code_bits),
+        )
+
+    def risk(weights: Any, size: Any) -> Any:
+        vectors = pt.concatenate([sign * cells.vectors, pt.stack(list(map(inside, cells.merged)))])
+        return pt.specify_shape(weights @ vectors, predictors)
+
     # Marked as observed only to keep it from the sampler; it adds nothing to the log density.
     pm.CustomDist(
         "risk",
-        q,
-        dist=lambda q, size: pt.specify_shape(
-            _risk_with_merged_cell()(q, pm.Uniform.dist(shape=shape), *numbers),
-            len(problem.names),
-        ),
-        logp=lambda risk, q: pt.zeros(()),
+        weights,
+        dist=risk,
+        logp=lambda risk, weights: pt.zeros(()),
         signature="(cell)->(predictor)",
-        observed=problem.table.values.mean(axis=0),
+        observed=problem.observed,
         dims="predictor",
     )
 
 
 @cache
-def _risk_with_merged_cell() -> OpFromGraph:
+def _mean_of_merged_cell() -> OpFromGraph:
     """``UnseenCorners.draw_means`` as a graph, from a row of uniform numbers for each piece."""
-    q, uniform, mass, vectors = pt.dvector(), pt.dmatrix(), pt.dscalar(), pt.dmatrix()
-    sizes, bounds = pt.dvectors(2)
+    uniform, mass, bounds = pt.dmatrix(), pt.dscalar(), pt.dvector()
     unseen_below, bit_of, powers = pt.lvectors(3)
     left = pt.exp(pt.cumsum(pt.log(uniform[1:, 0])) / mass)
     pieces = -pt.diff(pt.concatenate([[1.0], left, [0.0]]))
@@ -122,10 +140,7 @@ def _risk_with_merged_cell() -> OpFromGraph:
     codes = ranks + pt.searchsorted(unseen_below, ranks, "right")
     bits = pt.concatenate([codes[:, None] // powers % 2, uniform[:, 3:] < 0.5], axis=1)
     inside = bounds[0] + (bounds[1] - bounds[0]) * (pieces @ bits)[bit_of]
-    weights = q[:-1] * sizes
-    risk = (weights @ vectors + q[-1] * inside) / (weights.sum() + q[-1])
-    inputs = [q, uniform, mass, vectors, sizes, bounds, unseen_below, bit_of, powers]
-    return OpFromGraph(inputs, [risk], inline=True)
+    return OpFromGraph([uniform, mass, bounds, unseen_below, bit_of, powers], [inside], inline=True)
 
 
 def _corner_counts(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
@@ -138,6 +153,8 @@ def _corner_counts(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
         )
     elif problem.bounds is None or not np.isin(values, problem.bounds).all() or np.ptp(sizes):
         reason = "it needs zero-one losses, with one example a row"
+    elif problem.stratum_codes is not None or problem.prior_cell_size != 1:
+        reason = "it has no strata, and no groups but those of repeats"
     elif problem.prior_strength == 0:
         reason = "a Dirichlet prior needs a prior_strength above 0"
     else:

@@ -45,15 +45,15 @@ def draw_in_blocks(
     *,
     predictors: int,
     width: int,
+    costly: bool = False,
 ) -> Draws:
     """Gather ``draw(rng, rows)`` over blocks of rows. A draw takes ``width`` numbers to make.
 
     The blocks and their seeds depend on the problem alone, so the number of cores changes nothing.
+    A ``costly`` draw calls the user's code, which gets small blocks and a single thread.
     """
     total = sampling.total
-    size = min(
-        max(_BLOCK_VALUES // (width + _TEMPORARIES * predictors), _FEWEST_IN_BLOCK), _MOST_IN_BLOCK
-    )
+    size = _FEWEST_IN_BLOCK if costly else block_size(width + _TEMPORARIES * predictors)
     draws = Draws(np.empty((total, predictors)), np.empty((total, predictors)))
 
     def fill(start: int) -> int:
@@ -62,7 +62,7 @@ def draw_in_blocks(
         draws.risk[rows], draws.regret[rows] = block.risk, block.regret
         return rows.stop
 
-    workers = max(min(available_cores(), _VALUES_IN_FLIGHT // (size * width)), 1)
+    workers = 1 if costly else max(min(available_cores(), _VALUES_IN_FLIGHT // (size * width)), 1)
     label = f"Making {total:,} draws of the risks"
     with (
         progress(label, total, sampling.progressbar, delay=2) as report,
@@ -75,6 +75,11 @@ def draw_in_blocks(
         finally:
             pool.shutdown(cancel_futures=True)  # or Ctrl-C would wait for every block
     return draws
+
+
+def block_size(width: int) -> int:
+    """How many draws to make at once, if each takes ``width`` numbers."""
+    return min(max(_BLOCK_VALUES // width, _FEWEST_IN_BLOCK), _MOST_IN_BLOCK)
 
 
 @cache
@@ -101,10 +106,15 @@ class Weights:
             return np.log(self.linear[np.ix_(draws, cells)])
 
 
-def dirichlet_weights(rng: np.random.Generator, masses: Floats, draws: int) -> Weights:
-    """Independent Gamma(mass) variables, which are a Dirichlet draw once normalised."""
+def dirichlet_weights(
+    rng: np.random.Generator, masses: Floats, draws: int, least: float | None = None
+) -> Weights:
+    """Independent Gamma(mass) variables, which are a Dirichlet draw once normalised.
+
+    ``least`` is the least mass that can decide a draw, if that is more than the least of all.
+    """
     shape = (draws, len(masses))
-    if masses.min() < _SMALL_SHAPE:
+    if (least or masses.min()) < _SMALL_SHAPE:
         # Gamma(a) is Gamma(a + 1) times a uniform variable to the power 1 / a.
         logs = np.log(rng.standard_gamma(masses + 1, shape))
         return Weights.from_logs(logs - rng.standard_exponential(shape) / masses)

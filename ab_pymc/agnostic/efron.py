@@ -3,11 +3,12 @@
 import math
 from typing import NoReturn
 
-from ab_pymc.agnostic.cells import cells_of
-from ab_pymc.agnostic.draws import Draws, resample_weights
+import numpy as np
+
+from ab_pymc.agnostic.draws import Draws, Weights, resample_weights
 from ab_pymc.agnostic.posterior import Posterior
 from ab_pymc.agnostic.problem import Problem
-from ab_pymc.agnostic.risks import RiskMap
+from ab_pymc.agnostic.rows import weighed
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import Sampling
@@ -16,22 +17,30 @@ _NO_MODEL = "Efron's bootstrap has no prior or likelihood to sample"
 
 
 class EfronBootstrap(Posterior):
-    """Each draw is the mean of ceil(ess_ratio x examples) examples, picked with replacement."""
+    """Each draw is the mean of ceil(ess_ratio x examples) examples, picked with replacement.
+
+    With strata, each is resampled on its own.
+    """
 
     free_variables = 0
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self._cells = cells_of(problem)
-        self._risks = RiskMap(self._cells, whole_weights=True)
+        _, self._cells, self._risks = weighed(problem, whole_weights=True)
         # Rounded first, because 0.07 * 100 is a little over 7.
-        self.resample_size = math.ceil(round(problem.ess_ratio * problem.examples, 8))
+        sizes = np.bincount(problem.example_strata).tolist()
+        self._picks = [math.ceil(round(problem.ess_ratio * size, 8)) for size in sizes]
 
     def draw(self, sampling: Sampling) -> Draws:
-        counts, size = self._cells.counts, self.resample_size
-        return self._risks.draw(
-            lambda rng, rows: resample_weights(rng, counts, size, rows.stop - rows.start), sampling
-        )
+        cells = self._cells
+        ends = [] if cells.strata is None else np.flatnonzero(np.diff(cells.strata)) + 1
+        strata = list(zip(np.split(cells.counts, ends), self._picks, strict=True))
+
+        def weights(rng: np.random.Generator, rows: slice) -> Weights:
+            parts = [resample_weights(rng, *each, rows.stop - rows.start) for each in strata]
+            return Weights(np.hstack([each.linear for each in parts])) if parts[1:] else parts[0]
+
+        return self._risks.draw(weights, sampling)
 
     def rounding(self, risk: Floats, column: int) -> Floats:
         return self._risks.rounding(risk, column)

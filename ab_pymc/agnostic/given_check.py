@@ -39,7 +39,7 @@ def check_given(
         return agreement.verdict(false_alarm, notes=told)
 
     slips: list[judging.Slip] = [(words, partial(judge, other)) for words, other in _slips(problem)]
-    if problem.bounds:
+    if problem.bounds and problem.metric is None:
         words = "Losses were taken for scores, or the reverse."
         slips.append((words, lambda: judge(problem, np.sum(problem.bounds or 0) - risk)))
     check = judge(problem)

@@ -10,16 +10,19 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from ab_pymc import arguments
+from ab_pymc.agnostic.groups import Grouping
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.tables.frames import as_table
+from ab_pymc.tables.choices import quoted
+from ab_pymc.tables.frames import as_table, relabelled
+from ab_pymc.tables.results import as_text
 from ab_pymc.tables.table import MAX_MAGNITUDE, Table
 from ab_pymc.wording import listed
 
 if TYPE_CHECKING:
     from narwhals.typing import IntoDataFrame
 
-MODELS = ("dirichlet", "t", "bootstrap")
+MODELS = ("dirichlet", "t", "bootstrap", "pooled")
 # The total over all cells. It gives every pair the uniform prior on its four cells.
 PRIOR_STRENGTH = 4.0
 MIN_ESS_RATIO = 1e-6
@@ -29,11 +32,18 @@ EPSILON = float(np.finfo(float).eps)
 type Losses = Table | pd.DataFrame | IntoDataFrame | Mapping[Any, Any] | ArrayLike
 # A label for each row, or the name of a column of them.
 type GroupLabels = str | pd.Series | ArrayLike | None
+# "proportional", "equal", or a weight by stratum.
+type StrataWeights = str | Mapping[Any, float] | pd.Series
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Validated input. ``bounds`` are in the user's units; the properties speak of losses."""
+    """Validated input. ``bounds`` are in the user's units; the properties speak of losses.
+
+    ``prior_size`` is the rows in each of the prior's examples. Without it they are groups of the
+    mean size, as in results stored before there was a choice. With a ``metric`` the table holds
+    predictions.
+    """
 
     table: Table
     model: str
@@ -41,6 +51,9 @@ class Problem:
     prior_strength: float
     bounds: tuple[float, float] | None
     ess_ratio: float
+    prior_size: float | None = None
+    strata_weights: str | Mapping[str, float] = "proportional"
+    metric: Any = None
 
     @classmethod
     def of(
@@ -49,17 +62,46 @@ class Problem:
         higher_is_better: bool | None = None,
         prior_strength: float | None = None,
         bounds: tuple[float, float] | None = None,
-        ess_ratio: float = 1.0,
+        ess_ratio: float | None = None,
         groups: GroupLabels = None,
         model: str = "dirichlet",
+        *,
+        strata: GroupLabels = None,
+        strata_weights: StrataWeights = "proportional",
+        blocks: int | None = None,
+        prior_size: float | None = None,
     ) -> Self:
         """Validate the arguments of :func:`ab_pymc.compare` and fill in their defaults."""
         model = arguments.choice("model", model, MODELS)
-        ess_ratio = arguments.number("ess_ratio", ess_ratio, at_least=MIN_ESS_RATIO, at_most=1)
-        table = as_table(losses, groups)
+        if hasattr(losses, "predicts_labels"):
+            raise InputError("This table holds predictions, not losses. Give it to compare_metric.")
+        table = in_blocks(as_table(losses, groups, strata), blocks)
         bounds = _bounds(bounds, table)
         strength = _prior_strength(prior_strength, bounds, model)
-        return cls(table, model, table.direction(higher_is_better), strength, bounds, ess_ratio)
+        problem = cls(table, model, table.direction(higher_is_better), strength, bounds, 1.0)
+        return problem.weighed(ess_ratio, strata_weights, prior_size)
+
+    def weighed(
+        self,
+        ess_ratio: float | None,
+        strata_weights: StrataWeights,
+        prior_size: float | None = None,
+    ) -> Self:
+        """The same with these settings. Where one is None, the groups decide it."""
+        problem = replace(self, strata_weights=_strata_weights(strata_weights, self))
+        if ess_ratio is not None:
+            ess_ratio = arguments.number("ess_ratio", ess_ratio, at_least=MIN_ESS_RATIO, at_most=1)
+        if prior_size is not None:
+            prior_size = arguments.number("prior_size", prior_size, at_least=1e-12, at_most=1e12)
+        if (grouping := problem.grouping) is None:
+            if prior_size is not None:
+                raise InputError("prior_size belongs with groups. Leave it out, or give them.")
+            return replace(problem, ess_ratio=ess_ratio or 1.0)
+        _refuse_groups_across_strata(problem)
+        discount = 1.0 if ess_ratio else grouping.discount(self.model)
+        if prior_size is None and problem.imaginary_examples:
+            prior_size = grouping.prior_size(self.model, problem.imaginary_examples, discount)
+        return replace(problem, ess_ratio=ess_ratio or discount, prior_size=prior_size)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -95,6 +137,109 @@ class Problem:
         codes = self.group_codes
         return len(self.table.values) if codes is None else int(codes.max()) + 1
 
+    @property
+    def unit(self) -> str:
+        """What an independent example is called."""
+        return "example" if self.table.groups is None else "group"
+
+    @cached_property
+    def _strata(self) -> tuple[Any, Any]:
+        return (None, [""]) if self.table.strata is None else pd.factorize(self.table.strata, True)
+
+    @property
+    def stratum_codes(self) -> NDArray[np.intp] | None:
+        """Each row's place among ``stratum_names``."""
+        return self._strata[0]
+
+    @property
+    def stratum_names(self) -> list[str]:
+        return list(self._strata[1])
+
+    @cached_property
+    def example_strata(self) -> NDArray[np.intp]:
+        """Each example's stratum; 0 without strata."""
+        strata, codes = np.zeros(self.examples, dtype=np.intp), self.group_codes
+        if self.stratum_codes is not None:
+            strata[slice(None) if codes is None else codes] = self.stratum_codes
+        return strata
+
+    @cached_property
+    def shares(self) -> Floats:
+        """What each stratum counts for, summing to 1."""
+        weights = self.strata_weights
+        if self.stratum_codes is None or weights == "equal":
+            sizes = np.ones(len(self.stratum_names))
+        elif isinstance(weights, Mapping):
+            sizes = np.array([weights[name] for name in self.stratum_names])
+        else:
+            sizes = np.bincount(self.stratum_codes).astype(float)
+        return sizes / sizes.sum() if sizes.any() else np.full(len(sizes), 1 / len(sizes))
+
+    @cached_property
+    def row_weights(self) -> Floats:
+        """What each row counts for in an observed mean, summing to 1."""
+        codes, rows = self.stratum_codes, len(self.table.values)
+        return (
+            np.full(rows, 1 / rows) if codes is None else (self.shares / np.bincount(codes))[codes]
+        )
+
+    @cached_property
+    def observed(self) -> Floats:
+        """Each predictor's mean, or its metric, on the table as it is."""
+        if self.metric is not None:
+            return self.metric.observed(self.table, self.row_weights)
+        values = self.table.values
+        return values.mean(axis=0) if self.stratum_codes is None else self.row_weights @ values
+
+    def row_gaps(self, first: int, second: int) -> Floats:
+        """How two predictors' losses differ on each row."""
+        if self.metric is not None:
+            return self.metric.row_gaps(self.table, first, second)
+        return self.table.values[:, first] - self.table.values[:, second]
+
+    def influences(self) -> Floats:
+        """Examples by predictors, in the user's units: rows whose mean errs as the observed one."""
+        (values, sizes), strata = self.example_values(), self.example_strata
+        rows = np.bincount(strata, sizes)[strata, None]
+        totals = pd.DataFrame(values * sizes[:, None]).groupby(strata).transform("sum").to_numpy()
+        return (
+            len(values) * (self.shares[strata] * sizes)[:, None] / rows * (values - totals / rows)
+        )
+
+    @cached_property
+    def grouping(self) -> Grouping | None:
+        if self.group_codes is None:
+            return None
+        strata = self.example_strata[self.group_codes]
+        return Grouping(self.table._row_contents(), self.group_codes, strata, self.shares)
+
+    @property
+    def imaginary_examples(self) -> float:
+        """How many the prior has in the middle of the bounds."""
+        return 1.0 if self.model == "t" and self.bounds else self.prior_strength
+
+    @property
+    def prior_cell_size(self) -> float:
+        """Each one's size, over the mean size of an example."""
+        if self.prior_size is None:
+            return 1.0
+        return self.prior_size / (len(self.table.values) / self.examples)
+
+    @cached_property
+    def prior_share(self) -> float:
+        """How far the prior moves each estimate, from the observed mean to the bounds' middle."""
+        strength, size = self.imaginary_examples, self.prior_cell_size
+        if self.model == "t":
+            return strength * size / (self.ess_ratio * self.examples + 1)
+        if not strength:
+            return 0.0
+        if self.grouping is not None:
+            return self.grouping.prior_share(
+                strength, size * self.grouping.sizes.mean(), self.ess_ratio
+            )
+        masses, rows = strength * self.shares, np.bincount(self.example_strata)
+        return float(self.shares @ (masses / (masses + self.ess_ratio * rows)))
+
     def example_values(self) -> tuple[Floats, Floats]:
         """Each example's mean values in the user's units, and its size over the mean size."""
         values, codes = self.table.values, self.group_codes
@@ -124,6 +269,69 @@ def _with_ties_kept(means: Floats) -> Floats:
     return means
 
 
+def in_blocks[T: Table](table: T, blocks: int | None) -> T:
+    """The table with each run of this many consecutive rows, within a stratum, as a group."""
+    if blocks is None:
+        return table
+    rows = len(table.values)
+    size = arguments.whole_number("blocks", blocks, at_least=1, at_most=max(rows // 2, 1))
+    if table.groups is not None:
+        raise InputError("blocks are a way to make groups. Give one of the two, and not both.")
+    strata = pd.Series(0 if table.strata is None else table.strata, range(rows))
+    places = pd.DataFrame({"stratum": strata, "block": strata.groupby(strata).cumcount() // size})
+    return relabelled(table, groups=places.groupby(list(places), sort=False).ngroup().to_numpy())
+
+
+def _strata_weights(weights: Any, problem: Problem) -> str | dict[str, float]:
+    if problem.table.strata is None:
+        if not (isinstance(weights, str) and weights == "proportional"):
+            raise InputError(
+                "strata_weights (--strata-weights) needs strata (--strata). Give both."
+            )
+        return weights
+    if problem.model == "t":
+        raise InputError("The t model takes no strata. Use model 'dirichlet' or 'pooled'.")
+    if not isinstance(weights, Mapping | pd.Series):
+        if not (isinstance(weights, str) and weights in ("proportional", "equal")):
+            raise InputError(
+                "strata_weights must be 'proportional', 'equal', or a dict with a weight for each "
+                f"stratum, not {weights!r:.60}."
+            )
+        return weights
+    labels, numbers = zip(*weights.items(), strict=True) if len(weights) else ((), ())
+    names, known = as_text(pd.Series(labels, dtype=object)).tolist(), problem.stratum_names
+    faults = {
+        "names {} twice": [name for at, name in enumerate(names) if name in names[:at]],
+        "names {}, which no row has": [name for name in names if name not in known],
+        "has no weight for {}": [name for name in known if name not in names],
+    }
+    for fault, which in faults.items():
+        if which:
+            raise InputError(
+                f"strata_weights {fault.format(quoted(which))}. Give one weight for each of "
+                f"{quoted(known, 10)}."
+            )
+    clean = {
+        name: arguments.number(f"In strata_weights, the weight of {name!r}", number, at_least=0)
+        for name, number in zip(names, numbers, strict=True)
+    }
+    if not any(clean.values()):
+        raise InputError("strata_weights are all 0. Give at least one stratum some weight.")
+    return clean
+
+
+def _refuse_groups_across_strata(problem: Problem) -> None:
+    codes, groups = problem.stratum_codes, problem.table.groups
+    if codes is not None and groups is not None:
+        astray = problem.example_strata[problem.group_codes] != codes
+        if astray.any():
+            raise InputError(
+                f"The group {str(groups[astray.argmax()])!r} has rows in more than one stratum, but "
+                "groups must lie inside strata. If its label starts again in each stratum, join the "
+                "stratum's name to it."
+            )
+
+
 def _bounds(bounds: Any, table: Table) -> tuple[float, float] | None:
     values = table.values
     if bounds is None:
@@ -145,7 +353,7 @@ def _prior_strength(strength: Any, bounds: tuple[float, float] | None, model: st
     if strength is None:
         return PRIOR_STRENGTH if bounds and model == "dirichlet" else 0.0
     strength = arguments.number("prior_strength", strength, at_least=0, at_most=1e9)
-    if model == "t" or (model == "bootstrap" and strength):
+    if model == "t" or (model != "dirichlet" and strength):
         raise InputError(
             f"prior_strength (--prior-strength) belongs to the Dirichlet model, not to model "
             f"{model!r}. Leave it out."
@@ -160,15 +368,29 @@ def _prior_strength(strength: Any, bounds: tuple[float, float] | None, model: st
 
 def with_predictors(problem: Problem, columns: list[int]) -> Problem:
     """The problem for these columns alone. Neither model's pairs depend on the other columns."""
-    table = problem.table
-    names = [table.names[column] for column in columns]
-    return replace(problem, table=Table(table.values[:, columns], names, groups=table.groups))
+    return replace(problem, table=problem.table._part(columns=columns))
 
 
 def with_examples(problem: Problem, count: int, rng: np.random.Generator) -> Problem:
     """The first ``count`` examples of a shuffle, because tables are often sorted."""
-    table, codes = problem.table, problem.group_codes
-    kept = rng.permutation(problem.examples) < count
-    rows = kept if codes is None else kept[codes]
-    groups = None if codes is None else codes[rows]
-    return replace(problem, table=Table(table.values[rows], table.names, groups=groups))
+    codes, kept = problem.group_codes, rng.permutation(problem.examples) < count
+    return replace(problem, table=problem.table._part(kept if codes is None else kept[codes]))
+
+
+def with_rows(problem: Problem, rows: NDArray[np.intp]) -> Problem:
+    """The problem of these rows alone, under the same prior, even if they are one.
+
+    Rows that are all in one group count as independent, since the question is then about it.
+    """
+    table = problem.table._part(rows)
+    for name in ("groups", "strata"):
+        labels = getattr(table, name)
+        if labels is not None and (labels == labels[0]).all():
+            table = table._part(**{name: None})
+    weights = "proportional" if table.strata is None else problem.strata_weights
+    part = replace(problem, table=table, strata_weights=weights, prior_size=None)
+    if isinstance(weights, Mapping):
+        weights = dict(zip(part.stratum_names, part.shares, strict=True))
+    grouping = problem.grouping
+    is_stated = grouping is None or problem.ess_ratio != grouping.discount(problem.model)
+    return part.weighed(problem.ess_ratio if is_stated else None, weights)

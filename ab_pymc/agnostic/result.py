@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -12,12 +13,14 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from ab_pymc import arguments
-from ab_pymc.agnostic import combining
+from ab_pymc.agnostic import combining, standing
+from ab_pymc.agnostic.best import rank_ends
 from ab_pymc.agnostic.check import check_run
 from ab_pymc.agnostic.closed_forms import Pair
 from ab_pymc.agnostic.description import comparison_blocks
-from ab_pymc.agnostic.posterior import Chains
-from ab_pymc.agnostic.problem import Problem
+from ab_pymc.agnostic.outlook import Outlook, outlook
+from ab_pymc.agnostic.posterior import Chains, Posterior
+from ab_pymc.agnostic.problem import Problem, with_rows
 from ab_pymc.agnostic.run import Run, library_versions, posterior_of
 from ab_pymc.arguments import Floats
 from ab_pymc.blocks import Block, Displayed
@@ -27,9 +30,10 @@ from ab_pymc.inference.diagnostics import Diagnostics
 from ab_pymc.inference.given import AnyDraws, VarNames, refuse_names_without_draws
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.inference.significance import FALSE_ALARM
+from ab_pymc.metrics.metric import Metric, positive_among
 from ab_pymc.tables.direction import is_guess
-from ab_pymc.tables.table import Table
-from ab_pymc.tables.units import rope_cautions
+from ab_pymc.tables.frames import labels_for
+from ab_pymc.tables.table import Table, part_labels
 
 if TYPE_CHECKING:
     import os
@@ -121,27 +125,104 @@ class Comparison(Displayed):
     def pair(self, first: str, second: str, rope: float = 0.0) -> Pair:
         """The probabilities that ``first`` is better, that the two are equivalent, or the reverse.
 
-        Differences of at most ``rope`` count as equivalent. The answer is exact, except for
-        Efron's bootstrap, where it comes from the draws and has an ``mcse``.
+        Differences of at most ``rope`` count as equivalent. The answer is exact where it has
+        a formula. For Efron's bootstrap, strata, the pooled model and metrics it comes from the
+        draws, and has an ``mcse``.
         """
-        rope = self._checked_rope(rope)
+        rope = standing.checked_width(self._run.problem, "rope", rope)
+        return self._run.pair(*self._two(first, second), rope)
+
+    def difference(self, first: str, second: str, probability: float = 0.95) -> standing.Difference:
+        """The risk of ``first`` less that of ``second``: its ``mean``, ``lower`` and ``upper``."""
+        probability = arguments.number("probability", probability, above=0, below=1)
+        return standing.difference(self._run, *self._two(first, second), probability)
+
+    def _two(self, first: str, second: str) -> tuple[int, int]:
         i, j = map(self._run.problem.column, (first, second))
         if i == j:
             raise InputError(f"Both names are {first!r}. Give two different predictors.")
-        return self._run.pair(i, j, rope)
+        return i, j
 
     def pairwise(self, rope: float = 0.0) -> pd.DataFrame:
         """The probability that the row beats the column by more than ``rope``, as :meth:`pair`."""
-        rope = self._checked_rope(rope)
+        rope = standing.checked_width(self._run.problem, "rope", rope)
         exact, columns = self._run.exact, range(len(self._index))
         beats = exact.pairwise(rope) if exact.has_pairs else self._run.drawn_pairwise(columns, rope)
         return pd.DataFrame(beats, index=self._index, columns=self._index.rename("rival"))
 
-    def _checked_rope(self, rope: float) -> float:
-        rope = arguments.number("rope", rope, at_least=0)
-        for caution in rope_cautions(self.table.values, rope, self._run.problem.higher_is_better):
-            warn(caution)
-        return rope
+    def ranks(self) -> pd.DataFrame:
+        """The probability of each rank, from 1 for the best. Those that tie share their ranks."""
+        ranks = pd.RangeIndex(1, len(self._index) + 1, name="rank")
+        return pd.DataFrame(self._run.rank_chances, self._index, ranks, copy=True)
+
+    def rank_intervals(self, probability: float = 0.95) -> pd.DataFrame:
+        """The ``lower`` and ``upper`` ends of each predictor's equal-tailed interval of rank."""
+        probability = arguments.number("probability", probability, above=0, below=1)
+        ends = rank_ends(self._run.rank_chances, probability)
+        return pd.DataFrame(ends, self._index, ["lower", "upper"])
+
+    def prob_within(self, margin: float) -> pd.Series:
+        """The probability that each is no worse than every other by more than ``margin``."""
+        margin = standing.checked_width(self._run.problem, "margin", margin)
+        return self._series(standing.prob_within(self._run, margin)[0], "prob_within")
+
+    def more_examples(
+        self,
+        first: str | None = None,
+        second: str | None = None,
+        *,
+        most: int | None = None,
+        probability: float = 0.95,
+        margin: float = 0.0,
+    ) -> Outlook:
+        """The chance that further examples would settle which is the best, or the better of two.
+
+        Parameters
+        ----------
+        first, second
+            A pair. Without one, the question is about all the predictors.
+        most
+            The most further examples, or groups, that you could afford. By default 100 times as
+            many as there are.
+        probability, margin
+            It is settled once one predictor is the best, or within ``margin`` of it, with this
+            probability.
+        """
+        if (first is None) != (second is None):
+            raise InputError("Name both predictors, or neither to ask about the best of all.")
+        return outlook(
+            self._run,
+            [] if first is None or second is None else list(self._two(first, second)),
+            None
+            if most is None
+            else arguments.whole_number("most", most, at_least=1, at_most=10**11),
+            arguments.number("probability", probability, above=0.5, below=1),
+            standing.checked_width(self._run.problem, "margin", margin),
+        )
+
+    def by(self, labels: ArrayLike | pd.Series | None = None) -> dict[str, Comparison]:
+        """The answer within each part of the table, by direct draws, under the same prior.
+
+        ``labels`` has one for each row. By default the parts are those that ``read_table(by=)``
+        read, or else the strata, or else the groups. A part may have a single row.
+        """
+        run, table = self._run, self.table
+        own = next((x for x in (table._parts, table.strata, table.groups) if x is not None), None)
+        if labels is None and own is None:
+            raise InputError("The table has no parts. Give by() a label for each row.")
+        labels = own if labels is None else labels_for(table, "by", labels)
+        named = pd.Series(part_labels("by", labels, len(table.values)))  # type: ignore[arg-type]
+        parts = {}
+        for label, rows in named.groupby(named, sort=False).indices.items():
+            problem = with_rows(run.problem, rows)
+            sampling = replace(run.sampling.branch("by", label), progressbar=False)
+            try:
+                if problem.metric is not None:
+                    problem.metric.refuse_if_undefined(problem.table)
+                parts[label] = Comparison(Run.of(_posterior_of_part(problem), sampling))
+            except InputError as error:
+                warn(f"The part {label!r} is left out. {error}")
+        return parts
 
     def moments(self) -> tuple[pd.Series, pd.DataFrame]:
         """The exact mean and covariance of the risks."""
@@ -238,6 +319,7 @@ class Comparison(Displayed):
         top: int | None = None,
         pair: Pair | None = None,
         check: bool = True,
+        margin: float = 0.0,
     ) -> None:
         """Write the summary as .csv, .md or .tex, or a self-contained report as .html.
 
@@ -249,10 +331,12 @@ class Comparison(Displayed):
             What :meth:`pair` returned, for the report to show in place of the two leaders.
         check
             Whether the report runs :meth:`check` and shows it.
+        margin
+            Adds a column of :meth:`prob_within`.
         """
         from ab_pymc.io.export import export
 
-        export(self, path, top=top, pair=pair, check=check)
+        export(self, path, top=top, pair=pair, check=check, margin=margin)
 
     def _blocks(self) -> list[Block]:
         return comparison_blocks(self._run)
@@ -261,7 +345,12 @@ class Comparison(Displayed):
         """A pickle holds the input and the draws. What follows from them is worked out again."""
         run = self._run
         chains = run.chains and (run.chains.sample_stats, run.chains.cells)
-        described = {"settings": run.settings, "versions": self.versions, "notes": run.notes}
+        described: dict[str, Any] = {
+            "settings": run.settings,
+            "versions": self.versions,
+            "notes": run.notes,
+        }
+        described["observed"] = run.problem.observed
         drawn = {"risk": run.risk, "regret": run.regret, "chains": chains}
         return {"format": PICKLE_FORMAT, "table": self.table, **described, **drawn}
 
@@ -293,6 +382,25 @@ def run_of(result: Comparison) -> Run:
     return result._run
 
 
+def _posterior_of_part(problem: Problem) -> Posterior:
+    if problem.model == "pooled":
+        with suppress(InputError):  # it may be too small to pool
+            return posterior_of(problem)
+        problem = replace(problem, model="dirichlet")
+    return posterior_of(problem)
+
+
+def _stored_metric(
+    table: Any, settings: Mapping[str, Any], observed: Floats | None
+) -> Metric | None:
+    if "metric" not in settings:
+        return None
+    if settings["metric"].endswith("()"):
+        return Metric(settings["metric"][:-2], "function", stored_values=observed)
+    metric = Metric.of(settings["metric"])
+    return replace(metric, positive=positive_among(table, metric, settings.get("positive")))
+
+
 def restored(
     table: Table,
     settings: Mapping[str, Any],
@@ -301,15 +409,19 @@ def restored(
     risk: Floats,
     regret: Floats,
     chains: tuple[Dataset, Dataset | None] | None,
+    observed: Floats | None = None,
 ) -> Comparison:
     """A stored result. Its settings count as stored, since later defaults may differ."""
     problem = Problem(
         table,
         settings["model"],
         settings["higher_is_better"],
-        settings["prior_strength"] or 0.0,
-        settings["bounds"] and tuple(settings["bounds"]),
+        settings.get("prior_strength") or 0.0,
+        settings.get("bounds") and tuple(settings["bounds"]),
         settings["ess_ratio"],
+        settings.get("prior_size"),
+        settings.get("strata_weights", "proportional"),
+        _stored_metric(table, settings, observed),
     )
     tuning = settings.get("tune"), settings.get("target_accept")
     sampling = Sampling(

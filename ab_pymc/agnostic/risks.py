@@ -25,7 +25,7 @@ _TINY = float(np.finfo(float).tiny)
 class _Block:
     weights: Weights
     totals: Floats
-    merged_means: Floats | None
+    merged_means: Floats | None  # of all the merged cells together
 
 
 class RiskMap:
@@ -38,8 +38,8 @@ class RiskMap:
         # Any typical value will do: it only keeps an offset out of the sums.
         self._centre = np.median(vectors[:: max(len(vectors) // 50, 1)], axis=0)
         low, high = vectors.min(axis=0), vectors.max(axis=0)
-        if cells.merged:
-            low, high = np.full_like(low, cells.merged.low), np.full_like(high, cells.merged.high)
+        for merged in cells.merged[:1]:
+            low, high = np.full_like(low, merged.low), np.full_like(high, merged.high)
         self._can_cancel = 2 * np.minimum(high - self._centre, self._centre - low)
 
     def draw(
@@ -52,7 +52,7 @@ class RiskMap:
         np.subtract(vectors, self._centre, out=design[:, :-1])
         design *= self._cells.sizes[:, None]
         return draw_in_blocks(
-            lambda rng, rows: self._block(weights(rng, rows), design, rng),
+            lambda rng, rows: self._block(self._cells.balanced(weights(rng, rows)), design, rng),
             sampling,
             predictors=vectors.shape[1],
             width=len(vectors),
@@ -68,9 +68,13 @@ class RiskMap:
         sums = (design.T @ weights.linear[:, : len(design)].T).T
         merged_means = None
         if merged := self._cells.merged:
-            merged_means = merged.draw_means(rng, len(sums))
-            sums[:, :-1] += weights.linear[:, -1:] * (merged_means + (merged.low - self._centre))
-            sums[:, -1] += weights.linear[:, -1]
+            shares = np.maximum(weights.linear[:, len(design) :], _TINY)
+            total = shares.sum(axis=1, keepdims=True)
+            parts = zip(merged, (shares / total).T, strict=True)
+            merged_means = sum(x[:, None] * cell.draw_means(rng, len(sums)) for cell, x in parts)
+            total *= merged[0].size
+            sums[:, :-1] += total * (merged_means + (merged[0].low - self._centre))
+            sums[:, -1:] += total
         deviations = sums[:, :-1] / sums[:, -1:]
         risk = self._centre + deviations
         regret = (self._centre - self._centre.min()) + deviations
@@ -106,7 +110,7 @@ class RiskMap:
         vectors = self._cells.vectors[:, rivals]
         excess = vectors - vectors.min(axis=1, keepdims=True)
         differ = np.flatnonzero(excess.any(axis=1))
-        used = differ if block.merged_means is None else np.append(differ, len(vectors))
+        used = np.append(differ, np.arange(len(vectors), len(self._cells)))
         logs = block.weights.logs_at(draws, used)
         shift = logs.max(axis=1, keepdims=True, initial=-1e300)
         weights = np.exp(logs - shift)
@@ -114,7 +118,8 @@ class RiskMap:
         sums = sized @ excess[differ]
         if block.merged_means is not None:
             means = block.merged_means[np.ix_(draws, rivals)]
-            sums += weights[:, -1:] * (means - means.min(axis=1, keepdims=True))
+            total = weights[:, len(differ) :] @ self._cells.all_sizes[len(vectors) :, None]
+            sums += total * (means - means.min(axis=1, keepdims=True))
         least = sums.min(axis=1, keepdims=True)
         slack = _SUM_ERROR * least
         if self._whole_weights:  # 0.1 + 0.2 is not 0.3 in binary, however carefully it is summed

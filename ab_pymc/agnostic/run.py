@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import platform
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations
@@ -14,10 +15,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ab_pymc import __version__
-from ab_pymc.agnostic.best import Wins, share_error
-from ab_pymc.agnostic.closed_forms import ClosedForm, Pair, closed_form_of
+from ab_pymc.agnostic.best import Wins, rank_chances, share_error
+from ab_pymc.agnostic.closed_forms import ClosedForm, Pair
+from ab_pymc.agnostic.composite_forms import closed_form_of
 from ab_pymc.agnostic.dirichlet import DirichletPosterior
 from ab_pymc.agnostic.efron import EfronBootstrap
+from ab_pymc.agnostic.pooled import PooledPosterior
 from ab_pymc.agnostic.posterior import Chains, Posterior
 from ab_pymc.agnostic.problem import EPSILON, Problem
 from ab_pymc.agnostic.student import StudentPosterior
@@ -32,6 +35,7 @@ _POSTERIORS: dict[str, Callable[[Problem], Posterior]] = {
     "dirichlet": DirichletPosterior,
     "t": StudentPosterior,
     "bootstrap": EfronBootstrap,
+    "pooled": PooledPosterior,
 }
 _LIBRARIES = ("numpy", "scipy", "pandas", "xarray", "pymc", "pytensor", "nutpie", "arviz")
 
@@ -94,18 +98,31 @@ class Run:
     @property
     def settings(self) -> dict[str, Any]:
         problem, sampling = self.problem, self.sampling
-        tuning = {"tune": sampling.tune, "target_accept": sampling.target_accept}
+        where_set: dict[str, Any] = {"tune": sampling.tune, "target_accept": sampling.target_accept}
+        if problem.table.groups is not None and problem.imaginary_examples:
+            where_set["prior_size"] = (
+                problem.prior_size or len(problem.table.values) / problem.examples
+            )
+        if problem.table.strata is not None:
+            where_set["strata_weights"] = copy(problem.strata_weights)
+        about: dict[str, Any] = {
+            "prior_strength": problem.prior_strength if problem.model == "dirichlet" else None,
+            "bounds": problem.bounds,
+        }
+        if (metric := problem.metric) is not None:
+            about = {"metric": metric.name + "()" * (metric.kind == "function")}
+            if metric.positive is not None:
+                about["positive"] = problem.table.classes[metric.positive]  # type: ignore[attr-defined]
         return {
             "higher_is_better": problem.higher_is_better,
             "model": problem.model,
             "method": self.method,
-            "prior_strength": problem.prior_strength if problem.model == "dirichlet" else None,
-            "bounds": problem.bounds,
+            **about,
             "ess_ratio": problem.ess_ratio,
             "draws": sampling.draws,
             "chains": sampling.chains,
             "random_seed": sampling.seed,
-            **{name: value for name, value in tuning.items() if value is not None},
+            **{name: value for name, value in where_set.items() if value is not None},
         }
 
     @property
@@ -137,6 +154,10 @@ class Run:
         return self.regret.mean(axis=(0, 1))
 
     @cached_property
+    def rank_chances(self) -> Floats:
+        return rank_chances(self.regret)
+
+    @cached_property
     def ranking(self) -> NDArray[np.intp]:
         """The columns by falling Pr(best), then by rising risk."""
         return np.lexsort((np.array(self.names), self.expected_regret, -self.prob_best))
@@ -146,7 +167,7 @@ class Run:
         # A column at a time, so that no copy of all the draws is made.
         described = np.array([_describe(column, tail) for column in risk.T])
         columns = {
-            "observed": self.problem.table.values.mean(axis=0),
+            "observed": self.problem.observed,
             **dict(zip(("risk", "sd", "lower", "upper"), described.T, strict=True)),
             "prob_best": self.prob_best,
             "mcse": self.mcse,
@@ -207,6 +228,9 @@ class Run:
                 {"losses": (("row", "predictor"), table.values)}, predictor
             ),
         }
+        if self.problem.metric is not None:
+            predicted = groups["observed_data"].rename(losses="predictions")
+            groups["observed_data"] = predicted.assign(truth=("row", table.truth))  # type: ignore[attr-defined]
         if self.chains is not None:
             groups["sample_stats"] = self.chains.sample_stats
             if self.chains.cells is not None:

@@ -76,6 +76,8 @@ class StudentPosterior(Posterior):
             low, high = np.array(bounds) - self.offset
             ones = np.ones_like(self.sample_mean)
             mean, spreads = (low + high) / 2 * ones, (high - low) / 2 * ones
+            if (size := self.problem.prior_cell_size) != 1:  # as for any group: deviation x size
+                mean, spreads = self.sample_mean + size * (mean - self.sample_mean), size * spreads
         else:
             mean, spreads = self.sample_mean, np.sqrt(np.diag(self.sample_covariance))
             scales = spreads if spreads.any() else np.diff(np.sort(self.sample_mean))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import TYPE_CHECKING, Any, Self
@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from ab_pymc.algorithms.result import QUESTIONS, TITLES, Result, answer_blocks, setting_blocks
+from ab_pymc import arguments
+from ab_pymc.algorithms.result import (
+    QUESTIONS,
+    TITLES,
+    Result,
+    answer_blocks,
+    setting_blocks,
+    size_of,
+)
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.blocks import Block, Displayed, Grid, Paragraph, number_texts, probability_text
 from ab_pymc.errors import InputError, warn
@@ -20,6 +28,7 @@ from ab_pymc.inference.sampling import Sampling
 from ab_pymc.progress import progress
 from ab_pymc.tables.choices import find
 from ab_pymc.wording import counted, listed
+from ab_pymc.writing import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -131,7 +140,17 @@ class AlgorithmComparison(Displayed):
 
     def summary(self) -> pd.DataFrame:
         """The observed ``mean`` and ``mean_rank``, ``prob_best`` and its ``mcse``, by mean rank."""
-        return _best_first(self._ranking)
+        return _best_first(self._ranking[["mean", "mean_rank", "prob_best", "mcse"]])
+
+    def rank_intervals(self) -> pd.DataFrame:
+        """The ``lower`` and ``upper`` ends of the 95% interval of each true mean rank."""
+        if self._rank_ends is None:
+            raise InputError("This result was stored without intervals of rank. Run it again.")
+        return self._rank_ends
+
+    @property
+    def _rank_ends(self) -> pd.DataFrame | None:
+        return self._ranking[["lower", "upper"]] if "lower" in self._ranking else None
 
     def pairwise(self) -> pd.DataFrame:
         """The probability that the row beats the column by more than the rope."""
@@ -154,11 +173,24 @@ class AlgorithmComparison(Displayed):
         """Check the test of the two leading algorithms. Use :meth:`pair` to check another."""
         return self._leaders.check(random_seed=random_seed, progressbar=progressbar)
 
-    def plot(self) -> Figure:
-        """Draw :meth:`pairwise` beside :attr:`prob_best`."""
-        from ab_pymc.plots.algorithms import plot_comparison
+    def plot(self, kind: str = "matrix") -> Figure:
+        """Draw :meth:`pairwise` beside :attr:`prob_best`, or with ``"ranks"`` the rank diagram.
 
-        return plot_comparison(self)
+        That shows each mean rank with its interval, and joins those that the test cannot tell apart.
+        """
+        from ab_pymc.plots.algorithms import plot_comparison, plot_rank_diagram
+
+        is_matrix = arguments.choice("kind", kind, ("matrix", "ranks")) == "matrix"
+        return (plot_comparison if is_matrix else plot_rank_diagram)(self)
+
+    def export(self, path: PathLike, *, top: int | None = None, check: bool = True) -> None:
+        """Write the summary as .csv, .md or .tex, or a self-contained report as .html.
+
+        ``top`` is how many algorithms to show, and ``check`` whether the report runs :meth:`check`.
+        """
+        from ab_pymc.io.export import export_algorithms
+
+        export_algorithms(self, path, top, check)
 
     def _matrix(self, values: Floats) -> pd.DataFrame:
         index = self._ranking.index
@@ -189,8 +221,21 @@ def _together(runs: dict[str, Diagnostics]) -> Diagnostics | None:
     return Diagnostics(pd.concat(tables), sum(run.divergences for run in runs.values()))
 
 
-def comparison_blocks(result: AlgorithmComparison, detail: Result) -> list[Block]:
-    """What was read and chosen, the ranking, the matrix, and the answer for one pair."""
+def comparison_blocks(
+    result: AlgorithmComparison, detail: Result, checks: Sequence[Block] = ()
+) -> list[Block]:
+    """The ranking, the matrix and the answer for one pair; then what was read and chosen."""
+    return [
+        *ranking_blocks(result),
+        *(matrix_blocks(result) if len(result.prob_best) > 2 else []),
+        *answer_blocks(detail),
+        *map(Paragraph, filter(None, [result._direction_note])),
+        *checks,
+        *assumption_blocks(result, detail.notes),
+    ]
+
+
+def assumption_blocks(result: AlgorithmComparison, notes: Sequence[str]) -> list[Block]:
     sampling, test = result._sampling, result.test
     return [
         Paragraph(result.data, "Data"),
@@ -199,17 +244,15 @@ def comparison_blocks(result: AlgorithmComparison, detail: Result) -> list[Block
         Paragraph(result.reason, "Why"),
         Paragraph(f"{sampling.chains} x {sampling.draws:,}, seed {sampling.seed}.", "Draws"),
         *diagnostics_blocks(result.diagnostics),
-        *(Paragraph(note, "Note") for note in detail.notes),
-        *_ranking_blocks(result),
-        *(_matrix_blocks(result) if len(result.prob_best) > 2 else []),
-        *answer_blocks(detail),
-        *map(Paragraph, filter(None, [result._direction_note])),
+        *(Paragraph(note, "Note") for note in dict.fromkeys(notes)),
     ]
 
 
 def comparison_json(result: AlgorithmComparison, detail: Result) -> dict[str, Any]:
     """The result, for ``--json``."""
     fields = ("names", "first", "equivalent", "second", "mcse", "notes")
+    ends, found = result._rank_ends, size_of(detail)
+    size = found and {name: getattr(found[0], name) for name in ("mean", "lower", "upper")}
     return {
         "test": result.test,
         "reason": result.reason,
@@ -217,7 +260,10 @@ def comparison_json(result: AlgorithmComparison, detail: Result) -> dict[str, An
         **{name: column.to_dict() for name, column in result.summary().items()},
         "pairwise": result.pairwise().to_dict("index"),
         "equivalence": result.equivalence().to_dict("index"),
-        "pair": {field: getattr(detail, field) for field in fields},
+        "rank_intervals": None
+        if ends is None
+        else dict(zip(ends.index, ends.to_numpy(), strict=True)),
+        "pair": {field: getattr(detail, field) for field in fields} | {"difference": size},
         "settings": {
             "rope": result.rope,
             "higher_is_better": result.higher_is_better,
@@ -231,9 +277,10 @@ def comparison_json(result: AlgorithmComparison, detail: Result) -> dict[str, An
     }
 
 
-def _ranking_blocks(result: AlgorithmComparison) -> list[Block]:
-    summary = result.summary()
-    shown = summary.head(MOST_ROWS)
+def ranking_blocks(result: AlgorithmComparison, top: int = MOST_ROWS) -> list[Block]:
+    summary = _best_first(result._ranking)
+    shown, has_ends = summary.head(top), "lower" in summary
+    style = ".0f" if result.test == "correlated-t" else ".2f"
     means = number_texts(shown["mean"].tolist(), shown["mean"].abs().max() / 1000)
     rows = [
         [
@@ -241,6 +288,7 @@ def _ranking_blocks(result: AlgorithmComparison) -> list[Block]:
             str(name),
             mean,
             f"{row['mean_rank']:.2f}",
+            *([f"{row['lower']:{style}} to {row['upper']:{style}}"] if has_ends else []),
             probability_text(row["prob_best"], result._sampling.total),
         ]
         for place, ((name, row), mean) in enumerate(zip(shown.iterrows(), means, strict=True), 1)
@@ -252,11 +300,11 @@ def _ranking_blocks(result: AlgorithmComparison) -> list[Block]:
     )
     if hidden := len(summary) - len(shown):
         legend += f" Not shown: {counted(hidden, 'more algorithm')}."
-    header = ["", "algorithm", "mean", "mean rank", "Pr(best)"]
+    header = ["", "algorithm", "mean", "mean rank", *["95% interval"] * has_ends, "Pr(best)"]
     return [Grid(header, rows, text_columns=2), Paragraph(legend, tone="quiet")]
 
 
-def _matrix_blocks(result: AlgorithmComparison) -> list[Block]:
+def matrix_blocks(result: AlgorithmComparison) -> list[Block]:
     names = list(result.summary().index[:MOST_IN_MATRIX])
     beats = result.pairwise().loc[names, names].to_numpy()
     rows = [

@@ -45,6 +45,11 @@ class CorrelatedResult(Result):
 
         return models.correlated_t_model(self._data(1.0))
 
+    def _size(self) -> tuple[Floats, str]:
+        (scores,), (error,) = self.differences.sets, self.differences.standard_errors
+        reach = error * special.stdtrit(len(scores) - 1, 0.975)
+        return scores.mean() + reach * np.array([0, -1, 1]), "On this data set"
+
     def check(
         self,
         *,

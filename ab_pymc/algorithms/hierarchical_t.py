@@ -66,6 +66,11 @@ class HierarchicalResult(Result):
         unit = abs(self._fitted().unit)
         return models.hierarchical_model(hierarchical_run.model_data(self.differences, unit))
 
+    def _size(self) -> tuple[Floats, str]:
+        centre = self.idata["posterior"]["delta0"].to_numpy()
+        ends = np.quantile(centre, [0.025, 0.975])
+        return np.append(centre.mean(), ends), "On a typical data set"
+
     def check(self, *, random_seed: Seed = None, progressbar: bool = True) -> Check:
         """Compare this run's draws with the model's exact conditional distributions."""
         return check_conditionals(

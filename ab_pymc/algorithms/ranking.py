@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ab_pymc.agnostic.best import Wins
+from ab_pymc.agnostic.best import Wins, rank_chances, rank_ends
 from ab_pymc.agnostic.compare import compare_problem
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.algorithms.differences import ROUNDING, correlated_variance
@@ -45,7 +45,8 @@ def rank_across(
             f"Pr(best mean rank) rests on {basis} and allows for no "
             "order that they do not show, so it is overconfident. Rely on the pairs."
         )
-    return _frame(names, means, ranks, result.prob_best.to_numpy(), result.mcse.to_numpy())
+    ends = result.summary(LEVEL).loc[list(result.table.names), ["lower", "upper"]].to_numpy()
+    return _frame(names, means, ranks, result.prob_best.to_numpy(), result.mcse.to_numpy(), ends)
 
 
 def rank_within(
@@ -70,7 +71,8 @@ def rank_within(
         slack = np.maximum(rounding, rounding[chain.argmin(axis=1), None])
         chain[:] = np.where(chain - least <= slack, least, chain)
     wins = Wins(risk)
-    return _frame(names, scores, _ranks(mean[None]), wins.prob_best(), wins.errors(None))
+    ends = rank_ends(rank_chances(risk - risk.min(axis=-1, keepdims=True)), LEVEL)
+    return _frame(names, scores, _ranks(mean[None]), wins.prob_best(), wins.errors(None), ends)
 
 
 def _ranks(losses: Floats) -> Floats:
@@ -101,8 +103,14 @@ def _refuse_under_two(count: int, noun: str) -> None:
 
 
 def _frame(
-    names: Sequence[str], scores: Floats, ranks: Floats, prob_best: Floats, mcse: Floats
+    names: Sequence[str],
+    scores: Floats,
+    ranks: Floats,
+    prob_best: Floats,
+    mcse: Floats,
+    ends: Floats,
 ) -> pd.DataFrame:
     columns = {"mean": scores.mean(axis=0), "mean_rank": ranks.mean(axis=0)}
     index = pd.Index(list(names), name="algorithm")
-    return pd.DataFrame({**columns, "prob_best": prob_best, "mcse": mcse}, index)
+    columns |= {"prob_best": prob_best, "mcse": mcse, "lower": ends[:, 0], "upper": ends[:, 1]}
+    return pd.DataFrame(columns, index)

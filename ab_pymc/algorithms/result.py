@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from scipy import special
 
 from ab_pymc.agnostic.closed_forms import Pair
+from ab_pymc.agnostic.standing import Difference
 from ab_pymc.algorithms.differences import Differences
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.blocks import Block, Displayed, Grid, Paragraph, probability_text
-from ab_pymc.errors import warn
+from ab_pymc.errors import InputError, warn
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose, diagnostics_blocks
 from ab_pymc.wording import listed
 
@@ -74,6 +76,25 @@ class Result(Displayed, Pair):
         from ab_pymc.plots.algorithms import plot_result
 
         return plot_result(self, kind)
+
+    def difference(self) -> Difference:
+        """The first's score less the second's: its ``mean``, and 95% ``lower`` and ``upper`` ends.
+
+        On one data set it is the true difference there, and for the hierarchical test the centre
+        of all data sets. Otherwise it is the mean over data sets, with Student's interval.
+        """
+        if (found := size_of(self)) is None:
+            raise InputError("This test has no scores to take a difference of, or too few.")
+        return found[0]
+
+    def _size(self) -> tuple[Floats, str] | None:
+        """The mean and the two ends, and what they are of."""
+        sets = getattr(getattr(self, "differences", None), "sets", ())
+        means = np.array([each.mean() for each in sets])
+        if len(means) < 2:
+            return None
+        error = special.stdtrit(len(means) - 1, 0.975) * means.std(ddof=1) / np.sqrt(len(means))
+        return means.mean() + error * np.array([0, -1, 1]), "On average over such data sets"
 
     @property
     def _overconfident(self) -> bool:
@@ -152,6 +173,14 @@ def setting_blocks(settings: Any) -> list[Block]:
     return [Paragraph(direction, "Direction"), Paragraph(rope, "Rope")]
 
 
+def size_of(result: Result) -> tuple[Difference, str] | None:
+    """The size of the difference, and what it is of; None for a test that knows only of wins."""
+    if (found := result._size()) is None:
+        return None
+    mean, lower, upper = map(float, found[0])
+    return Difference(mean, lower, upper, LEVEL, result.names), found[1]
+
+
 def _exceptions(result: Any) -> str:
     gaps = result.differences
     outside = len(gaps.sets) - int(gaps.mean_regions[:, 1].sum())
@@ -178,5 +207,7 @@ def answer_blocks(result: Result) -> list[Block]:
         winner, loser = result.names[:: 1 - likeliest]
         how, but = ("", ", on very few data sets") if result._rests_on_few else ("very ", "")
         text = f"{winner} is {how}probably better than {loser} (probability {chance}){but}."
-    error = f" ± {result.mcse:.3f}" if result.mcse >= 0.0005 else ""
-    return [Grid(["outcome", f"probability{error}"], rows), Paragraph(text, tone="strong")]
+    if found := size_of(result):
+        text += f" {found[1]}, {' minus '.join(result.names)} is {found[0]} with {LEVEL:.0%} probability."
+    error = f" (Monte Carlo error {result.mcse:.3f})" if result.mcse >= 0.0005 else ""
+    return [Grid([f"outcome{error}", "probability"], rows), Paragraph(text, tone="strong")]

@@ -74,7 +74,8 @@ def _fail(message: str, label: str = "Error", status: int = BAD_INPUT) -> NoRetu
 def main() -> None:
     """How probable is it that each predictor is truly the best?
 
-    Exit status: 0 done, 1 a check failed, 2 bad input or output that cannot be written.
+    Exit status: 0 done, 1 a check failed, 2 bad input or output that cannot be written, 3 a
+    --require is not met.
     """
 
 

@@ -6,12 +6,14 @@ import click
 
 from ab_pymc.cli.common import (
     check_option,
+    details_option,
     exit_unless,
     json_option,
     print_json,
     sampling_options,
     tell,
 )
+from ab_pymc.cli.outputs import document_options, documents, typed_command
 from ab_pymc.cli.reading import FORMAT_KEYS, format_options
 
 _TESTS = ["correlated-t", "sign", "signed-rank", "hierarchical", "poisson-binomial", "win-rate"]
@@ -46,11 +48,13 @@ _READING_KEYS = (
 @click.option("--plot", metavar="FILE.png", help="Save a plot (.png, .svg or .pdf).")
 @click.option(
     "--plot-kind",
-    type=click.Choice(["matrix", "posterior", "simplex", "shrinkage"]),
+    type=click.Choice(["matrix", "ranks", "posterior", "simplex", "shrinkage"]),
     help="By default the matrix; for two algorithms or with --pair, the test's own plot.",
 )
+@document_options
 @sampling_options
 @check_option
+@details_option
 @json_option
 @click.option("--dataset-column", metavar="COLUMN", help="Names the data sets.")
 @click.option("--run-column", metavar="COLUMN", help="Names the repeats of the cross-validation.")
@@ -71,6 +75,9 @@ def command(
     plot_kind: str | None,
     check: bool,
     as_json: bool,
+    details: bool,
+    report: str | None,
+    exports: tuple[str, ...],
     **options: Any,
 ) -> None:
     """Compare the learning algorithms in FILE, by the test that fits its shape.
@@ -82,11 +89,16 @@ def command(
     from ab_pymc.algorithms import compare
     from ab_pymc.algorithms.comparison import comparison_blocks, comparison_json
     from ab_pymc.blocks import print_blocks
-    from ab_pymc.inference.agreement import check_blocks, check_json
+    from ab_pymc.inference.agreement import brief_check_blocks, check_blocks, check_json
+    from ab_pymc.io.export import write_algorithms
     from ab_pymc.io.fold_scores import read_scores
     from ab_pymc.tables.choices import find
+    from ab_pymc.writing import check_writable, expanded
 
-    _refuse_bad_plot(plot, plot_kind, file)
+    _refuse_bad_plot(plot, plot_kind)
+    paths = documents(report, exports)
+    within = expanded(file).rglob("*") if plot or paths else ()
+    check_writable([plot, *paths], [file, *within])
     scores = read_scores(file, **{key: options.pop(key) for key in _READING_KEYS})
     asked = [find(name, scores.names, "algorithm") for name in pair or ()]
     result = compare(scores, **options)
@@ -96,26 +108,35 @@ def command(
         checked = None if verdict is None else check_json(verdict)
         print_json(comparison_json(result, detail) | {"check": checked})
     else:
-        checks = [] if verdict is None else check_blocks(verdict)
-        print_blocks(comparison_blocks(result, detail) + checks)
+        checks = (
+            [] if verdict is None else (check_blocks if details else brief_check_blocks)(verdict)
+        )
+        last = [] if verdict is None or verdict.passed else checks[:1]
+        print_blocks(comparison_blocks(result, detail, checks) + last)
+    if plot or paths:
+        import matplotlib
+
+        matplotlib.use("agg")  # files need no display, and a broken one must not matter
+    for path in paths:
+        typed = typed_command(random_seed=result.random_seed)
+        write_algorithms(result, detail, verdict, path, command=typed)
+        tell("Wrote", path)
     if plot:
         from ab_pymc.plots.figures import save_figure
 
-        whole = plot_kind == "matrix" or not (plot_kind or pair or len(result.prob_best) == 2)
-        save_figure(result.plot() if whole else detail.plot(plot_kind), plot)
+        is_pair = plot_kind or pair or len(result.prob_best) == 2
+        whole = plot_kind in ("matrix", "ranks") or not is_pair
+        save_figure(result.plot(plot_kind or "matrix") if whole else detail.plot(plot_kind), plot)
     exit_unless(verdict is None or verdict.passed)
 
 
-def _refuse_bad_plot(plot: str | None, kind: str | None, file: str) -> None:
-    from ab_pymc.writing import check_writable
-
+def _refuse_bad_plot(plot: str | None, kind: str | None) -> None:
     if kind and not plot:
         raise click.UsageError("--plot-kind needs a file to draw in: give --plot FILE.png.")
     if plot:
         from ab_pymc.plots.figures import check_picture_format
 
         check_picture_format(plot)
-        check_writable([plot], [file])
 
 
 def _checked(detail: Any, sampling: Any) -> Any:

@@ -14,6 +14,7 @@ from ab_pymc.wording import printable
 
 CHECK_FAILED = 1
 BAD_INPUT = 2
+NOT_MET = 3
 INTERRUPTED = 130
 
 _JSON = "ab_pymc.json"
@@ -55,6 +56,9 @@ var_names_option = click.option(
     help="What your draws call a variable. Repeat it for a variable in several parts.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+details_option = click.option(
+    "--details", is_flag=True, help="Show all that the check compared, even if it passed."
+)
 check_option = click.option(
     "--check/--no-check", default=True, help="Check the draws against other routes (default)."
 )

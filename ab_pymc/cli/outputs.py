@@ -12,7 +12,16 @@ from typing import TYPE_CHECKING, Any, Self
 import click
 from click.core import ParameterSource
 
-from ab_pymc.cli.common import check_option, exit_unless, json_option, options, print_json, tell
+from ab_pymc.cli.common import (
+    NOT_MET,
+    check_option,
+    details_option,
+    exit_unless,
+    json_option,
+    options,
+    print_json,
+    tell,
+)
 from ab_pymc.errors import InputError
 from ab_pymc.progress import progress
 
@@ -25,16 +34,29 @@ if TYPE_CHECKING:
 PLOTS = (
     "prob_best",
     "risks",
+    "ranks",
     "pair",
     "pairwise",
+    "more",
     "prior_strength",
     "ess_ratio",
     "examples",
     "check",
 )
 
+document_options = options(
+    click.option("--report", metavar="FILE.html", help="Write a self-contained report."),
+    click.option(
+        "--export",
+        "exports",
+        multiple=True,
+        metavar="FILE",
+        help="Write the summary as .csv, .md or .tex (repeat).",
+    ),
+)
 output_options = options(
     check_option,
+    details_option,
     json_option,
     click.option(
         "--top", type=click.IntRange(min=1), metavar="N", help="Show only the N likeliest best."
@@ -45,14 +67,25 @@ output_options = options(
         type=float,
         help="Differences up to this count as equivalent, for --pair or else the two leaders.",
     ),
-    click.option("--report", metavar="FILE.html", help="Write a self-contained report."),
     click.option(
-        "--export",
-        "exports",
-        multiple=True,
-        metavar="FILE",
-        help="Write the summary as .csv, .md or .tex (repeat).",
+        "--require", metavar="NAME", help="Exit 3 unless it is probably no worse than any other."
     ),
+    click.option(
+        "--margin",
+        default=0.0,
+        show_default=True,
+        help="A shortfall from the best up to this does not count. In the table's units.",
+    ),
+    click.option(
+        "--probability", type=float, help="What --require and --more ask for.  [default: 0.95]"
+    ),
+    click.option(
+        "--more",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Show the chance that up to N more examples would settle the best, or --pair.",
+    ),
+    document_options,
     click.option("--plots", metavar="FOLDER", help="Write every plot into this folder."),
     click.option(
         "--plot-format",
@@ -77,51 +110,77 @@ class Outputs:
     exports: tuple[str, ...]
     plots: str | None
     plot_format: str
+    details: bool
+    require: str | None
+    margin: float
+    probability: float | None
+    more: int | None
+    by: bool = False
 
     @classmethod
     def take(cls, options: dict[str, Any]) -> Self:
         """Remove the keys of ``output_options`` from a command's arguments."""
-        return cls(**{field.name: options.pop(field.name) for field in fields(cls)})
+        return cls(
+            **{field.name: options.pop(field.name) for field in fields(cls) if field.name != "by"}
+        )
 
     def check_paths(self, inputs: Iterable[str], save: str | None = None) -> None:
         """Refuse, before any long work, whatever could not be written."""
-        from ab_pymc.io.export import is_report
         from ab_pymc.writing import check_writable, expanded
 
         if "" in (save, self.report, self.plots):
             raise InputError("The name of an output is empty. Give a name, or leave its flag out.")
-        if self.report and Path(self.report).suffix.lower() not in (".html", ".htm"):
-            raise InputError(f"The report is a web page, so {self.report} must end in .html.")
-        for path in self.exports:
-            is_report(path)
+        paths = documents(self.report, self.exports)
         if self.plots:
             _make_folder(expanded(self.plots))
-        outputs = [save, self.report, *self.exports, *self._plot_paths().values()]
+        outputs = [save, *paths, *self._plot_paths().values()]
         # As for the reader, a folder stands for the files in it.
         inputs = list(inputs)
         within = (file for path in inputs for file in expanded(path).rglob("*") if file.is_file())
         check_writable(outputs, [*inputs, *(within if any(outputs) else ())])
 
-    def check_pair(self, names: Sequence[str]) -> None:
-        """Refuse, before any long work, a pair that could not be compared."""
+    def check_names(self, names: Sequence[str]) -> None:
+        """Refuse, before any long work, a pair or a gate that could not be judged."""
         from ab_pymc import arguments
         from ab_pymc.wording import listed
 
         arguments.number("--rope", self.rope or 0, at_least=0)
-        for name in self.pair or ():
+        arguments.number("--margin", self.margin, at_least=0)
+        if self.probability is not None:
+            if self.require is None and self.more is None:
+                raise InputError("--probability needs --require or --more. Give one of them.")
+            if 1 < self.probability <= 100:
+                raise InputError(
+                    f"--probability is at most 1. Did you mean {self.probability / 100:g}?"
+                )
+            arguments.number("--probability", self.probability, above=0, below=1)
+        asked = [("--pair", name) for name in self.pair or ()]
+        for flag, name in asked + [("--require", self.require)] * (self.require is not None):
             if name not in names:
                 known = listed([repr(known) for known in names], most=10)
-                raise InputError(f"--pair names {name!r}, but the predictors are {known}.")
+                raise InputError(f"{flag} names {name!r}, but the predictors are {known}.")
         if self.pair and self.pair[0] == self.pair[1]:
             raise InputError(f"--pair names {self.pair[0]!r} twice. Give two different predictors.")
 
     def give(self, result: Comparison, command: str, progressbar: bool) -> None:
-        """Check the result, write the files, print, and exit with the check's status."""
+        """Check the result, write the files, print, and exit with the check's or the gate's status."""
+        from ab_pymc.agnostic.description import LEVEL
+        from ab_pymc.agnostic.result import run_of
+        from ab_pymc.agnostic.standing import checked_width, gate
         from ab_pymc.blocks import print_blocks
         from ab_pymc.io.findings import Findings
 
+        run, pair, sure = run_of(result), self._pair(result), self.probability or LEVEL
+        required = None if self.require is None else gate(run, self.require, self.margin, sure)
+        margin, outlook = checked_width(run.problem, "margin", self.margin), None
+        if self.more:
+            names = pair.names if pair else ()
+            outlook = result.more_examples(*names, most=self.more, probability=sure, margin=margin)
         check = result.check(progressbar=progressbar) if self.check else None
-        findings = Findings(result, check, self._pair(result), self.top, command)
+        parts = result.by() if self.by else None
+        findings = Findings(
+            result, check, pair, self.top, command, margin, required, outlook, parts
+        )
         # Files come first, so that a closed pipe cannot lose them; nor can they lose the answer.
         try:
             self._write(findings, progressbar)
@@ -129,8 +188,10 @@ class Outputs:
             if self.as_json:
                 print_json(findings.json())
             else:
-                print_blocks(findings.blocks())
+                print_blocks(findings.blocks(self.details))
         exit_unless(check is None or check.passed)
+        if required is not None and not required.met:
+            raise click.exceptions.Exit(NOT_MET)
 
     def _pair(self, result: Comparison) -> Pair | None:
         if self.pair is None and self.rope is None:
@@ -143,23 +204,35 @@ class Outputs:
         return {name: Path(self.plots or "", f"{name}.{self.plot_format}") for name in names}
 
     def _write(self, findings: Findings, progressbar: bool) -> None:
-        from ab_pymc.io.export import is_report, write
+        from ab_pymc.io.export import is_report, rope_already_judged, write
 
-        paths = [*self.exports, *filter(None, [self.report])]
+        paths = documents(self.report, self.exports)
         draws = bool(self.plots) or any(map(is_report, paths))
         if draws:
             import matplotlib
 
             matplotlib.use("agg")  # files need no display, and a broken one must not matter
-        with progress("Drawing the plots", None, progressbar and draws):
+        with progress("Drawing the plots", None, progressbar and draws), rope_already_judged():
             for path in paths:
                 write(findings, path)
             for name, picture in self._plot_paths().items():
                 from ab_pymc.plots.figures import save_figure
 
-                save_figure(findings.figures[name], picture)
+                if name in findings.figures:  # a metric has no prior to vary
+                    save_figure(findings.figures[name], picture)
         if written := [*paths, *filter(None, [self.plots])]:
             tell("Wrote", ", ".join(written))
+
+
+def documents(report: str | None, exports: Sequence[str]) -> list[str]:
+    """The files that ``document_options`` name, if each has a format."""
+    from ab_pymc.io.export import is_report
+
+    if report is not None and Path(report).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"The report is a web page, so {report} must end in .html.")
+    for path in exports:
+        is_report(path)
+    return [*exports, *filter(None, [report])]
 
 
 def typed_command(**filled_in: Any) -> str:
@@ -172,6 +245,8 @@ def typed_command(**filled_in: Any) -> str:
         if not (typed or name in filled_in):
             continue
         value = filled_in.get(name, context.params[name])
+        if name == "strata_weights" and not isinstance(value, str):
+            value = ",".join(f"{label}={weight:.17g}" for label, weight in value.items())
         if not isinstance(parameter, click.Option):
             files += _words(value)
         elif parameter.is_flag:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 FORMAT_KEYS = ("delimiter", "decimal", "encoding", "sheet", "header", "skip_rows")
 _TABLE_KEYS = (
     *("layout", "id_column", "model_column", "metric", "predictors", "ignore", "groups"),
-    *("truth", "loss", "missing", "repeats", "log_filter", "task"),
+    *("truth", "loss", "missing", "repeats", "log_filter", "task", "strata"),
 )
 
 # Each option is named after the argument of read_frame that it sets.
@@ -50,6 +50,7 @@ reading_options = options(
         "--ignore", multiple=True, metavar="NAME", help="Leave out a column or a model (repeat)."
     ),
     click.option("--groups", metavar="COLUMN", help="Labels the rows that are not independent."),
+    click.option("--strata", metavar="COLUMN", help="Labels a benchmark's fixed parts, as tasks."),
     click.option("--truth", metavar="COLUMN", help="The true values; the rest are predictions."),
     click.option(
         "--loss",
@@ -78,9 +79,10 @@ reading_options = options(
 )
 
 
-def read_files(options: dict[str, Any]) -> Table:
+def read_files(options: dict[str, Any], **more: Any) -> Table:
     """Read the table, and remove the keys of ``reading_options`` from a command's arguments."""
     from ab_pymc.io.reader import read_table
 
     files = options.pop("files")
-    return read_table(files, **{key: options.pop(key) for key in (*_TABLE_KEYS, *FORMAT_KEYS)})
+    given = {key: options.pop(key) for key in (*_TABLE_KEYS, *FORMAT_KEYS)}
+    return read_table(files, **given | more)

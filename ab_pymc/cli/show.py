@@ -15,13 +15,13 @@ from ab_pymc.cli.outputs import Outputs, output_options, typed_command
 def command(file: str, progressbar: bool, **options: Any) -> None:
     """Display, export or report the result that compare --save wrote to FILE.nc.
 
-    The answer comes from the saved draws. MCMC is never run: the check and the sensitivity plots
-    use formulas and direct draws.
+    The answer comes from the saved draws. The check and the sensitivity plots use formulas and
+    direct draws, so no MCMC is run, except to check a pooled model's direct draws.
     """
     from ab_pymc.io.saved import load
 
     outputs = Outputs.take(options)
     outputs.check_paths([file])
     result = load(file)
-    outputs.check_pair(result.table.names)
+    outputs.check_names(result.table.names)
     outputs.give(result, typed_command(), progressbar)

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from ab_pymc import arguments
 from ab_pymc.agnostic.compare import METHODS, compare_problem
-from ab_pymc.agnostic.problem import MIN_ESS_RATIO, MODELS, Problem
+from ab_pymc.agnostic.problem import MIN_ESS_RATIO, Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.ensemble.candidates import expand, named_estimators, refuse_frozen
 from ab_pymc.ensemble.folds import (
@@ -155,7 +155,7 @@ class AgnosticBayes(MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
         return isinstance(self.cv, str) and self.cv == "prefit"
 
     def _checked_settings(self) -> Sampling:
-        arguments.choice("model", self.model, MODELS)
+        arguments.choice("model", self.model, ("dirichlet", "t", "bootstrap"))
         arguments.choice("method", self.method, METHODS)
         if self.ess_ratio != "auto":
             arguments.number("ess_ratio", self.ess_ratio, at_least=MIN_ESS_RATIO, at_most=1)
@@ -194,7 +194,7 @@ class AgnosticBayes(MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
             return
         table = Table(held_out.losses, names, higher_is_better=False, groups=held_out.groups)
         problem = Problem.of(
-            table, prior_strength=None if self.model == "t" else 0, model=self.model
+            table, prior_strength=None if self.model == "t" else 0, ess_ratio=1, model=self.model
         )
         if self.ess_ratio == "auto":
             self.ess_ratio_ = tune_ratio(problem, held_out, sampling)

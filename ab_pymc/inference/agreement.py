@@ -199,6 +199,11 @@ class Agreement:
         z = float(two_sample_z(share, ess, other, other_hits.size))
         self._rows.append(_Row(kind, quantity, against, share, other, mcse, z, ess))
 
+    def fact(self, kind: str, quantity: str, found: float, right: float, *, against: str) -> None:
+        """Record something that has no Monte Carlo error, and so is right or wrong."""
+        z = 0.0 if found == right else np.inf
+        self._rows.append(_Row(kind, quantity, against, found, right, 0.0, z, np.inf))
+
     def verdict(
         self,
         false_alarm: float = FALSE_ALARM,
@@ -269,6 +274,16 @@ def check_blocks(check: Check) -> list[Block]:
         rows = [[str(name), *(f"{x:{style}}" for x in values)] for name, values in shown.iterrows()]
         blocks.append(Grid([str(shown.index.name or ""), *map(str, shown.columns)], rows))
     return blocks + [Paragraph(note, tone="quiet") for note in check.notes]
+
+
+def brief_check_blocks(check: Check) -> list[Block]:
+    """One line for a pass, and everything for anything else."""
+    if not check.passed:
+        return check_blocks(check)
+    count = counted(len(check.table), "comparison")
+    return [
+        Paragraph(f"Check passed: {count}. It tests the sampler, not the model's fit.", tone="good")
+    ]
 
 
 def check_json(check: Check) -> dict[str, Any]:

@@ -77,7 +77,7 @@ def read_frame(path: File, **format_options: Any) -> tuple[pd.DataFrame, list[st
 
 
 def read_content(path: File, form: Format, choices: Choices) -> Content:
-    """What a file holds, whatever it is called. Of a log's fields, only the groups are kept."""
+    """What a file holds, whatever it is called. Of a log's fields, only those that label are kept."""
     with naming(path), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
         warnings.filterwarnings("ignore", "Reading `.npy`")  # about the age of the writer
@@ -86,7 +86,7 @@ def read_content(path: File, form: Format, choices: Choices) -> Content:
             if re.match(pattern, data):
                 raise InputError(advice)
         if data.startswith(b"PK\x03\x04"):
-            content = _read_archive(data, path, form, choices.groups)
+            content = _read_archive(data, path, form, choices.labelling)
         elif data.startswith(b"\xd0\xcf\x11"):
             content = _read_workbook(data, form)
         elif data.startswith((b"PAR1\x15", b"ARROW1\0")):
@@ -115,7 +115,7 @@ def _read_text(text: Text, path: File, form: Format, choices: Choices) -> Conten
         rest = _json_values(text)
         first: Any = next(rest, {})
         values = chain([first], rest)
-        log = log_files.from_json(first, values, path, choices.groups)
+        log = log_files.from_json(first, values, path, choices.labelling)
         content = (log, []) if log else _read_records(values, form)
     if text.encoding == "cp1252" and form.encoding is None:
         note = f"The text was read as Windows-1252. If names look wrong, give {option('encoding')}."
@@ -123,7 +123,7 @@ def _read_text(text: Text, path: File, form: Format, choices: Choices) -> Conten
     return content
 
 
-def _read_archive(data: bytes, path: File, form: Format, groups: str | None) -> Content:
+def _read_archive(data: bytes, path: File, form: Format, fields: dict[str, str]) -> Content:
     with parsing("zip"):
         archive = zipfile.ZipFile(io.BytesIO(data))
     sizes = {member.filename: member.file_size for member in archive.infolist()}
@@ -141,7 +141,7 @@ def _read_archive(data: bytes, path: File, form: Format, groups: str | None) -> 
             with parsing("Inspect"):
                 run = {"status": "started"} | json.loads(archive.read(header))
                 samples = (json.loads(archive.read(name)) for name in names)
-                return log_files.from_inspect(run, samples, path, groups), []
+                return log_files.from_inspect(run, samples, path, fields), []
     if "content.xml" in sizes or "xl/workbook.bin" in sizes:
         raise InputError("This kind of spreadsheet is not read. Save it as .xlsx or CSV.")
     raise InputError("This is a zip archive. Unpack it, and give the files inside.")

@@ -34,7 +34,7 @@ class Sample:
     id: str
     scores: dict[str, float | str]
     content: str | None = None  # a digest of the question
-    group: Any = None
+    labels: tuple[Any, ...] = ()  # its values of the fields that were asked for
     filter: str = "none"
 
 
@@ -66,17 +66,17 @@ class Companion:
 
 
 def from_json(
-    first: Any, values: Iterator[Any], path: File, groups: str | None
+    first: Any, values: Iterator[Any], path: File, fields: dict[str, str]
 ) -> Log | Companion | None:
     """The log that a file's JSON values make, if they are a tool's and not a table."""
     keys = set(first) if isinstance(first, dict) else set()
     if {"doc_id", "filtered_resps"} <= keys:
-        return _from_harness(values, path, groups)
+        return _from_harness(values, path, fields)
     if {"eval", "status"} <= keys or {"eval", "plan"} <= keys:
         if len(list(values)) > 1:
             raise InputError("This is not one Inspect log. Give each log as a file of its own.")
         samples = first.get("samples")
-        return from_inspect(first, samples if isinstance(samples, list) else [], path, groups)
+        return from_inspect(first, samples if isinstance(samples, list) else [], path, fields)
     if {"results", "n-shot"} <= keys:
         advice = "Run it with --log_samples, and give the samples_*.jsonl files."
         return Companion(path, f"These are {HARNESS}'s averages. {advice}")
@@ -101,7 +101,7 @@ def flat(row: dict[str, Any], depth: int = 4) -> dict[str, Any]:
     return found
 
 
-def _from_harness(lines: Iterable[Any], path: File, groups: str | None) -> Log:
+def _from_harness(lines: Iterable[Any], path: File, fields: dict[str, str]) -> Log:
     """``samples_<task>_<date>.jsonl``, or up to version 0.4.2 ``<model_args>_<task>.jsonl``."""
     folder, name = located(path).parent, plain_name(path)
     model, task, run, label, about = Path(name).stem, None, "", Path(name).stem, {}
@@ -116,7 +116,7 @@ def _from_harness(lines: Iterable[Any], path: File, groups: str | None) -> Log:
                 task, about = model.removeprefix(start), results
                 model = start[:-1].removeprefix("pretrained__") or folder.name
                 break
-    samples = [_harness_sample(at, line, groups) for at, line in enumerate(lines, 1)]
+    samples = [_harness_sample(at, line, fields) for at, line in enumerate(lines, 1)]
     declared = _at(about, "higher_is_better", task) | dict.fromkeys(LIKELIHOODS, True)
     directions = {"brier_score": False} | {k: v for k, v in declared.items() if isinstance(v, bool)}
     samples = _with_filters(samples, _at(about, "configs", task).get("filter_list"))
@@ -149,7 +149,7 @@ def _results_in(folder: Path, pattern: str) -> Iterator[tuple[Path, dict[str, An
                 yield file, _at(json.loads(read_bytes(file)))
 
 
-def _harness_sample(at: int, line: Any, groups: str | None) -> Sample:
+def _harness_sample(at: int, line: Any, fields: dict[str, str]) -> Sample:
     if not isinstance(_at(line).get("doc_id"), int | float | str):
         raise InputError(f"Record {at:,} has no doc_id, as each line of a sample log must.")
     names = line.get("metrics")
@@ -164,7 +164,7 @@ def _harness_sample(at: int, line: Any, groups: str | None) -> Sample:
         # RULER has a metric for each length of text, and logs -1 under the other lengths.
         {name: score for name, score in scores.items() if not (name.isdigit() and score == -1)},
         content if isinstance(content, str) else None,
-        _label(_at(line, "doc"), groups),
+        _labels(_at(line, "doc"), fields),
         str(line.get("filter", "")),
     )
 
@@ -203,7 +203,7 @@ def _harness_score(name: str, value: Any) -> float | str:
 
 
 def from_inspect(
-    log: dict[str, Any], samples: Iterable[Any], path: File, groups: str | None
+    log: dict[str, Any], samples: Iterable[Any], path: File, fields: dict[str, str]
 ) -> Log:
     """A run of Inspect, from its header and a sample for each example and epoch."""
     run, read, graded = _at(log, "eval"), [], set()
@@ -218,8 +218,8 @@ def from_inspect(
         scores = {name: score for name, score in scores.items() if score == score}  # scored
         if sample.get("invalidation"):
             scores = dict.fromkeys(scores, np.nan)
-        group = _label(_at(sample, "metadata"), groups)
-        read.append(Sample(str(sample["id"]).removesuffix(".0"), scores, _question(sample), group))
+        labels = _labels(_at(sample, "metadata"), fields)
+        read.append(Sample(str(sample["id"]).removesuffix(".0"), scores, _question(sample), labels))
     reducers, notes = _at(run, "config").get("epochs_reducer") or ["mean"], []
     if _at(run, "config").get("epochs") not in (None, 1) and "mean" not in str(reducers):
         notes.append(f"Inspect reduced the epochs by {reducers}, so its figures differ from ours.")
@@ -275,6 +275,6 @@ def _at(value: Any, *keys: str | None) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _label(fields: dict[str, Any], name: str | None) -> Any:
-    value = None if name is None else fields.get(name)
-    return str(value) if isinstance(value, list | dict) else value
+def _labels(example: dict[str, Any], fields: dict[str, str]) -> tuple[Any, ...]:
+    values = map(example.get, fields.values())
+    return tuple(str(value) if isinstance(value, list | dict) else value for value in values)

@@ -65,6 +65,8 @@ def note_pooling(results: Results) -> Results:
                 f"The tasks {quoted(again['task'].unique())} ask the same questions, which count "
                 f"as new examples, so the answer is too sure. Choose with {option('task')}."
             )
+    if "stratum" in results.facts:
+        return results
     note = f"The examples of {by_task.ngroups} tasks are pooled, so a larger task counts for more."
     pooled, even = results.values.mean(), by_task.mean().mean()
     if not np.allclose(pooled, even):
@@ -73,7 +75,11 @@ def note_pooling(results: Results) -> Results:
         sign = 1 if results.higher_is_better else -1
         first, other = (sign * pooled).idxmax(), (sign * even).idxmax()
         if not np.isclose(even[first], even[other]):
-            warn(f"{note} That puts {other!r} ahead of {first!r}. {option('task')} chooses tasks.")
+            warn(
+                f"{note} That puts {other!r} ahead of {first!r}. For that mean, give "
+                f"{option('strata', 'task')} and {option('strata_weights', 'equal')}. "
+                f"{option('task')} chooses tasks."
+            )
     return results.noting(note)
 
 
@@ -344,17 +350,21 @@ def _results(log: Log, metric: str, choices: Choices, *, several_tasks: bool) ->
         {
             "value": np.array(scores, dtype=float),
             "content": pd.Series([sample.content for sample in samples], dtype="str"),
-            "group": as_text(pd.Series([sample.group for sample in samples], dtype=object)),
+            **{
+                fact: as_text(pd.Series([sample.labels[at] for sample in samples], dtype=object))
+                for at, fact in enumerate(choices.labelling)
+            },
             "task": str(log.task),
         }
     ).set_axis(pd.Index([prefix + sample.id for sample in samples], name="id"))
-    if choices.groups == "task" and rows["group"].isna().all():
-        rows["group"] = log.task
-    elif choices.groups is not None and rows["group"].isna().all():
-        raise InputError(
-            f"No example of {log.model!r} has a field {choices.groups!r} to group by. Name a field "
-            "of the examples, or 'task'."
-        )
+    for fact, field in choices.labelling.items():
+        if field == "task" and rows[fact].isna().all():
+            rows[fact] = log.task
+        elif rows[fact].isna().all():
+            raise InputError(
+                f"No example of {log.model!r} has a field {field!r} to group by. Name a field of "
+                "the examples, or 'task'."
+            )
     if log.tool != HARNESS and not rows.index.is_unique:
         notes.append("An example's epochs were averaged, since they are not new examples.")
         by_example = rows.groupby(level=0, sort=False)
@@ -362,7 +372,7 @@ def _results(log: Log, metric: str, choices: Choices, *, several_tasks: bool) ->
         if unscored:
             notes.append(f"Epochs of {log.model!r} left out for lack of a score: {unscored:,}.")
         rows = by_example.first().assign(value=by_example["value"].mean())
-    wanted = {"content": not choices.id_column, "group": choices.groups, "task": several_tasks}
+    wanted = {"content": not choices.id_column, **choices.labelling, "task": several_tasks}
     facts = {fact: rows[fact] for fact in wanted if wanted[fact]}
     models = pd.Series([log.model] * len(rows))
     return pivot(rows.index, models, rows["value"], facts, choices).noting(*notes)

@@ -56,6 +56,8 @@ def _for_file(frame: pd.DataFrame, choices: Choices, files_with: Counter[str]) -
         choices,
         truth=here(choices.truth),
         groups=here(choices.groups),
+        strata=here(choices.strata),
+        by=here(choices.by),
         metric=metric,
         predictors=(),
     )

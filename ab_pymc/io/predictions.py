@@ -8,17 +8,38 @@ import pandas as pd
 
 from ab_pymc import arguments
 from ab_pymc.errors import InputError
+from ab_pymc.metrics.metric import Predictions
 from ab_pymc.tables.choices import option, quoted
 from ab_pymc.tables.columns import is_numeric
+from ab_pymc.tables.frames import table_of
 from ab_pymc.tables.losses import LOSSES, loss_table
 from ab_pymc.tables.results import Results, as_text
 from ab_pymc.tables.table import Table
 from ab_pymc.wording import counted
 
+UNSCORED = object()  # in place of a loss: keep the predictions, for a metric
+
+
+def as_predictions(results: Results, name: str, missing: str) -> Predictions:
+    """The predictions themselves, as labels if any is text and as numbers otherwise."""
+    results = _with_known_truth(results, name, missing)
+    truth, predictions = results.facts["truth"], results.values
+    is_text = not all(is_numeric(column) for _, column in predictions.items())
+    if is_text and is_numeric(truth):
+        table_of(results)  # names the faulty cell
+    truth = truth if is_numeric(truth) else as_text(truth)
+    if is_text:
+        predictions = predictions.apply(as_text)
+    labelled = table_of(replace(results, values=predictions.isna().astype(float)))
+    named = {model: column.to_numpy() for model, column in predictions.items()}
+    kept = {field: getattr(labelled, field) for field in ("groups", "strata", "ids", "notes")}
+    table = Predictions.of(named, truth.to_numpy(), "function", **kept)
+    return table._part(_parts=labelled._parts)
+
 
 def check_loss(truth: str | None, loss: Any) -> None:
     """Refuse a loss that is unknown, or that has no truth to be measured against."""
-    if loss is not None:
+    if loss is not None and loss is not UNSCORED:
         arguments.choice("loss", loss, LOSSES)
         if truth is None:
             raise InputError(f"A loss needs the true values. Name them with {option('truth')}.")
@@ -32,7 +53,8 @@ def scored(results: Results, name: str, loss: str | None, missing: str) -> Resul
     if loss is None and not labels:
         raise InputError(
             f"Say how to score the predictions with {option('loss')}: 'zero-one' for labels, "
-            "'squared' or 'absolute' for numbers, 'log' or 'brier' for probabilities."
+            "'squared' or 'absolute' for numbers, 'log' or 'brier' for probabilities. Or "
+            "name a metric such as f1 or auc, with --measure (compare_metric)."
         )
     loss, classes, note = loss or "zero-one", None, "."
     if loss == "zero-one":

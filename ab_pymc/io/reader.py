@@ -16,7 +16,7 @@ from ab_pymc.io.joining import join, short_names
 from ab_pymc.io.log_files import Companion, Log
 from ab_pymc.io.logs import log_results, note_pooling
 from ab_pymc.io.model_files import interpret_files
-from ab_pymc.io.predictions import check_loss, scored
+from ab_pymc.io.predictions import UNSCORED, as_predictions, check_loss, scored
 from ab_pymc.io.source import File, Format, files_of, naming, shown
 from ab_pymc.tables.choices import Choices, as_names, find, option, quoted
 from ab_pymc.tables.frames import table_of
@@ -48,6 +48,8 @@ def read_table(
     sheet: str | int | None = None,
     header: bool | None = None,
     skip_rows: int = 0,
+    strata: str | None = None,
+    by: str | None = None,
 ) -> Table:
     """Read each predictor's loss, or score, on each example.
 
@@ -72,6 +74,9 @@ def read_table(
         The only predictors to keep; columns or models to leave out.
     groups
         The column that labels rows which are not independent. In a log, a field of the examples.
+    strata, by
+        Likewise, the column that labels the fixed parts of a benchmark, and the one whose parts
+        :meth:`Comparison.by` is to show. In a log, each may also be "task".
     truth, loss
         The column of true values, and the loss that scores the others as predictions of it:
         "zero-one", "squared", "absolute", "log" or "brier".
@@ -100,6 +105,7 @@ def read_table(
     form = Format(delimiter, decimal, encoding, sheet, header, skip_rows)
     ids, kept, ignored = as_names(id_column), as_names(predictors), as_names(ignore)
     choices = Choices(layout, ids, model_column, metric, kept, ignored, groups, truth, repeats)
+    choices = replace(choices, strata=strata, by=by)
     arguments.choice("missing", missing, ["refuse", "drop-examples", "drop-models"])
     check_loss(truth, loss)
     for_logs = {"log_filter": log_filter, "task": as_names(task) or None}
@@ -163,7 +169,7 @@ def _finish(
         # Name a faulty cell now, while the rows still have the file's numbers.
         table_of(replace(results, values=_gaps_as_zero(results.values), facts={}))
     results = results.without_gaps(missing)
-    if choices.truth is not None:
+    if choices.truth is not None and loss is not UNSCORED:
         results = scored(results, choices.truth, loss, missing)
     rows, count = results.values.shape
     size = f"Read {counted(rows, 'example')} and {counted(count, 'predictor')} from {origin}."
@@ -173,6 +179,8 @@ def _finish(
     if "group" in results.facts:
         groups = counted(results.facts["group"].nunique(), "group")
         results = results.noting(f"{choices.groups!r} puts the examples in {groups}.")
+    if choices.truth is not None and loss is UNSCORED:
+        return as_predictions(results, choices.truth, missing)
     return table_of(results)
 
 

@@ -9,14 +9,19 @@ import xarray as xr
 
 from ab_pymc.agnostic.result import Comparison, restored, run_of
 from ab_pymc.errors import InputError
+from ab_pymc.metrics.metric import Predictions
 from ab_pymc.tables.table import Table
 from ab_pymc.writing import PathLike, expanded, interrupts_deferred, replacing
 
-FORMAT_VERSION = 1
+# Version 2 has settings that a reader of version 1 would pass over, and so answer wrongly. A result
+# that needs none of them is still written as version 1.
+FORMAT_VERSION = 2
+_SINCE_2 = {"prior_size", "strata_weights", "metric"}
 _VERSION_KEY = "ab_pymc_format"
 # A reader that knows no checksum passes it over, so it needs no new format version.
 _CHECKSUM_KEY = "ab_pymc_sha256"
 _DESCRIBED = ("settings", "versions", "notes", "table")
+_LABELS = ("ids", "groups", "strata")
 _ENGINE: Final = "h5netcdf"
 
 
@@ -33,7 +38,7 @@ def _tree(result: Comparison, cells: bool) -> xr.DataTree:
     tree, table = result.idata.copy(), result.table
     if "cells" in tree and not cells:
         del tree["cells"]
-    labels = {"ids": table.ids, "groups": table.groups}
+    labels = {name: getattr(table, name) for name in _LABELS}
     for name, values in labels.items():
         if values is not None:
             tree["observed_data"][name] = xr.DataArray(_storable(values), dims="row")
@@ -41,7 +46,7 @@ def _tree(result: Comparison, cells: bool) -> xr.DataTree:
     for group in ("posterior", "regret", "observed_data"):
         names = _storable(np.array(table.names, dtype=object))
         tree[group] = tree[group].to_dataset().assign_coords(predictor=names)
-    described = {
+    described: dict[str, Any] = {
         "settings": result.settings,
         "versions": result.versions,
         "notes": run_of(result).notes,
@@ -52,7 +57,12 @@ def _tree(result: Comparison, cells: bool) -> xr.DataTree:
             "metric": table.metric,
         },
     }
-    tree.attrs = {_VERSION_KEY: FORMAT_VERSION} | {k: json.dumps(v) for k, v in described.items()}
+    if isinstance(table, Predictions):
+        described["table"] |= {"classes": table.classes, "predicts_labels": table.predicts_labels}
+        tree["observed_data"]["observed"] = ("predictor", run_of(result).problem.observed)
+    is_new = _SINCE_2 & result.settings.keys() or result.settings["model"] == "pooled"
+    texts = {key: json.dumps(value, default=str) for key, value in described.items()}
+    tree.attrs = {_VERSION_KEY: FORMAT_VERSION if is_new else 1} | texts
     tree.attrs[_CHECKSUM_KEY] = _checksum(tree)
     return tree
 
@@ -107,14 +117,22 @@ def _checksum(tree: xr.DataTree) -> str:
 def _rebuilt(tree: xr.DataTree) -> Comparison:
     settings, versions, notes, described = (json.loads(tree.attrs[key]) for key in _DESCRIBED)
     observed = tree["observed_data"].to_dataset()
-    labels: dict[str, Any] = {n: observed[n].to_numpy() for n in ("ids", "groups") if n in observed}
-    table = Table(observed["losses"].to_numpy(), **described, **labels)
+    labels: dict[str, Any] = {n: observed[n].to_numpy() for n in _LABELS if n in observed}
+    if "metric" in settings:
+        own = {"classes": tuple(described.pop("classes")), "truth": observed["truth"].to_numpy()}
+        own["predicts_labels"] = described.pop("predicts_labels")
+        table: Table = Predictions(observed["predictions"].to_numpy(), **described, **labels)._part(
+            **own
+        )
+    else:
+        table = Table(observed["losses"].to_numpy(), **described, **labels)
+    values = observed["observed"].to_numpy() if "observed" in observed else None
     chains = None
     if settings["method"] == "mcmc":
         cells = tree["cells"].to_dataset() if "cells" in tree else None
         chains = tree["sample_stats"].to_dataset(), cells
     risk, regret = tree["posterior"]["risk"].to_numpy(), tree["regret"]["regret"].to_numpy()
-    return restored(table, settings, versions, notes, risk, regret, chains)
+    return restored(table, settings, versions, notes, risk, regret, chains, values)
 
 
 def _storable(labels: np.ndarray) -> np.ndarray:

@@ -1,13 +1,10 @@
 """The summary as CSV, Markdown and LaTeX. Each escapes names in its own way."""
 
 import re
-from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from ab_pymc.agnostic.description import LEVEL, assumption_blocks
-from ab_pymc.blocks import Grid, Paragraph
-from ab_pymc.io.findings import Findings
+from ab_pymc.io.paper import PaperTable
 from ab_pymc.wording import printable
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -31,67 +28,82 @@ _LATEX_CHARACTER = r"""% pdfLaTeX prints the code of a character that it lacks, 
 % XeLaTeX and LuaLaTeX print the character, given a font that has it.
 \providecommand{\abchar}[2]{\ifdefined\Umathchar#1\else
   \ifcsname u8:\detokenize{#1}\endcsname#1\else[U+#2]\fi\fi}"""
-_ROWS_ON_A_PAGE = 25
-_LETTERS_ON_A_LINE = 66
-_SHORT_NAME = 12
-_BREAKABLE = re.compile(r"(?:\* )?(?:[A-Za-z0-9.]{1,12}[-_/ ]?|.)", re.DOTALL)
+# In points, at the type size of 8 that the table sets. A two-column article's column is 229 wide.
+_COLUMN, _GAP, _DIGIT, _LETTER, _NARROWEST_NAME = 225, 6, 4.3, 4.6, 62
+_LINES_IN_A_FLOAT = 40
+_BREAKABLE = re.compile(r"(?:\* )?(?:[A-Za-z0-9.]{1,7}[-_/ ]?|.)", re.DOTALL)
 
 
-def as_csv(findings: Findings) -> str:
+def as_csv(table: PaperTable) -> str:
     """Every predictor and every column of the summary, unrounded."""
-    summary = findings.result.summary(LEVEL)
     # A spreadsheet would run such a name as a formula; the apostrophe is its mark for text.
-    summary = summary.rename(index=lambda name: f"'{name}" if _FORMULA.match(name) else name)
+    summary = table.summary.rename(index=lambda name: f"'{name}" if _FORMULA.match(name) else name)
     text = summary.to_csv(lineterminator="\r\n")
     # Without a byte-order mark, Excel does not take a file for UTF-8.
     return text if text.isascii() else f"\ufeff{text}"
 
 
-def as_markdown(findings: Findings) -> str:
-    """A pipe table, with its legend and assumptions beneath."""
-    header, rows, note = _paper_table(findings)
-    cells = [[_markdown(name), *numbers] for name, *numbers in (header, *rows)]
-    rule = [":--", *["--:"] * (len(header) - 1)]
-    lines = [f"| {' | '.join(row)} |" for row in (cells[0], rule, *cells[1:])]
-    return "\n".join([*lines, "", _markdown(note), ""])
+def as_markdown(table: PaperTable) -> str:
+    """A pipe table, with its caption and provenance beneath."""
+    cells = [[_markdown(name), *numbers] for name, *numbers in table.rows]
+    rule = [":--", *["--:"] * (len(table.header) - 1)]
+    lines = [f"| {' | '.join(row)} |" for row in (list(map(_markdown, table.header)), rule, *cells)]
+    return "\n".join([*lines, "", _markdown(" ".join([table.caption, *table.provenance])), ""])
 
 
-def as_latex(findings: Findings) -> str:
-    """A table for ``\\input``: a float, or a longtable if it may not fit on a page."""
-    header, rows, note = _paper_table(findings)
-    widths = [max(map(cell_len, column)) for column in zip(header, *rows, strict=True)]
-    room = max(_LETTERS_ON_A_LINE - sum(widths[1:]), _SHORT_NAME)
-    first = f"p{{{0.5 * room:g}em}}" if widths[0] > room else "l"
-    columns = f"{{@{{}}{first}{'r' * (len(header) - 1)}@{{}}}}"
-    head = [r"\toprule", " & ".join(map(_latex, header)) + r" \\", r"\midrule"]
-    body = [_latex_row(row, room) for row in rows]
-    caption = rf"\caption[Probability of being the best]{{{_latex(note)}}}"
-    long_names = [size for row in rows if (size := cell_len(row[0])) > room]
-    if len(rows) + sum(1 + size // _LETTERS_ON_A_LINE for size in long_names) <= _ROWS_ON_A_PAGE:
-        packages = "booktabs"
-        lines = [r"\begin{table}", r"\centering\small", caption + r"\smallskip"]
-        lines += [rf"\begin{{tabular}}{columns}"]
-        lines += [*head, *body, r"\bottomrule", r"\end{tabular}", r"\end{table}"]
-    else:
-        packages = "booktabs,longtable"
-        lines = [r"\begingroup\small", rf"\begin{{longtable}}{columns}", caption + r" \\", *head]
-        lines += [r"\endfirsthead", *head, r"\endhead", r"\bottomrule", r"\endfoot", *body]
-        lines += [r"\end{longtable}", r"\endgroup"]
-    if any(r"\abchar" in line for line in lines):
-        lines.insert(0, _LATEX_CHARACTER)
-    return "\n".join([rf"% Needs \usepackage{{{packages}}}", *lines, ""])
-
-
-def _paper_table(findings: Findings) -> tuple[list[str], list[list[str]], str]:
-    grid, legend = findings.ranking
-    assert isinstance(grid, Grid) and isinstance(legend, Paragraph)
-    header, *rows = ([row[0].removeprefix("  "), *row[1:]] for row in (grid.header, *grid.rows))
-    assumed = [
-        b for b in assumption_blocks(findings.run, reading=False) if isinstance(b, Paragraph)
+def as_latex(table: PaperTable, name: str) -> str:
+    """Floats for ``\\input``, each of which fits in one column of a two-column article."""
+    header, *rows = (
+        [cell for at, cell in enumerate(row) if at != table.spare]
+        for row in (table.header, *table.rows)
+    )
+    rows = [[row[0], *(re.sub(r"^(.*) to (.*)$", r"[\1, \2]", x) for x in row[1:])] for row in rows]
+    numbers = sum(
+        max(map(_width, column)) + _GAP for column in list(zip(header, *rows, strict=True))[1:]
+    )
+    scale = min(_COLUMN / (numbers + _NARROWEST_NAME), 1)  # only numbers with many digits need this
+    widths = [
+        _LETTER * cell_len(row[0]) + 3 * sum(c in "MWmw" or c.isupper() for c in row[0])
+        for row in rows
     ]
-    failed = findings.check is not None and not findings.check.passed
-    warning = ["Warning: these draws did not pass their check."] if failed else []
-    return header, rows, " ".join([*(block.text for block in assumed), legend.text, *warning])
+    room, longest, first = _COLUMN / scale - numbers, max(widths), "l"
+    if wraps := longest > room or not all(row[0].isascii() for row in rows):
+        first = (
+            rf"p{{\ifdim\linewidth>{scale * (numbers + longest):.0f}pt {scale * longest:.0f}pt"
+            rf"\else\dimexpr\linewidth-{scale * numbers:.0f}pt\relax\fi}}"
+        )
+    floats: list[list[str]] = [[]]
+    used = 0.0
+    for row, width in zip(rows, widths, strict=True):
+        lines = -(-width // (0.9 * room))
+        if used + lines > _LINES_IN_A_FLOAT and floats[-1]:
+            floats, used = [*floats, []], 0
+        floats[-1].append(_latex_row(row, wraps))
+        used += lines
+    label = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-") or "ranking"
+    opening = (
+        rf"\caption[Probability of being the best]{{{_latex(table.caption)}}}\label{{tab:{label}}}"
+    )
+    text = []
+    for body in floats:
+        text += [
+            r"\begin{table}[tp]",
+            r"\addtocounter{table}{-1}\caption[]{Continued.}" if text else opening,
+            rf"\smallskip\centering\fontsize{{{8 * scale:.3g}}}{{{9.5 * scale:.3g}}}\selectfont"
+            rf"\setlength{{\tabcolsep}}{{{_GAP * scale / 2:.3g}pt}}",
+            rf"\begin{{tabular}}{{@{{}}{first}{'r' * (len(header) - 1)}@{{}}}}",
+            *(r"\toprule", " & ".join(map(_latex, header)) + r" \\", r"\midrule"),
+            *body,
+            *(r"\bottomrule", r"\end{tabular}", r"\end{table}"),
+        ]
+    if any(r"\abchar" in line for line in text):
+        text.insert(0, _LATEX_CHARACTER)
+    comments = [r"Needs \usepackage{booktabs}", *map(printable, table.provenance)]
+    return "\n".join([*(f"% {line}" for line in comments), *text, ""])
+
+
+def _width(cell: str) -> float:
+    return sum(2.6 if c in ".,[]() il" else 6.7 if c in "<>-+%" else _DIGIT for c in cell)
 
 
 def _markdown(text: str) -> str:
@@ -100,18 +112,19 @@ def _markdown(text: str) -> str:
 
 def _latex(text: str) -> str:
     return "".join(
-        _LATEX.get(c) or (c if c.isascii() else rf"\abchar{{{c}}}{{{ord(c):04X}}}")
+        "-"
+        if c == "-" and "--" not in text
+        else _LATEX.get(c) or (c if c.isascii() else rf"\abchar{{{c}}}{{{ord(c):04X}}}")
         for c in printable(text)
     ).replace(",,", ",{},")
 
 
-def _latex_row(row: Sequence[str], room: int) -> str:
-    """As in the terminal, a name too long for its column goes above its numbers."""
+def _latex_row(row: list[str], wraps: bool) -> str:
     name, *numbers = row
-    signed = " & ".join(re.sub(r"[-<>]", r"$\g<0>$", number) for number in numbers)
-    if cell_len(name) <= room:
+    ranges = (re.sub(r"^(\d+)-(\d+)$", r"\1~\2", number) for number in numbers)
+    signed = " & ".join(re.sub(r"[-<>]", r"$\g<0>$", each).replace("~", "--") for each in ranges)
+    if not wraps:
         return rf"{_latex(name)} & {signed} \\"
     # TeX would find no place to break a name such as org/model_7b.
     pieces = r"\allowbreak{}".join(map(_latex, _BREAKABLE.findall(name)))
-    span = rf"\multicolumn{{{len(row)}}}{{@{{}}p{{0.9\linewidth}}@{{}}}}"
-    return rf"{span}{{\raggedright\hangindent=1em {pieces}}} \\* & {signed} \\"
+    return rf"\raggedright\hangindent=1em {pieces} & {signed} \\"

@@ -13,20 +13,23 @@ from ab_pymc.algorithms.comparison import AlgorithmComparison
 from ab_pymc.algorithms.correlated import CorrelatedResult
 from ab_pymc.algorithms.differences import Differences
 from ab_pymc.algorithms.hierarchical_t import HierarchicalResult
-from ab_pymc.algorithms.result import TITLES, Result, outcomes
+from ab_pymc.algorithms.result import LEVEL, TITLES, Result, outcomes
 from ab_pymc.algorithms.signs import SignResult
 from ab_pymc.algorithms.wins import WinResult
 from ab_pymc.arguments import Floats
 from ab_pymc.blocks import probability_text
 from ab_pymc.errors import InputError
 from ab_pymc.plots.figures import BLUE, GREY, ORANGE, label, new_axes
+from ab_pymc.plots.layout import SMALL, finish, name_labels
 from ab_pymc.tables.choices import quoted
+from ab_pymc.wording import counted
 
 _COLOURS = (BLUE, GREY, ORANGE)  # first, equivalent, second
 _CORNERS = np.array([[0, 0], [0.5, np.sqrt(0.75)], [1, 0]])
 _MOST_POINTS = 4000
 _MOST_ALGORITHMS = 20
 _MOST_LABELS = 150
+_MOST_RANKED = 40
 
 
 def plot_result(result: Result, kind: str | None) -> Figure:
@@ -61,6 +64,55 @@ def plot_comparison(result: AlgorithmComparison) -> Figure:
     bars.set_title(f"Pr(best {best})", size=10)
     bars.spines[["top", "right"]].set_visible(False)
     return figure
+
+
+def plot_rank_diagram(result: AlgorithmComparison) -> Figure:
+    """Mean ranks with their intervals. Bars join the algorithms that the test cannot tell apart."""
+    summary = result.summary().head(_MOST_RANKED)
+    names, rows = list(summary.index), np.arange(len(summary))
+    beats = result.pairwise().loc[names, names].to_numpy()
+    bars = joined(np.maximum(beats, beats.T) < LEVEL)
+    margin = 0.4 + 0.13 * len(bars)
+    size = 6 + margin, 1.5 + 0.28 * len(names)
+    figure, (axes, side) = plt.subplots(
+        1, 2, figsize=size, width_ratios=[4, margin], sharey=True, layout="constrained"
+    )
+    if (ends := result._rank_ends) is not None:
+        axes.hlines(rows, *ends.loc[names].to_numpy().T, color=BLUE, linewidth=2)
+    axes.plot(summary["mean_rank"], rows, "o", color=BLUE)
+    axes.set_yticks(rows, name_labels(names), fontsize=SMALL)
+    axes.set(ylim=(len(names) - 0.5, -0.5), xlabel="mean rank (1 is the best)", xlim=(0.8, None))
+    axes.grid(color="#e8e8e8")
+    axes.spines[["top", "right"]].set_visible(False)
+    for place, members in enumerate(bars):
+        is_whole = members[-1] - members[0] == len(members) - 1
+        style: dict[str, Any] = {"linewidth": 3} if is_whole else {"linewidth": 1, "linestyle": ":"}
+        side.plot([place] * len(members), members, color="black", marker="o", markersize=5, **style)
+    side.set_xlim(-0.8, max(len(bars), 1))
+    side.set_axis_off()
+    hidden = len(result.prob_best) - len(names)
+    return finish(
+        figure,
+        "The mean rank of each algorithm",
+        f"Lines are {LEVEL:.0%} intervals. A black bar joins algorithms of which none beats another "
+        f"with probability {LEVEL:g}" + f" by more than {result.rope:g}" * bool(result.rope) + ".",
+        "A dotted one joins its two ends alone." * any(b[-1] - b[0] >= len(b) for b in bars),
+        f"Test: {TITLES[result.test]}.",
+        f"Not shown: {counted(hidden, 'more algorithm')}." * bool(hidden),
+    )
+
+
+def joined(alike: np.ndarray) -> list[list[int]]:
+    """The longest runs of neighbours that are all alike, and then any alike pair that is left."""
+    runs, left = [], np.triu(alike, 1)
+    for start in range(len(alike)):
+        end = start + 1
+        while end < len(alike) and alike[start:end, end].all():
+            end += 1
+        if left[start:end, start:end].any():
+            runs.append(list(range(start, end)))
+            left[start:end, start:end] = False
+    return runs + np.argwhere(left).tolist()
 
 
 def _correlated_posterior(result: CorrelatedResult) -> Figure:

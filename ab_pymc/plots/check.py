@@ -66,7 +66,7 @@ def plot_check(result: Comparison, check: Check | None = None, *, top: int = CHE
         f"The draws against other routes: the check {verdict}",
         "Whiskers reach two Monte Carlo standard errors. The bootstraps are shown, not judged: "
         "they may differ from the model, above all on few examples.",
-        "" if exact else "Efron's bootstrap has no exact pairs.",
+        "" if exact else f"{run.exact.why_no_pairs}.",
         leaders.left_out,
     )
 

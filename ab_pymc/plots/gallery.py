@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 
 from ab_pymc.agnostic.closed_forms import Pair
+from ab_pymc.agnostic.outlook import Outlook
 from ab_pymc.agnostic.result import Comparison
 from ab_pymc.inference.agreement import Check
 from ab_pymc.plots.check import CHECKED, plot_check
@@ -14,11 +15,12 @@ from ab_pymc.plots.layout import TOP
 from ab_pymc.plots.pair import plot_pair
 from ab_pymc.plots.pairwise import plot_pairwise
 from ab_pymc.plots.ranking import plot_prob_best, plot_risks
-from ab_pymc.plots.sensitivity import SETTINGS, plot_sensitivity
+from ab_pymc.plots.sensitivity import plot_sensitivity, settings_of
+from ab_pymc.plots.standing import plot_outlook, plot_ranks
 
 
 def gallery(
-    result: Comparison, check: Check | None, pair: Pair | None, top: int | None
+    result: Comparison, check: Check | None, pair: Pair | None, top: int | None, outlook: Outlook
 ) -> dict[str, Figure]:
     """The figures by name. They are closed, so no window or notebook shows them."""
     top = top or TOP
@@ -27,9 +29,11 @@ def gallery(
     plots: dict[str, Callable[[Comparison], Figure]] = {
         "prob_best": partial(plot_prob_best, top=top),
         "risks": partial(plot_risks, top=top),
+        "ranks": partial(plot_ranks, top=top),
         "pair": partial(plot_pair, first=first, second=second, rope=rope),
         "pairwise": partial(plot_pairwise, rope=rope, top=max(top, 2)),
-        **{setting: partial(plot_sensitivity, to=setting) for setting in SETTINGS},
+        "more": lambda _: plot_outlook(outlook),
+        **{setting: partial(plot_sensitivity, to=setting) for setting in settings_of(result)},
     }
     if check is not None:
         plots["check"] = partial(plot_check, check=check, top=min(max(top, 2), CHECKED))

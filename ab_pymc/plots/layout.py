@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from rich.cells import cell_len, chop_cells
 
 from ab_pymc import arguments
+from ab_pymc.agnostic.description import measure_of
 from ab_pymc.agnostic.result import Comparison, run_of
 from ab_pymc.plots.figures import add_fonts, drawable, label
 from ab_pymc.wording import counted
@@ -64,7 +65,7 @@ class Leaders:
 
 def measure(result: Comparison) -> str:
     """What a mean value is called."""
-    return "score" if result.settings["higher_is_better"] else "risk"
+    return label(measure_of(run_of(result).problem))
 
 
 def name_labels(names: Iterable[str]) -> list[str]:

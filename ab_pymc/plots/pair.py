@@ -6,8 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ab_pymc.agnostic.closed_forms import Pair, closed_form_of
-from ab_pymc.agnostic.description import pair_outcomes
+from ab_pymc.agnostic.closed_forms import Pair
+from ab_pymc.agnostic.composite_forms import closed_form_of
+from ab_pymc.agnostic.description import LEVEL, difference_of, pair_outcomes
 from ab_pymc.agnostic.problem import with_predictors
 from ab_pymc.agnostic.result import Comparison, run_of
 from ab_pymc.agnostic.run import Run
@@ -59,7 +60,8 @@ def plot_pair(
     axes.set_ylim(0, 1.15 * axes.get_ylim()[1])
     axes.legend(ncols=3, loc="upper center", fontsize=SMALL, edgecolor="none", framealpha=0.9)
     axes.set_title(f"A: {names[0]}\nB: {names[1]}", loc="left", fontsize=SMALL + 1)
-    return finish(figure, _verdict(run, pair), note)
+    size = f"A minus B is {difference_of(run, pair)} with {LEVEL:.0%} probability."
+    return finish(figure, _verdict(run, pair), size, note)
 
 
 def _verdict(run: Run, pair: Pair) -> str:
@@ -79,6 +81,9 @@ def _distribution(
         gap = float(np.median(draws))
         _spikes(axes, np.array([gap]), np.ones(1), name)
         return (gap, gap), f"The difference is {gap:z.6g} in practically every draw."
+    if not run.exact.has_pairs and run.problem.model != "bootstrap":
+        _histogram(axes, draws, low, high, name)
+        return (low, high), f"{run.exact.why_no_pairs}: all comes from the draws."
     if not run.exact.has_pairs:
         # Resampled zero-one losses lie on a lattice, which bins would turn into false peaks.
         rounded = np.round(draws / (high - low), 8) * (high - low)

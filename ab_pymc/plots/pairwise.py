@@ -20,8 +20,8 @@ _EXACT_WORK = 2e7  # pairs times examples
 def plot_pairwise(result: Comparison, rope: float = 0.0, *, top: int = TOP) -> Figure:
     """The probability that each predictor beats each other one, as a coloured matrix.
 
-    The values are exact, except under Efron's bootstrap and on tables so long that formulas would
-    be slow. They then come from the result's draws, and the plot says so.
+    The values are exact, except where a pair has no formula and on tables so long that formulas
+    would be slow. They then come from the result's draws, and the plot says so.
 
     Parameters
     ----------

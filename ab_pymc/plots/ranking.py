@@ -114,7 +114,7 @@ def plot_risks(result: Comparison, *, probability: float = LEVEL, top: int = TOP
     axes = forest.get_target(None, {"column": "forest"})
     axes.set_subplotspec(axes.figure.add_gridspec()[0])
     axes.figure.set_layout_engine("constrained")
-    observed = result.table.values.mean(axis=0)[leaders.columns]
+    observed = run_of(result).problem.observed[leaders.columns]
     axes.plot(observed, rows, "|", color="black", markersize=10, zorder=4)
     leaders.name_rows(axes)
     better = "higher" if result.settings["higher_is_better"] else "lower"

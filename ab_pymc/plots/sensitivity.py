@@ -8,12 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.closed_forms import closed_form_of
-from ab_pymc.agnostic.problem import Problem, with_examples, with_predictors
+from ab_pymc.agnostic.composite_forms import closed_form_of
+from ab_pymc.agnostic.problem import PRIOR_STRENGTH, Problem, with_examples, with_predictors
 from ab_pymc.agnostic.result import Comparison, run_of
 from ab_pymc.agnostic.run import Run, posterior_of
 from ab_pymc.arguments import Floats
 from ab_pymc.blocks import number_texts
+from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.plots.figures import BLUE, GREEN, GREY, ORANGE, PURPLE, VERMILION, new_axes
 from ab_pymc.plots.layout import LINE, SMALL, Leaders, finish
@@ -44,6 +45,14 @@ class Sweep:
     note: str = ""
 
 
+def settings_of(result: Comparison) -> list[str]:
+    """Those that a report varies. A metric has no prior, and a user's function may be slow."""
+    metric = run_of(result).problem.metric
+    if metric is None:
+        return list(SETTINGS)
+    return [] if metric.kind == "function" else list(SETTINGS)[1:]
+
+
 def plot_sensitivity(result: Comparison, to: str = "prior_strength") -> Figure:
     """How the leaders' chances move as one setting changes and the others stay.
 
@@ -62,7 +71,13 @@ def plot_sensitivity(result: Comparison, to: str = "prior_strength") -> Figure:
     leaders, run = Leaders.of(result, len(_STYLES)), run_of(result)
     subject, axis = SETTINGS[arguments.choice("to", to, SETTINGS)]
     problem = run.problem
+    if problem.table.groups is not None and to != "prior_strength":
+        subject, axis = (
+            x.replace("example", "group").replace("row", "group") for x in (subject, axis)
+        )
     if to == "prior_strength":
+        if problem.metric is not None:
+            raise InputError("A metric has no prior. Give to='ess_ratio' or to='examples'.")
         problem, sweep = prior_sweep(problem)
     else:
         sweep = (ratio_sweep if to == "ess_ratio" else size_sweep)(problem)
@@ -74,9 +89,15 @@ def plot_sensitivity(result: Comparison, to: str = "prior_strength") -> Figure:
             else:
                 yield replace(base, **{to: value})
 
-    if problem.examples <= _MOST_DRAWN_EXAMPLES and len(problem.names) <= _MOST_DRAWN_PREDICTORS:
+    is_small = (
+        problem.examples <= _MOST_DRAWN_EXAMPLES and len(problem.names) <= _MOST_DRAWN_PREDICTORS
+    )
+    has_pairs = (
+        problem.metric is None and problem.table.strata is None and problem.model != "pooled"
+    )
+    if is_small or not has_pairs:
         sampling = Sampling(_DRAWS, 1, run.sampling.branch("sensitivity").seed, False)
-        chances = np.array([Run.of(posterior_of(p), sampling).prob_best for p in varied(problem)])
+        chances = np.array([_prob_best(each, sampling) for each in varied(problem)])
         figure, axes = _lines(sweep, chances[:, leaders.columns], leaders.labels, None)
         note = (
             f"Each point is {_DRAWS:,} direct draws; bands reach two Monte Carlo standard errors. "
@@ -91,6 +112,16 @@ def plot_sensitivity(result: Comparison, to: str = "prior_strength") -> Figure:
     _scale(axes, to, sweep.values)
     own = "" if sweep.own is None else "The dotted line marks this result's setting."
     return finish(figure, f"How the answer moves with {subject}", sweep.note, own, note)
+
+
+def _prob_best(problem: Problem, sampling: Sampling) -> Floats:
+    """NaN where the examples are too few to give an answer, which leaves a gap in the lines."""
+    try:
+        if problem.metric is not None:
+            problem.metric.refuse_if_undefined(problem.table)
+        return Run.of(posterior_of(problem), sampling).prob_best
+    except InputError:
+        return np.full(len(problem.names), np.nan)
 
 
 def _for_exact_pairs(problem: Problem, columns: list[int]) -> tuple[Problem, str]:
@@ -160,6 +191,8 @@ def prior_sweep(problem: Problem) -> tuple[Problem, Sweep]:
         reason = (
             "The t model's prior is fixed"
             if problem.model == "t"
+            else "The pooled model has no imaginary examples"
+            if problem.model == "pooled"
             else "This bootstrap has no prior"
         )
         notes.append(f"{reason}, so this is the Dirichlet model on the same table.")
@@ -171,13 +204,16 @@ def prior_sweep(problem: Problem) -> tuple[Problem, Sweep]:
             f"{' to '.join(number_texts([low, high], (high - low) / 100))}."
         )
         problem = replace(problem, bounds=(low, high))
-    values = np.union1d(_STRENGTHS, [own or 0.0])
-    return replace(problem, model="dirichlet"), Sweep(values, own, " ".join(notes))
+    values, problem = np.union1d(_STRENGTHS, [own or 0.0]), replace(problem, model="dirichlet")
+    if problem.grouping is not None and not own:
+        size = problem.grouping.prior_size("dirichlet", PRIOR_STRENGTH, problem.ess_ratio)
+        problem = replace(problem, prior_size=size)
+    return problem, Sweep(values, own, " ".join(notes))
 
 
 def ratio_sweep(problem: Problem) -> Sweep:
     """From rows that are nearly redundant to rows that are independent."""
-    note = "Below 1 each row counts for less, as under cross-validation."
+    note = f"Below 1 each {problem.unit} counts for less, as under cross-validation."
     return Sweep(np.union1d(_RATIOS, [problem.ess_ratio]), problem.ess_ratio, note)
 
 

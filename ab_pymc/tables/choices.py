@@ -25,15 +25,23 @@ class Choices:
     labels: tuple[str, ...] = ()  # columns known to hold no results, such as a frame's index
     of_algorithms: bool = False  # read_scores has its own names for some options
     hint: str = ""  # where the options go, for a caller that does not take them itself
+    strata: str | None = None
+    by: str | None = None
 
     def __post_init__(self) -> None:
         if self.layout is not None:
             arguments.choice("layout", self.layout, ["wide", "long", "transposed"])
         arguments.choice("repeats", self.repeats, ["refuse", "mean"])
-        for field in ("model_column", "metric", "groups", "truth"):
+        for field in ("model_column", "metric", "groups", "truth", "strata", "by"):
             value = getattr(self, field)
             if not isinstance(value, str | None):
                 raise InputError(f"{field} must be a name, not of type {type(value).__name__}.")
+
+    @property
+    def labelling(self) -> dict[str, str]:
+        """The columns that label the examples, by the fact that each gives."""
+        columns = {"group": self.groups, "stratum": self.strata, "part": self.by}
+        return {fact: name for fact, name in columns.items() if name is not None}
 
     def option(self, name: str, value: str | None = None) -> str:
         """An option of ``read_table``, as the reader in use spells it."""

@@ -4,6 +4,7 @@ A name alone never settles what a column of numbers is. Its figures agree, or th
 """
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -87,11 +88,18 @@ def numbers_rows(column: pd.Series) -> bool:
     return (balanced or cells.is_monotonic_increasing) and not accident
 
 
+def scopes_among(names: Iterable[str], roles: Roles) -> list[str]:
+    """The columns in each of whose parts the examples' ids may start again."""
+    given = [roles.facts[fact] for fact in ("stratum", "part") if fact in roles.facts]
+    named = (name for name in names if vocabulary.noun(name) in vocabulary.SCOPES)
+    return list(dict.fromkeys([*named, *given]))
+
+
 def assign_roles(frame: pd.DataFrame, choices: Choices) -> Roles:
     """Follow the choices, and judge the other columns by name and content."""
     names = list(frame.columns)
     ids = list(dict.fromkeys(find(name, names) for name in choices.id_column))
-    given = {"group": choices.groups, "truth": choices.truth}
+    given = {**choices.labelling, "truth": choices.truth}
     facts = {fact: find(name, names) for fact, name in given.items() if name is not None}
     ignored = among(choices.ignore, names)
     spoken_for = {*ids, *facts.values(), *ignored}

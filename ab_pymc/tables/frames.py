@@ -1,7 +1,6 @@
 """From the tables that people hold in memory to a Table."""
 
 from collections.abc import Mapping
-from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -15,17 +14,16 @@ from ab_pymc.tables.columns import refuse_duplicates
 from ab_pymc.tables.foreign import as_pandas
 from ab_pymc.tables.interpretation import NO_IDS, flatten, interpret, refuse_too_few
 from ab_pymc.tables.results import Results
-from ab_pymc.tables.table import Table
+from ab_pymc.tables.table import Table, part_labels
 from ab_pymc.wording import listed
 
-_GROUPS = "(groups)"
 _HINT = " These are options of read_table(DataFrame, ...)."
 
 
-def as_table(losses: Any, groups: Any = None) -> Table:
+def as_table(losses: Any, groups: Any = None, strata: Any = None) -> Table:
     """The Table that an array, a DataFrame, a dict of columns or of LOO results stands for.
 
-    ``groups`` is a label for each row, or the name of the column that holds them.
+    ``groups`` and ``strata`` are each a label for each row, or the name of a column of them.
 
     >>> as_table({"id": [7, 8, 9], "a": [0, 1, 1], "b": [1, 1, 0]})
     Table of 3 rows x 2 predictors: a and b
@@ -33,20 +31,21 @@ def as_table(losses: Any, groups: Any = None) -> Table:
     """
     if isinstance(losses, Mapping) and any(map(loo.is_result, losses.values())):
         losses = loo.pointwise_table(losses)
+    given = {name: x for name, x in (("groups", groups), ("strata", strata)) if x is not None}
     if isinstance(losses, Table):
-        return losses if groups is None else _regrouped(losses, groups)
+        return relabelled(losses, **given) if given else losses
     if isinstance(losses, str) or hasattr(losses, "__fspath__"):
         raise InputError(f"To compare the losses in a file, give read_table({str(losses)!r}).")
     frame = as_frame(losses)
     if frame is None:
-        return Table(losses, groups=_unnamed(groups))
+        return Table(losses, **{name: _unnamed(name, labels) for name, labels in given.items()})
     flat, from_index = flatten(frame)
-    if groups is not None and not np.isscalar(groups):
-        labels = _aligned(groups, frame.index) if _has_index(losses) else groups
-        flat, groups = _with_groups(flat, labels), _GROUPS
+    columns: dict[str, Any] = {name: str(x) for name, x in given.items() if np.isscalar(x)}
+    for name in sorted(given.keys() - columns.keys()):
+        labels = _aligned(name, given[name], frame.index) if _has_index(losses) else given[name]
+        flat, columns[name] = _with_labels(flat, name, labels), f"({name})"
     try:
-        name = None if groups is None else str(groups)
-        results = interpret(flat, Choices(groups=name, labels=from_index, hint=_HINT))
+        results = interpret(flat, Choices(labels=from_index, hint=_HINT, **columns))
         refuse_too_few(results)
         results = results.without_gaps("refuse")
     except InputError as error:
@@ -59,18 +58,21 @@ def as_table(losses: Any, groups: Any = None) -> Table:
 def table_of(results: Results) -> Table:
     """Validate and freeze results that have no gaps."""
     numeric = all(kind.kind in "biuf" for kind in results.values.dtypes)
-    groups = results.facts.get("group")
+    facts = {fact: labels.to_numpy() for fact, labels in results.facts.items()}
     table = Table(
         results.values.to_numpy(dtype=float if numeric else object),
         list(results.values.columns),
         higher_is_better=results.higher_is_better,
-        groups=None if groups is None else groups.to_numpy(),
+        groups=facts.get("group"),
+        strata=facts.get("stratum"),
         ids=results.values.index.to_numpy() if results.has_ids else None,
         notes=results.notes,
         metric=results.metric,
     )
     object.__setattr__(table, "_guessed", results.guessed)
     object.__setattr__(table, "_stakes", (*results.stakes, *results.stakes_of_dropping()))
+    if "part" in facts:
+        object.__setattr__(table, "_parts", part_labels("by", facts["part"], len(table.values)))
     return table
 
 
@@ -132,45 +134,51 @@ def _column(name: Any, column: Any) -> Any:
     return cells
 
 
-def _with_groups(frame: pd.DataFrame, groups: Any) -> pd.DataFrame:
-    labels = np.asarray(groups, dtype=object)
+def _with_labels(frame: pd.DataFrame, what: str, given: Any) -> pd.DataFrame:
+    labels = np.asarray(given, dtype=object)
     if labels.shape != (len(frame),):
         raise InputError(
-            f"groups must hold one label for each of {len(frame):,} rows, not {labels.shape}."
+            f"{what} must hold one label for each of {len(frame):,} rows, not {labels.shape}."
         )
     # groups=frame["site"] must not leave a numeric column "site" among the predictors.
-    name = str(getattr(groups, "name", None))
+    name = str(getattr(given, "name", None))
     if list(frame.columns).count(name) == 1 and frame[name].tolist() == labels.tolist():
         frame = frame.drop(columns=name)
-    return pd.concat([frame, pd.Series(labels, name=_GROUPS).infer_objects()], axis=1)
+    return pd.concat([frame, pd.Series(labels, name=f"({what})").infer_objects()], axis=1)
 
 
-def _aligned(groups: Any, index: pd.Index) -> Any:
-    if not isinstance(groups, pd.Series) or groups.index.equals(index):
-        return groups
-    if not (groups.index.is_unique and index.isin(groups.index).all()):
+def _aligned(what: str, labels: Any, index: pd.Index) -> Any:
+    if not isinstance(labels, pd.Series) or labels.index.equals(index):
+        return labels
+    if not (labels.index.is_unique and index.isin(labels.index).all()):
         raise InputError(
-            "The index of groups does not name every row of the table once. Give it the table's "
-            "index, or give groups.to_numpy() to pair them by position."
+            f"The index of {what} does not name every row of the table once. Give it the table's "
+            f"index, or give {what}.to_numpy() to pair them by position."
         )
-    return groups.reindex(index)
+    return labels.reindex(index)
 
 
-def _unnamed(groups: Any) -> Any:
-    if groups is not None and np.isscalar(groups):
+def _unnamed(what: str, labels: Any) -> Any:
+    if np.isscalar(labels):
         raise InputError(
-            f"groups={groups!r} names a column, but only a DataFrame or a dict has such columns. "
-            "Give a label for each row, or give groups= to read_table."
+            f"{what}={labels!r} names a column, but only a DataFrame or a dict has such columns. "
+            f"Give a label for each row, or give {what}= to read_table."
         )
-    return groups
+    return labels
 
 
-def _regrouped(table: Table, groups: Any) -> Table:
-    if table.ids is not None and isinstance(groups, pd.Series):
+def labels_for(table: Table, what: str, labels: Any) -> Any:
+    """A label for each row of the table. A Series is matched to the table's ids."""
+    if table.ids is not None and isinstance(labels, pd.Series):
         ids = pd.Index(table.ids)
-        unlabelled = groups.index.equals(pd.RangeIndex(len(ids)))
-        groups = groups if unlabelled else _aligned(groups, ids)
-    labels = {"groups": _unnamed(groups), "ids": table.ids}
-    regrouped = copy(table)
-    object.__setattr__(regrouped, "groups", Table(table.values, table.names, **labels).groups)
-    return regrouped
+        return (
+            labels if labels.index.equals(pd.RangeIndex(len(ids))) else _aligned(what, labels, ids)
+        )
+    return _unnamed(what, labels)
+
+
+def relabelled[T: Table](table: T, **given: Any) -> T:
+    """The table with these ``groups`` or ``strata``."""
+    labels = {what: labels_for(table, what, each) for what, each in given.items()}
+    checked = Table(table.values[:, :2], **labels)
+    return table._part(**{what: getattr(checked, what) for what in given})

@@ -16,6 +16,7 @@ from ab_pymc.tables.columns import (
     is_text,
     predictor_columns,
     refuse_duplicates,
+    scopes_among,
 )
 from ab_pymc.tables.results import Results, as_ids, as_text
 from ab_pymc.tables.summaries import without_summary_rows
@@ -138,7 +139,7 @@ def _id_columns(frame: pd.DataFrame, labels: list[str], roles: Roles) -> list[st
     if not ranked or is_distinct(ranked[0]):
         return ranked[:1]
     # Ids may start again in each task or data set.
-    scopes = [name for name in labels if vocabulary.noun(name) in vocabulary.SCOPES]
+    scopes = scopes_among(labels, roles)
     ids = list(dict.fromkeys([*scopes, ranked[0]]))
     return ranked[:1] if frame.duplicated(ids).any() else ids
 
@@ -170,7 +171,9 @@ def _transposed(frame: pd.DataFrame, choices: Choices) -> pd.DataFrame:
     """Turn a table with a row a predictor. Its text column, if any, names the predictors."""
     models = [name for name in frame if vocabulary.noun(name) in vocabulary.MODELS]
     models = [name for name in frame if name == choices.model_column] + models
-    worded = assign_roles(frame, replace(choices, id_column=(), groups=None, truth=None)).worded
+    worded = assign_roles(
+        frame, replace(choices, id_column=(), groups=None, strata=None, by=None, truth=None)
+    ).worded
     labels = models + [
         name
         for name in frame

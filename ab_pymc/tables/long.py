@@ -9,7 +9,7 @@ import pandas as pd
 from ab_pymc.errors import InputError, warn
 from ab_pymc.tables import limits, vocabulary
 from ab_pymc.tables.choices import Choices, among, find, option, quoted
-from ab_pymc.tables.columns import Roles, assign_roles, decoded, is_numeric, is_text
+from ab_pymc.tables.columns import Roles, assign_roles, decoded, is_numeric, is_text, scopes_among
 from ab_pymc.tables.results import Results, as_ids, as_text
 from ab_pymc.wording import counted
 
@@ -21,7 +21,7 @@ def model_column(frame: pd.DataFrame, choices: Choices) -> str | None:
     if choices.model_column is not None:
         return find(choices.model_column, frame.columns)
     spoken_for = [*choices.ignore, *choices.id_column, *choices.predictors]
-    taken = {*among(spoken_for, list(frame)), choices.groups, choices.metric}
+    taken = {*among(spoken_for, list(frame)), *choices.labelling.values(), choices.metric}
     found = [
         name
         for name in frame
@@ -279,7 +279,7 @@ def _id_columns(frame: pd.DataFrame, model: str, value: str, roles: Roles) -> li
         and not (several and frame.groupby(name, sort=False)[model].nunique().max() == 1)
     ]
     named = sorted(filter(_names_examples, shared), key=lambda name: -frame[name].nunique())
-    scopes = [name for name in shared if vocabulary.noun(name) in vocabulary.SCOPES]
+    scopes = scopes_among(shared, roles)
     runs = [name for name in shared if vocabulary.noun(name) in vocabulary.REPEATS]
     others = [name for name in shared if name not in {*named, *scopes, *runs, *roles.values}]
     if named:

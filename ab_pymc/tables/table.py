@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.tables import limits
 from ab_pymc.tables.direction import Direction, Stakes
+from ab_pymc.tables.results import as_text
 from ab_pymc.wording import counted, listed
 
 MAX_MAGNITUDE = 1e60  # fourth powers of the values must stay finite
@@ -35,6 +37,8 @@ class Table:
         True for scores, False for losses, None if that is not known.
     groups
         A label for each row. Rows with one label are not independent examples.
+    strata
+        A label for each row: the fixed part of the benchmark, such as a task, that it belongs to.
     ids
         The examples' names, used in messages and saved with a result.
     notes
@@ -50,9 +54,13 @@ class Table:
     ids: NDArray[Any] | None
     notes: tuple[str, ...]
     metric: str | None
-    # A reader sets these two where they apply. The first says that the direction is its guess.
+    strata: NDArray[Any] | None = None
+    # A reader sets these where they apply. The first says that the direction is its guess, and the
+    # last labels the rows for --by.
     _guessed: ClassVar[bool] = False
     _stakes: ClassVar[Stakes] = ()
+    _parts: ClassVar[NDArray[Any] | None] = None
+    _BY_ROW: ClassVar[tuple[str, ...]] = ("values", "groups", "strata", "ids", "_parts")
 
     def __init__(
         self,
@@ -64,6 +72,7 @@ class Table:
         ids: ArrayLike | None = None,
         notes: Sequence[str] = (),
         metric: str | None = None,
+        strata: ArrayLike | None = None,
     ) -> None:
         cells = _rectangle(values)
         clean_names = _names(names, cells.shape[1])
@@ -75,6 +84,7 @@ class Table:
             "names": clean_names,
             "higher_is_better": higher_is_better,
             "groups": None if groups is None else _groups(groups, len(cells)),
+            "strata": None if strata is None else part_labels("strata", strata, len(cells)),
             "ids": clean_ids,
             "notes": tuple(notes),
             "metric": None if metric is None else str(metric),
@@ -102,6 +112,22 @@ class Table:
         known = self.higher_is_better
         stated, likely = (None, known) if self._guessed else (known, None)
         return Direction.of(stated, self.metric, self.values, likely)
+
+    def _part(self, rows: Any = slice(None), columns: Any = None, **changes: Any) -> Self:
+        """Some of the rows and columns, however few, with other fields as given."""
+        fields = {name: getattr(self, name, None) for name in self._BY_ROW}
+        fields = {name: None if each is None else each[rows] for name, each in fields.items()}
+        if columns is not None:
+            fields["values"] = fields["values"][:, columns]
+            fields["names"] = tuple(self.names[column] for column in columns)
+        part = copy(self)
+        for name, value in (fields | changes).items():
+            object.__setattr__(part, name, value)
+        return part
+
+    def _row_contents(self) -> Floats:
+        """All that tells one row from another."""
+        return self.values
 
     def to_frame(self) -> pd.DataFrame:
         """A copy of the values, with the ids as index."""
@@ -194,6 +220,15 @@ def _labels(name: str, labels: ArrayLike, rows: int) -> NDArray[Any]:
         )
     array.flags.writeable = False
     return array
+
+
+def part_labels(name: str, labels: ArrayLike, rows: int) -> NDArray[Any]:
+    """A label for each row, as text, in which 7, 7.0 and "7" are one."""
+    given = _labels(name, np.asarray(labels, dtype=object), rows)
+    if (missing := pd.isna(given)).any():
+        raise InputError(f"Row {missing.argmax() + 1} has no label in {name}. Give every row one.")
+    codes, distinct = pd.factorize(given)
+    return _labels(name, as_text(pd.Series(distinct)).to_numpy(dtype=object)[codes], rows)
 
 
 def _groups(groups: ArrayLike, rows: int) -> NDArray[Any]:

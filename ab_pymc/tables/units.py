@@ -12,7 +12,7 @@ _FRACTION_ROPE = 0.05  # no one means so narrow a rope in percentage points
 _HUNDREDFOLD = 30  # a ratio of typical scores that suggests a factor of 100
 
 # How every caution on the rope begins, for code that must not say it a second time.
-ROPE_CAUTION = "The scores (lie between 0 and 1|look like percent), but the rope"
+ROPE_CAUTION = "The scores (lie between 0 and 1|look like percent), but the (rope|margin)"
 
 
 def rope_cautions(scores: Floats, rope: float, higher_is_better: bool) -> list[str]:

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import special
 
 from ab_pymc.agnostic.best import Wins
-from ab_pymc.agnostic.closed_forms import EfronForm, closed_form_of
+from ab_pymc.agnostic.closed_forms import EfronForm
+from ab_pymc.agnostic.composite_forms import closed_form_of
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.tables.table import Table

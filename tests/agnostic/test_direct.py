@@ -57,8 +57,9 @@ def test_a_pair_has_the_same_prior_among_any_number_of_predictors(predictors):
 def test_the_merged_cell_never_draws_a_seen_corner():
     corners = np.array(np.meshgrid(*[[0, 1]] * 8)).reshape(8, -1).T
     cells = direct(corners[corners[:, :3].sum(axis=1) > 0], draws=1)._run.posterior.cells
-    means = cells.merged.draw_means(np.random.default_rng(0), 200)
-    assert cells.merged.mass == 4 * 32 / 256
+    (merged,) = cells.merged
+    means = merged.draw_means(np.random.default_rng(0), 200)
+    assert merged.mass == 4 * 32 / 256
     assert (means[:, :3] == 0).all()
     assert (means[:, 3:].std(axis=0) > 0.1).all()
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ab_pymc.agnostic import dirichlet, efron, risks, run, student
+from ab_pymc.agnostic import risks, rows, run, student
 from ab_pymc.agnostic.best import Wins
 from ab_pymc.agnostic.cells import UnseenCorners, cells_of
 from ab_pymc.agnostic.problem import Problem
@@ -23,7 +23,7 @@ def in_cells(**changes):
         cells = cells_of(problem)
         return replace(cells, **{name: how(getattr(cells, name)) for name, how in changes.items()})
 
-    return [(module, "cells_of", wrong) for module in (dirichlet, efron)]
+    return [(rows, "cells_of", wrong)]
 
 
 def in_problem(name, value):

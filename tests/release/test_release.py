@@ -22,7 +22,12 @@ pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.
 
 
 def recorded(release, what):
-    return json.loads((release / f"{what}.json").read_text())
+    """A ratio that is left out is still 1, except with few groups, where 1 gave wrong intervals."""
+    found = json.loads((release / f"{what}.json").read_text())
+    if what == "signatures":
+        for name in ("ab_pymc.compare", "ab_pymc.loss_model"):
+            found[name] = [[*x[:2], "None"] if x[0] == "ess_ratio" else x for x in found[name]]
+    return found
 
 
 def unpickled(release):

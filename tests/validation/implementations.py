@@ -5,10 +5,6 @@ from functools import partial
 import numpy as np
 
 
-def words(report):
-    return " ".join(repr(report).split())
-
-
 def shared(risks):
     best = risks == risks.min(axis=1, keepdims=True)
     return (best / best.sum(axis=1, keepdims=True)).mean(axis=0)

@@ -11,7 +11,7 @@ from scipy import special, stats
 import ab_pymc as ab
 from ab_pymc.cli.validate import TARGETS
 from ab_pymc.validation.plan import ALL_TARGETS
-from tests.validation.implementations import words
+from tests.tables import words
 
 
 def pairwise(losses, ess_ratio=1.0, prior_strength=4.0, count_as=np.int64):

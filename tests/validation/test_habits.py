@@ -5,7 +5,8 @@ import pytest
 from scipy import special
 
 import ab_pymc as ab
-from tests.validation.implementations import RUBIN, dirichlet_risks, rubin_risks, shared, words
+from tests.tables import words
+from tests.validation.implementations import RUBIN, dirichlet_risks, rubin_risks, shared
 
 QUICK = {"max_rows": 70, "max_predictors": 5, "progressbar": False, "calls": 20}
 

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import ab_pymc as ab
-from tests.validation.implementations import RUBIN, dirichlet_risks, rubin_risks, shared, words
+from tests.tables import words
+from tests.validation.implementations import RUBIN, dirichlet_risks, rubin_risks, shared
 
 MINE = np.random.default_rng(0).gamma(2, size=(37, 3))
 

@@ -9,9 +9,9 @@ from click.testing import CliRunner
 import ab_pymc as ab
 from ab_pymc.cli import main
 from ab_pymc.validation.cases import TARGETS, cases
-from tests.tables import FEW_EXAMPLES
+from tests.tables import FEW_EXAMPLES, words
 from tests.validation import fast
-from tests.validation.implementations import RIGHT, RUBIN, WRONG, rubin_risks, shared, words
+from tests.validation.implementations import RIGHT, RUBIN, WRONG, rubin_risks, shared
 from tests.validation.own_paths import through_compare
 
 

@@ -1,0 +1,177 @@
+"""Which predictor is best by a metric that is no mean of losses, such as F1 or AUC."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ab_pymc import arguments
+from ab_pymc.agnostic.compare import METHODS, answer
+from ab_pymc.agnostic.problem import GroupLabels, Problem, StrataWeights, in_blocks
+from ab_pymc.agnostic.result import Comparison
+from ab_pymc.errors import InputError
+from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
+from ab_pymc.metrics.metric import Metric, Predictions, positive_among
+from ab_pymc.tables import vocabulary
+from ab_pymc.tables.choices import find, quoted
+from ab_pymc.tables.frames import relabelled
+from ab_pymc.tables.labels import framed, is_labelled, same_rows
+from ab_pymc.tables.predictions import named_predictions
+from ab_pymc.wording import counted
+
+RARE = 30  # examples of a class. With fewer, 95% intervals can hold the truth under 90% of the time
+
+
+def compare_metric(
+    predictions: Mapping[Any, ArrayLike] | pd.DataFrame | ArrayLike,
+    truth: ArrayLike | str | None,
+    metric: str | Callable[..., float],
+    *,
+    higher_is_better: bool | None = None,
+    positive: Any = None,
+    model: str = "dirichlet",
+    method: str = "auto",
+    ess_ratio: float | None = None,
+    groups: GroupLabels = None,
+    blocks: int | None = None,
+    strata: GroupLabels = None,
+    strata_weights: StrataWeights = "proportional",
+    draws: int = DRAWS,
+    chains: int = CHAINS,
+    random_seed: arguments.Seed = None,
+    progressbar: bool = True,
+    tune: int | None = None,
+    target_accept: float | None = None,
+) -> Comparison:
+    """How probable it is that each predictor is truly the best by a metric, such as F1 or AUC.
+
+    Each draw of the weights on the examples is a possible world, in which the metric has a value.
+    There is no prior, so this is Rubin's Bayesian bootstrap. In the result, a predictor's "risk" is
+    its true value of the metric. The arguments not listed here are those of :func:`compare`.
+
+    Parameters
+    ----------
+    predictions
+        A dict from name to predictions, or examples by predictors as a DataFrame or an array.
+    truth
+        The true label or value of each example, or the name of its column. With a result's own
+        ``table`` as the predictions, it is None.
+    metric
+        For labels: ``"precision"``, ``"recall"`` or ``"f1"``, each also after ``"macro-"``,
+        ``"micro-"`` or ``"weighted-"``; ``"accuracy"``, ``"balanced-accuracy"``, ``"mcc"`` or
+        ``"kappa"``. For scores: ``"auc"`` or ``"average-precision"``. For numbers: ``"rmse"`` or
+        ``"r2"``. For the sum of the predictions over the sum of the truth: ``"wer"``, ``"share"``
+        or ``"ratio"``. Or a function ``f(truth, prediction, sample_weight=)``.
+    higher_is_better
+        Needed for ``"ratio"``, and for a function whose name does not end as scikit-learn's do.
+    positive
+        The class that a binary metric is about. By default 1 or True, if those are the labels.
+    model
+        ``"dirichlet"``, or ``"bootstrap"`` for Efron's.
+
+    Examples
+    --------
+    >>> truth = [1, 1, 1, 1, 0, 0, 0, 0, 0, 0] * 10
+    >>> guesses = {"a": [1, 1, 1, 0, 1, 0, 0, 0, 0, 0] * 10, "b": [1, 1, 0, 0, 0, 0, 0, 0, 0, 0] * 10}
+    >>> result = compare_metric(guesses, truth, "f1", method="direct", random_seed=0)
+    >>> result.summary()["observed"].round(3).to_dict()
+    {'a': 0.75, 'b': 0.667}
+    """
+    arguments.choice("method", method, METHODS)
+    arguments.choice("model", model, ("dirichlet", "bootstrap"))
+    sampling = Sampling.of(draws, chains, random_seed, progressbar, tune, target_accept)
+    chosen = Metric.of(metric)
+    table = in_blocks(_table(predictions, truth, chosen, groups, strata), blocks)
+    chosen = replace(chosen, positive=positive_among(table, chosen, positive))
+    chosen.refuse_if_undefined(table)
+    problem = Problem(table, model, chosen.direction(higher_is_better), 0, None, 1.0, metric=chosen)
+    problem = problem.weighed(ess_ratio, strata_weights)
+    return answer(problem, sampling, method, warnings=_doubts(table, chosen))
+
+
+def _table(predictions: Any, truth: Any, metric: Metric, groups: Any, strata: Any) -> Predictions:
+    given = {"truth": truth, "groups": groups, "strata": strata}
+    given = {what: labels for what, labels in given.items() if labels is not None}
+    if isinstance(predictions, Predictions):
+        if "truth" in given:
+            raise InputError("This table has its own truth. Give None in its place.")
+        labels, columns = predictions.as_given()
+        kept = {k: getattr(predictions, k) for k in ("groups", "strata", "ids", "notes")}
+        named = dict(zip(predictions.names, columns, strict=True))
+        table = Predictions.of(named, labels, metric.kind, **kept)._part(_parts=predictions._parts)
+        return relabelled(table, **given)
+    if truth is None:
+        raise InputError("truth is missing. Give the true label or value of each example.")
+    if isinstance(framed(predictions), Mapping | pd.DataFrame):
+        predictions = _without_other_columns(framed(predictions), predictions, given)
+    elif names := [what for what, labels in given.items() if isinstance(labels, str)]:
+        raise InputError(f"{names[0]} names a column, but only a DataFrame or a dict has columns.")
+    columns = predictions.values() if isinstance(predictions, Mapping) else [predictions]
+    first = next(filter(is_labelled, [given["truth"], *columns]), None)
+    _, *aligned = same_rows({"the predictions": first} | given, "refuse")
+    given = dict(zip(given, aligned, strict=True))
+    named = named_predictions(predictions, index_of=first)
+    return Predictions.of(named, given.pop("truth"), metric.kind, **given)
+
+
+def _without_other_columns(frame: Any, original: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """Put in ``given`` the columns that it names, and return the predictors' columns."""
+    columns = {str(k): x if frame is original else x.to_numpy() for k, x in frame.items()}
+    if len(columns) < len(list(frame.items())):
+        raise InputError("predictions must hold predictors, each with a name of its own.")
+    taken = set()
+    for what, labels in given.items():
+        name = (
+            find(labels, columns) if isinstance(labels, str) else str(getattr(labels, "name", ""))
+        )
+        if isinstance(labels, str):
+            given[what] = columns[name]
+        if name in columns and np.array_equal(given[what], columns[name]):
+            taken.add(name)
+    rest = {name: column for name, column in columns.items() if name not in taken}
+    suspects = [
+        name
+        for name, column in rest.items()
+        if (vocabulary.is_id(name) and pd.Series(column).is_unique)
+        or (vocabulary.noun(name) in vocabulary.TRUTHS and np.array_equal(column, given["truth"]))
+    ]
+    if suspects:
+        raise InputError(
+            f"{quoted(suspects)} looks like no predictor, but every column of predictions is taken "
+            "for one. Leave it out, or rename it."
+        )
+    return rest
+
+
+def _doubts(table: Predictions, metric: Metric) -> list[str]:
+    doubts = []
+    if metric.kind == "scores":
+        hard = [n for n, x in zip(table.names, table.values.T, strict=True) if len(set(x)) == 2]
+        if hard and len(table.truth) > 10:
+            doubts.append(
+                f"{quoted(hard)} gives only two values, like labels. {metric.name} is for scores or "
+                "probabilities, and understates a classifier that is given by its labels."
+            )
+    if (
+        not table.classes
+        or metric.name == "accuracy"
+        or metric.name.startswith(("micro", "weighted"))
+    ):
+        return doubts
+    truth = table.truth.astype(int)
+    counts = np.bincount(truth, minlength=len(table.classes)).astype(float)
+    if metric.positive is not None:
+        others = len(truth) - counts[metric.positive] if metric.name == "auc" else np.inf
+        counts = np.where(np.arange(len(counts)) == metric.positive, counts, others)
+    rarest = int(np.where(counts > 0, counts, np.inf).argmin())
+    if counts[rarest] < RARE:
+        doubts.append(
+            f"The class {table.classes[rarest]!r} is rare, with only "
+            f"{counted(int(counts[rarest]), 'example')}. Nothing allows for mistakes on it that "
+            f"have not been seen, so the intervals of {metric.name} may be too narrow. Add examples "
+            "of it."
+        )
+    return doubts

@@ -1,0 +1,171 @@
+"""The exact side where the answer is made of parts: strata, and the pooled model.
+
+As in ``closed_forms``, all starts again from the table's raw rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from ab_pymc.agnostic.closed_forms import (
+    ClosedForm,
+    DirichletForm,
+    EfronForm,
+    StudentForm,
+    strata_of,
+)
+from ab_pymc.agnostic.draws import Draws
+from ab_pymc.agnostic.metric_form import MetricForm
+from ab_pymc.agnostic.pooled_model import LEAST_SHRINKAGE, Means, by_nuts, gibbs, pooled_model
+from ab_pymc.agnostic.problem import EPSILON, Problem
+from ab_pymc.arguments import Floats
+from ab_pymc.inference.diagnostics import diagnose
+from ab_pymc.inference.sampling import Sampling
+
+_FORMS: dict[str, Callable[[Problem], ClosedForm]] = {
+    "dirichlet": DirichletForm,
+    "t": StudentForm,
+    "bootstrap": EfronForm,
+}
+
+
+def closed_form_of(problem: Problem) -> ClosedForm:
+    """The formulas of the distribution that the problem names."""
+    if problem.metric is not None:
+        return MetricForm(problem)
+    if problem.model == "pooled":
+        return PooledForm(problem)
+    return (_FORMS[problem.model] if problem.table.strata is None else StratifiedForm)(problem)
+
+
+class StratifiedForm(ClosedForm):
+    """The risks are a fixed mixture of the strata's, which are independent."""
+
+    has_pairs = False
+    why_no_pairs = "With strata a pair has no formula"
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self._parts = [
+            (
+                share,
+                _FORMS[problem.model](
+                    replace(problem, table=rows, prior_strength=share * problem.prior_strength)
+                ),
+            )
+            for share, rows in strata_of(problem.table, problem.strata_weights)
+        ]
+        self.width = sum(part.width for _, part in self._parts)
+        self.moments_settle = all(part.moments_settle for _, part in self._parts)
+        self._twins = DirichletForm(replace(problem, table=problem.table._part(strata=None)))
+        self._has_true_ties = problem.model == "bootstrap"
+
+    def mean(self) -> Floats | None:
+        means = [part.mean() for _, part in self._parts]
+        if any(mean is None for mean in means):
+            return None
+        return np.array([share for share, _ in self._parts]) @ np.array(means)
+
+    def covariance(self, rows: ArrayLike, columns: ArrayLike) -> Floats:
+        return np.sum([s**2 * part.covariance(rows, columns) for s, part in self._parts], axis=0)
+
+    def fourth_moment(self, first: int, second: int) -> float:
+        """What each part has beyond a normal's is a cumulant, and those add."""
+
+        def if_normal(form: ClosedForm) -> float:
+            (a, c), (_, b) = form.covariance([first, second], [first, second])
+            return float(a * b + 2 * c * c)
+
+        excess = (s**4 * (p.fourth_moment(first, second) - if_normal(p)) for s, p in self._parts)
+        return if_normal(self) + sum(excess)
+
+    def fresh_draws(self, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
+        drawn = np.zeros((2, count, len(self._names)))
+        for share, part in self._parts:
+            drawn += share * np.array(part.fresh_draws(rng, count))
+        risk, behind = drawn
+        least = behind.min(axis=1, keepdims=True)
+        return risk, np.where(behind - least <= 1e4 * EPSILON * least, 0.0, behind - least)
+
+    def is_settled(self, regret: Floats) -> NDArray[np.bool_]:
+        return self._twins.is_settled(regret) | self._has_true_ties
+
+
+class PooledForm(ClosedForm):
+    """It has no formulas, so its fresh draws are Gibbs steps from means worked out anew."""
+
+    has_pairs = False
+    why_no_pairs = "The pooled model has no formula for a pair"
+    why_no_moments = "The pooled model has no formula for its moments."
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self._problem, self.width = problem, len(self._names) ** 2
+
+    def fresh_draws(self, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
+        draws = self.means.draws(gibbs(self.means, rng, count))
+        return -draws.risk if self._higher else draws.risk, draws.regret
+
+    def by_nuts(self, sampling: Sampling) -> tuple[Draws, int]:
+        """The other route, and how many independent draws it is worth."""
+        sampling = replace(
+            sampling, draws=max(sampling.draws, 1000), chains=max(sampling.chains, 2)
+        )
+        draws, trace = by_nuts(self.means, pooled_model(self.means, self._names, 1.0), sampling)
+        standard = np.moveaxis(trace["posterior"]["standard"].to_numpy(), -1, 0)
+        centred = standard - standard.mean(axis=0)
+        chains = diagnose({str(j): x for j, x in enumerate([*centred, standard[0]])}, False)
+        worth = int(min(chains.least_ess, sampling.total))
+        return Draws(-draws.risk if self._higher else draws.risk, draws.regret), worth
+
+    @cached_property
+    def means(self) -> Means:
+        mean, pulls, strata = (
+            0.0,
+            [],
+            list(strata_of(self._problem.table, self._problem.strata_weights)),
+        )
+        for share, part in strata:
+            losses = pd.DataFrame(-part.values if self._higher else part.values)
+            groups = losses.index if part.groups is None else part.groups
+            pulls.append(share * (losses - losses.mean()).groupby(groups).sum() / len(losses))
+            mean = mean + share * losses.mean().to_numpy()
+        table = pd.DataFrame(self._problem.table.values.T)
+        which = table.groupby(list(table), sort=False).ngroup().to_numpy()
+        kept = np.unique(which, return_index=True)[1]
+        rows, mean = pd.concat(pulls).to_numpy()[:, kept], np.asarray(mean)[kept]
+        count = len(rows)
+        worth = min(self._problem.ess_ratio * count + len(strata), count - len(strata))
+        rows = rows * count / np.sqrt(worth)
+
+        level = np.median(rows, axis=1)
+        parts = pd.DataFrame(
+            np.column_stack([rows.T[j] - level for j in range(len(kept))] + [level])
+        )
+        parts -= parts.mean()
+        variance = (parts**2).mean()
+        unit = variance[:-1][variance[:-1] > 0].median()
+        unit = (1e-6 * np.ptp(mean)) ** 2 / worth if np.isnan(unit) else unit
+        scores = (parts / np.sqrt(variance)).fillna(0).to_numpy()
+        found, noise, signal = np.eye(len(variance)), 0.0, 0.0
+        for j in range(1, len(found)):
+            products = scores[:, :j] * scores[:, [j]]
+            found[j, :j] = found[:j, j] = products.mean(axis=0)
+            noise += products.var(axis=0).sum() / (count - 1)
+            signal += (found[j, :j] ** 2).sum()
+        shrinkage = np.clip(noise / signal if signal else 1, LEAST_SHRINKAGE, 1)
+        found = (1 - shrinkage) * found + shrinkage * np.eye(len(found))
+
+        ratios = (variance / unit).to_numpy(copy=True)
+        noise = ((parts**2 / unit).var(ddof=0)[:-1]).sum() / (count - 1)
+        signal = ((ratios[:-1] - 1) ** 2).sum()
+        shrinkage = min(noise / signal, 1) if signal else 1
+        ratios[:-1] = np.maximum(ratios[:-1] + shrinkage * (1 - ratios[:-1]), LEAST_SHRINKAGE)
+        found *= np.sqrt(np.outer(ratios, ratios))
+        covariance = found[:-1, :-1] + found[:-1, -1:] + found[-1:, :-1] + found[-1, -1]
+        origin = float(np.median(mean))
+        return Means((mean - origin) / np.sqrt(unit), covariance, origin, np.sqrt(unit), which)

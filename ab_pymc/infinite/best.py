@@ -1,0 +1,167 @@
+"""The posterior of the best predictor in a class, with no model of the noise."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ab_pymc import arguments
+from ab_pymc.agnostic.compare import METHODS
+from ab_pymc.agnostic.dirichlet import DirichletPosterior
+from ab_pymc.agnostic.draws import Weights, block_size
+from ab_pymc.agnostic.problem import GroupLabels, Problem, StrataWeights, in_blocks
+from ab_pymc.agnostic.rows import RowCells
+from ab_pymc.arguments import Floats
+from ab_pymc.errors import InputError, warn
+from ab_pymc.inference.datatree import refuse_if_too_large
+from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
+from ab_pymc.infinite.classes import Fits, PredictorClass
+from ab_pymc.infinite.inputs import Features, class_of
+from ab_pymc.infinite.result import BestInClass
+from ab_pymc.infinite.solving import fitted
+from ab_pymc.tables.labels import same_rows
+from ab_pymc.tables.table import Table
+from ab_pymc.wording import counted
+
+_FEWEST_PER_PARAMETER = 10
+_COSTLY_BLOCK = 25
+
+
+def best_in_class(
+    X: ArrayLike | pd.DataFrame | None,
+    y: ArrayLike,
+    loss: str | Callable[..., Any] | Any = "squared",
+    intercept: bool = True,
+    *,
+    quantile: float | None = None,
+    predictor: Callable[..., Any] | None = None,
+    start: ArrayLike | None = None,
+    method: str = "auto",
+    ess_ratio: float | None = None,
+    groups: GroupLabels = None,
+    blocks: int | None = None,
+    strata: GroupLabels = None,
+    strata_weights: StrataWeights = "proportional",
+    draws: int = DRAWS,
+    chains: int = CHAINS,
+    random_seed: arguments.Seed = None,
+    progressbar: bool = True,
+    tune: int | None = None,
+    target_accept: float | None = None,
+    n_jobs: int | None = None,
+) -> BestInClass:
+    """The posterior of the best predictor in an infinite class, such as all straight lines.
+
+    Each draw of the weights on the examples is a possible world, and has its own best predictor.
+    This is the loss-likelihood bootstrap of Lyddon, Holmes and Walker. The arguments not listed
+    here are those of :func:`compare`.
+
+    Parameters
+    ----------
+    X
+        Examples by features, or None for the class of constants.
+    y
+        The value or label of each example.
+    loss
+        ``"squared"``, ``"absolute"``, ``"pinball"`` or ``"logistic"``, for linear predictors.
+        ``"zero-one"``, for thresholds on one feature. A function ``loss(y, predictions)`` that
+        returns a loss for each example. Or a scikit-learn estimator that takes ``sample_weight``.
+    intercept
+        Whether a linear predictor has one. It is then the first parameter.
+    quantile
+        The level of the pinball loss, by default 1/2.
+    predictor, start
+        Your own class: ``predictor(theta, X)`` returns the predictions, and the search for the best
+        theta begins at ``start``. A local search gives the posterior of what it finds.
+    n_jobs
+        How many costly fits run at once, through joblib. The draws do not depend on it.
+
+    Examples
+    --------
+    >>> result = best_in_class(None, [1, 2, 4, 8, 16, 32] * 5, "absolute", method="direct", random_seed=0)
+    >>> sorted(set(result.idata["posterior"]["theta"].to_numpy().ravel().tolist()))[1:5]
+    [2.0, 4.0, 8.0, 16.0]
+    """
+    arguments.choice("method", method, METHODS)
+    sampling = Sampling.of(draws, chains, random_seed, progressbar, tune, target_accept)
+    labels = {"groups": groups, "strata": strata}
+    if names := [what for what, each in labels.items() if isinstance(each, str)]:
+        raise InputError(
+            f"Give {names[0]} as a label for each example, and not as a column's name."
+        )
+    y, X, groups, strata = same_rows({"y": y, "X": X} | labels, "refuse")
+    features = Features.of(X, arguments.flag("intercept", intercept))
+    family, classes = class_of(features, X, y, loss, quantile, predictor, start)
+    refuse_if_too_large(sampling.total, len(family.names), "parameters", "Ask for fewer draws.")
+    table = in_blocks(Table(_contents(family), groups=groups, strata=strata), blocks)
+    problem = Problem(table, "dirichlet", False, 0, None, 1.0).weighed(ess_ratio, strata_weights)
+    rows = RowCells(problem, apart=True)
+    posterior, notes, statistics = DirichletPosterior(rows.problem), [], None
+    source = posterior.direct_weights
+    if method == "auto" and (obstacle := posterior.why_not_mcmc(sampling)):
+        notes.append(f"The draws are direct, without MCMC: {obstacle}.")
+    elif method != "direct":
+        refuse_if_too_large(sampling.total, len(rows.cells), "weights", "Use method 'direct'.")
+        log_g, statistics = posterior.sampled_weights(sampling)
+
+        def source(rng: np.random.Generator, some: slice) -> Weights:
+            return Weights.from_logs(log_g.reshape(sampling.total, -1)[some])
+
+    def weights(size: int) -> Iterator[Floats]:
+        for first in range(0, sampling.total, size):
+            some = slice(first, min(first + size, sampling.total))
+            block = rows.row_weights(source(sampling.rng("block", first), some))
+            yield block / block.sum(axis=1, keepdims=True)
+
+    size = (
+        _COSTLY_BLOCK
+        if family.is_costly
+        else block_size(8 * len(table.values) + len(family.names) ** 2)
+    )
+    fits = fitted(family, weights(size), sampling, n_jobs)
+    doubts = [
+        *_failures(fits),
+        *family.doubts(next(weights(size)), fits),
+        *_too_few(family, problem),
+    ]
+    result = BestInClass(
+        family, features, classes, problem, sampling, fits, statistics, (*notes, *doubts), n_jobs
+    )
+    for doubt in doubts:
+        warn(doubt)
+    if result.diagnostics is not None:
+        result.diagnostics.warn()
+    return result
+
+
+def _contents(family: PredictorClass) -> Floats:
+    """Two numbers for each example, from which groups can tell how alike their rows are."""
+    y = np.asarray(family.y)
+    values = y.astype(float) if y.dtype.kind in "biuf" else pd.factorize(y)[0] * 1.0
+    rows = pd.util.hash_pandas_object(pd.DataFrame(family.x), index=False).to_numpy()
+    return np.column_stack([values, pd.factorize(rows)[0]])
+
+
+def _failures(fits: Fits) -> list[str]:
+    if not fits.faults:
+        return []
+    (commonest, _), total = Counter(fits.faults).most_common(1)[0], len(fits.theta)
+    if 2 * len(fits.faults) > total:
+        raise InputError(f"{len(fits.faults):,} of {total:,} fits failed, mostly as {commonest}.")
+    return [
+        f"{len(fits.faults):,} of {total:,} fits failed, mostly as {commonest}. Those draws are NaN "
+        "in idata, and are left out of the summary and the predictions, which may be biased by that."
+    ]
+
+
+def _too_few(family: PredictorClass, problem: Problem) -> list[str]:
+    count = len(family.names) if getattr(family, "anchors", None) is None else 1
+    if len(problem.table.values) >= _FEWEST_PER_PARAMETER * count and problem.examples >= 5:
+        return []
+    return [
+        f"There are only {counted(problem.examples, problem.unit)} for {counted(count, 'parameter')}"
+        ", and no prior allows for examples unlike them, so the intervals are too narrow."
+    ]

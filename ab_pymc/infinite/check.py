@@ -1,0 +1,189 @@
+"""The check of a best predictor's posterior: against exact laws, a fine grid, and fresh fits.
+
+The laws come from the raw examples, and use neither the run's weights nor its solver.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from ab_pymc.agnostic.closed_forms import DirichletForm
+from ab_pymc.agnostic.compare import compare_problem
+from ab_pymc.agnostic.metric_form import RawWeights
+from ab_pymc.agnostic.problem import Problem
+from ab_pymc.agnostic.result import run_of
+from ab_pymc.arguments import Floats
+from ab_pymc.inference.agreement import Agreement
+from ab_pymc.inference.sampling import Sampling
+from ab_pymc.infinite.built_in import LeastSquares, Pinball, Thresholds
+from ab_pymc.infinite.classes import PredictorClass
+from ab_pymc.infinite.solving import fitted
+
+_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
+_MOST_PARAMETERS = 8
+_MOST_THRESHOLDS = 200
+_GRID = 101
+_FRESH_FITS = 1000
+
+
+def compare_fits(
+    agreement: Agreement,
+    family: PredictorClass,
+    problem: Problem,
+    theta: Floats,
+    sampling: Sampling,
+    n_jobs: int | None,
+) -> list[str]:
+    """Make every comparison of ``theta``, which is chains by draws by parameters; return notes."""
+    total = min(sampling.total, _FRESH_FITS) if family.is_costly else sampling.total
+    few = replace(sampling.branch("check"), draws=total, chains=1)
+    raw, size = RawWeights(problem), 25 if family.is_costly else max(2**19 // len(family.y), 1)
+    blocks = (raw.draw(few.rng(i), min(size, total - i)) for i in range(0, total, size))
+    fresh = fitted(family, blocks, few, n_jobs).theta
+    fresh = fresh[~np.isnan(fresh).any(axis=1)]
+    # The cuts come from a part of the fresh fits that is then set aside, so they favour neither.
+    apart = max(len(fresh) // 5, 1)
+    cuts, fresh = _between_atoms(fresh[:apart]), fresh[apart:] if len(fresh) > 1 else fresh
+    tested = np.unique(np.linspace(0, len(family.names) - 1, _MOST_PARAMETERS).astype(int))
+    for j in tested:
+        for level, cut in zip(_LEVELS, cuts[:, j], strict=True):
+            quantity = f"{level:.0%} of {family.names[j]}"
+            agreement.two_runs(
+                "quantile", quantity, theta[..., j] < cut, fresh[:, j] < cut, against="fresh fits"
+            )
+    if len(family.names) == 1:
+        _exact_laws(agreement, family, problem, theta[..., 0], cuts[:, 0])
+    if family.losses(cuts[:1]) is None:
+        return [
+            "An estimator's loss is not known, so its fits were compared only with fresh fits by itself."
+        ]
+    if isinstance(family, Thresholds):
+        _thresholds(agreement, family, problem, theta[..., 0], few)
+    elif len(family.names) == 1 and not family.is_local:
+        _grid(agreement, family, problem, theta[..., 0], cuts[:, 0], few)
+    else:
+        _no_member_is_better(agreement, family, problem, cuts, few)
+    return []
+
+
+def _between_atoms(fresh: Floats) -> Floats:
+    """Levels by parameters. Many draws can share one value, which rounding would put either side."""
+    cuts = np.quantile(fresh, _LEVELS, axis=0, method="nearest")
+    return cuts + 1e-6 * np.ptp(fresh, axis=0) + 1e-9 * np.abs(cuts) + 1e-300
+
+
+def _with_columns(problem: Problem, columns: Floats) -> Problem:
+    names = tuple(map(str, range(columns.shape[1])))
+    return replace(problem, table=problem.table._part(values=columns, names=names))
+
+
+def _exact_laws(
+    agreement: Agreement, family: PredictorClass, problem: Problem, theta: Floats, cuts: Floats
+) -> None:
+    if problem.table.strata is not None or family.is_local or isinstance(family, Thresholds):
+        return
+    x, y, is_constant = family.x[:, 0], family.y, family.names == ("constant",)
+    if is_constant and isinstance(family, LeastSquares) and problem.table.groups is None:
+        mean, variance = y.mean(), y.var() / (problem.ess_ratio * len(y) + 1)
+        rounding = 1e-12 * np.abs(y).max()
+        agreement.mean("mean", "constant", theta, mean, sd=np.sqrt(variance), rounding=rounding)
+        fourth = DirichletForm(_with_columns(problem, np.column_stack([y, y]))).fourth_moment(0, 0)
+        sd = np.sqrt(max(fourth - variance**2, 0))
+        agreement.mean(
+            "variance", "constant", (theta - mean) ** 2, variance, sd=sd, rounding=rounding**2
+        )
+    for cut in np.unique(cuts):
+        if isinstance(family, Pinball):
+            slopes = (y < x * cut) - family.level
+            if is_constant and problem.table.groups is None and problem.ess_ratio == 1:
+                below = (
+                    special.bdtr(int((y < cut).sum()) - 1, len(y) - 1, family.level)
+                    if (y < cut).any()
+                    else 0.0
+                )
+                agreement.probability(
+                    "below", f"{cut:.4g}", theta < cut, below, against="binomial law"
+                )
+                continue
+        else:
+            slopes = family.slopes(np.array([cut]))
+        # The best is below the cut exactly when the weighted loss is rising there.
+        pair = _with_columns(problem, np.column_stack([np.zeros(len(y)), slopes * x]))
+        exact = DirichletForm(pair).pair(0, 1).first
+        agreement.probability("below", f"{cut:.4g}", theta < cut, exact, against="pair integral")
+
+
+def _winners(
+    family: PredictorClass, problem: Problem, members: Floats, sampling: Sampling
+) -> Floats:
+    """Pr(best) of each of these members among them, by ``compare``."""
+    losses = family.losses(members)
+    assert losses is not None
+    return run_of(
+        compare_problem(_with_columns(problem, losses), sampling.branch("grid"), "direct")
+    ).prob_best
+
+
+def _thresholds(
+    agreement: Agreement, family: Thresholds, problem: Problem, theta: Floats, sampling: Sampling
+) -> None:
+    """They fall into finitely many kinds, so ``compare`` gives the very same answer."""
+    values = np.unique(family.x)
+    members = np.append(values[0] - 1 - abs(values[0]), values)[:, None]
+    if len(members) > _MOST_THRESHOLDS:  # those that could win, and the draws' own
+        errors = np.concatenate(
+            [family.losses(part).sum(axis=0) for part in np.array_split(members, 50)]
+        )
+        near = np.argsort(errors, kind="stable")[: 5 * _MOST_THRESHOLDS]
+        members = members[np.union1d(near, np.searchsorted(values, theta))]
+    below = np.cumsum(_winners(family, problem, members, sampling))
+    kinds = np.searchsorted(members[:, 0], theta) - 1
+    for place in np.unique(np.searchsorted(below, _LEVELS)):
+        other = np.broadcast_to(min(below[place], 1), sampling.total)
+        agreement.two_runs(
+            "below", f"{members[place, 0]:.4g}", kinds <= place, other, against="compare"
+        )
+
+
+def _grid(
+    agreement: Agreement,
+    family: PredictorClass,
+    problem: Problem,
+    theta: Floats,
+    cuts: Floats,
+    sampling: Sampling,
+) -> None:
+    """Under a convex loss, the best of a grid is one of the best member's two neighbours."""
+    reach = np.ptp(cuts) or abs(cuts[0]) or 1.0
+    grid = np.linspace(cuts[0] - reach, cuts[-1] + reach, _GRID)
+    below = np.cumsum(_winners(family, problem, grid[:, None], sampling))
+    for place in np.unique(np.searchsorted(grid, cuts).clip(1, _GRID - 2)):
+        hits = theta < grid[place]
+        nearest = np.clip(hits.mean(), below[place - 1], below[place]).clip(0, 1)
+        other = np.broadcast_to(nearest, sampling.total)
+        agreement.two_runs("below", f"{grid[place]:.4g}", hits, other, against="compare on a grid")
+
+
+def _no_member_is_better(
+    agreement: Agreement, family: PredictorClass, problem: Problem, cuts: Floats, sampling: Sampling
+) -> None:
+    """A grid of many parameters is too large. So try one about each of some fits, by the loss alone."""
+    rng, spread = sampling.rng("neighbours"), np.ptp(cuts, axis=0)
+    weights = RawWeights(problem).draw(rng, 60)
+    beaten = []
+    for each, theta in zip(weights, family.fit(weights, rng).theta, strict=True):
+        steps = np.vstack(
+            [np.eye(len(theta)), -np.eye(len(theta)), rng.normal(size=(20, len(theta)))]
+        )
+        members = np.vstack([theta, theta + 0.01 * spread * steps])
+        losses = None if np.isnan(theta).any() else family.losses(members)
+        risks = np.zeros(2) if losses is None else each @ losses
+        beaten.append(np.nanmin(risks[1:]) < risks[0] - 1e-9 * abs(risks[0]))
+    agreement.fact(
+        "minimum",
+        "no neighbour is better",
+        float(np.mean(beaten)),
+        0.0,
+        against="a grid about each fit",
+    )

@@ -1,0 +1,71 @@
+"""A class of predictors, which can find its best member under weights on the examples."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ab_pymc.arguments import Floats
+
+PROBED = 20  # draws on which a minimiser is tested for being unique
+NOT_UNIQUE = (
+    "The minimiser is not unique: in some draws different parameters are equally good, so the draws "
+    "of theta show the optimiser's choice among them, and not only the data. Remove the parameters "
+    "that the data cannot tell apart."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Fits:
+    """The best member for each of some draws. A fit that failed has NaN, and a line in ``faults``.
+
+    ``members`` are the fitted objects, for a class whose parameters do not describe them.
+    """
+
+    theta: Floats
+    faults: tuple[str, ...] = ()
+    members: tuple[Any, ...] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class PredictorClass(ABC):
+    """``x`` is examples by features, with any column of ones. ``names`` are the parameters'."""
+
+    x: Any
+    y: Any
+    names: tuple[str, ...]
+
+    is_costly = False  # whether each draw needs an optimiser of its own
+    is_local = False  # whether that may stop at a local minimum
+    predicts_probability = False
+
+    @property
+    @abstractmethod
+    def title(self) -> str: ...
+
+    @abstractmethod
+    def fit(self, weights: Floats, rng: np.random.Generator) -> Fits:
+        """``weights`` are draws by examples, and each draw's sum to 1."""
+
+    def predict(self, fits: Fits, x: Any) -> Any:
+        """Draws by new examples."""
+        return fits.theta @ x.T
+
+    def losses(self, theta: Floats) -> Floats | None:
+        """Examples by these members, if the loss is known."""
+        return None
+
+    def slopes(self, theta: Floats) -> Floats | None:
+        """For a smooth convex loss: each example's derivative in its prediction, at one member."""
+        return None
+
+    def graph(self, weights: Any) -> Any:
+        """The best member as a PyTensor formula in the weights, if it has one."""
+        return None
+
+    def doubts(self, weights: Floats, fits: Fits) -> list[str]:
+        """What a user must know about these fits, such as that the minimiser is not unique."""
+        return []

@@ -1,0 +1,1 @@
+"""Metrics that are no mean of losses, as functions of weights on the examples."""

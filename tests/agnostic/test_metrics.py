@@ -1,0 +1,244 @@
+"""Metrics as functions of the weights, against scikit-learn, the Beta laws and DeLong."""
+
+import json
+import pickle
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn import metrics
+
+import ab_pymc as ab
+from ab_pymc.agnostic import rows
+from ab_pymc.agnostic.metric_form import RawWeights
+from ab_pymc.metrics import matrices
+from tests.tables import SIGMAS, words
+
+pytestmark = pytest.mark.filterwarnings("ignore:The class .* is rare", "ignore:The leaders")
+RNG = np.random.default_rng(0)
+TRUTH = 1 * (RNG.random(300) < 0.35)
+SCORES = {
+    name: (gap * TRUTH + RNG.normal(size=300)).round(1) for name, gap in (("a", 1.6), ("b", 1.4))
+}
+LABELS = {name: 1 * (scores > 0.8) for name, scores in SCORES.items()}
+# The class "d" is never predicted by a, and "e" is never true.
+ANIMALS = RNG.choice(list("abcd"), 300)
+GUESSES = {
+    "a": np.where(
+        (RNG.random(300) < 0.7) & (ANIMALS != "d"), ANIMALS, RNG.choice(list("abc"), 300)
+    ),
+    "b": np.where(RNG.random(300) < 0.55, ANIMALS, RNG.choice(list("abcde"), 300)),
+}
+WORDS = RNG.integers(1, 30, 300)
+ERRORS = {"a": RNG.binomial(WORDS, 0.1), "b": RNG.binomial(WORDS, 0.11)}
+
+BY_CLASS = {
+    "precision": metrics.precision_score,
+    "recall": metrics.recall_score,
+    "f1": metrics.f1_score,
+}
+CASES = {
+    **{name: (LABELS, TRUTH, score) for name, score in BY_CLASS.items()},
+    **{
+        f"{how}-{name}": (GUESSES, ANIMALS, partial(score, average=how, zero_division=0))
+        for name, score in BY_CLASS.items()
+        for how in ("macro", "micro", "weighted")
+    },
+    "accuracy": (GUESSES, ANIMALS, metrics.accuracy_score),
+    "balanced-accuracy": (GUESSES, ANIMALS, metrics.balanced_accuracy_score),
+    "mcc": (GUESSES, ANIMALS, metrics.matthews_corrcoef),
+    "kappa": (GUESSES, ANIMALS, metrics.cohen_kappa_score),
+    "auc": (SCORES, TRUTH, metrics.roc_auc_score),
+    "average-precision": (SCORES, TRUTH, metrics.average_precision_score),
+    "rmse": (SCORES, 1e6 + TRUTH * 1.0, metrics.root_mean_squared_error),
+    "r2": (SCORES, TRUTH * 1.5, metrics.r2_score),
+    "wer": (ERRORS, WORDS, lambda n, k, sample_weight: sample_weight @ k / (sample_weight @ n)),
+}
+
+
+def direct(predictions, truth, metric, **options):
+    options = {"method": "direct", "draws": 500, "random_seed": 0, "progressbar": False} | options
+    return ab.compare_metric(predictions, truth, metric, **options)
+
+
+@pytest.mark.filterwarnings("ignore:y_pred contains classes not in y_true")
+@pytest.mark.parametrize("name", CASES)
+def test_each_metric_is_scikit_learn_s_under_any_weights(monkeypatch, name):
+    predictions, truth, score = CASES[name]
+    result = direct(predictions, truth, name, strata=np.arange(300) % 2)
+    assert result.check().passed
+    run, rng = result._run, np.random.default_rng(1)
+    weights = np.vstack([rng.gamma(0.5, size=(3, 300)), rng.poisson(0.1, (3, 300))])
+    weights /= weights.sum(axis=1, keepdims=True)
+    expected = [[score(truth, x, sample_weight=w) for x in predictions.values()] for w in weights]
+    np.testing.assert_allclose(
+        run.problem.metric.scorer(result.table)(weights), expected, 1e-9, 1e-12
+    )
+    monkeypatch.setattr(RawWeights, "draw", lambda *_: weights)
+    np.testing.assert_allclose(run.exact.fresh_draws(rng, 6)[0], expected, 1e-9, 1e-12)
+    assert result.settings["higher_is_better"] == (name not in ("rmse", "wer"))
+
+
+@pytest.mark.parametrize("method", ["direct", "mcmc"])
+def test_known_values(method):
+    truth, a, b = (list(map(int, x)) for x in ("1111000000", "1110100000", "1100000000"))
+    result = direct({"a": a, "b": b}, truth, "f1", method=method, draws=5000)
+    below = (result.idata["posterior"]["risk"][..., 0] < 0.7).mean()
+    assert abs(below - 0.372291) < SIGMAS * 0.5 / np.sqrt(result._run.effective_draws)
+    assert abs(result.prob_best["a"] - 0.667) < SIGMAS * result.mcse["a"] + 0.001
+    check = result.check()
+    assert check.passed
+    assert "Beta law" in set(check.table["against"])
+    assert {"g", "q", "weights"} <= set(result.model().named_vars)
+
+
+def test_a_difference_in_auc_has_delong_s_spread():
+    rng = np.random.default_rng(2)
+    truth = rng.random(2000) < 0.4
+    scores = (
+        truth[:, None] * [1.5, 1.4] + rng.normal(size=(2000, 1)) + 0.5 * rng.normal(size=(2000, 2))
+    )
+    wins = 1.0 * (scores[truth, None] > scores[None, ~truth])
+    lead = wins[..., 0] - wins[..., 1]
+    delong = np.sqrt(sum(lead.mean(axis).var(ddof=1) / lead.shape[1 - axis] for axis in (0, 1)))
+    risk = direct(scores, truth, "auc", draws=2500).idata["posterior"]["risk"].to_numpy()
+    gaps = risk[..., 0] - risk[..., 1]
+    assert abs(gaps.std() / delong - 1) < SIGMAS / np.sqrt(2 * gaps.size)
+    assert abs(gaps.mean() - lead.mean()) < SIGMAS * delong / np.sqrt(gaps.size)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"blocks": 7},
+        {"blocks": 7, "strata": np.arange(300) // 200, "strata_weights": "equal"},
+        {"model": "bootstrap"},
+    ],
+)
+def test_accuracy_is_what_compare_gives_under_groups_and_strata(options):
+    ours = direct(LABELS, TRUTH, "accuracy", draws=2500, **options)
+    assert ours.check().passed
+    right = {name: labels == TRUTH for name, labels in LABELS.items()}
+    ratio = ours.settings["ess_ratio"]
+    theirs = ab.compare(
+        right, True, prior_strength=0, ess_ratio=ratio, method="direct", random_seed=1, **options
+    )
+    assert theirs.check(idata=ours.idata).passed
+
+
+@pytest.mark.parametrize("name", ["f1", "auc"])
+@pytest.mark.parametrize("step", ["metric", "cells"])
+def test_the_check_shares_no_step_with_the_run(monkeypatch, name, step):
+    over, cells_of = matrices._over, rows.cells_of
+    if step == "metric":
+        monkeypatch.setattr(matrices, "_over", lambda top, bottom: 0.95 * over(top, bottom))
+    else:
+        monkeypatch.setattr(
+            rows, "cells_of", lambda p: replace(cells_of(p), counts=3 * cells_of(p).counts)
+        )
+    assert not direct(*CASES[name][:2], name).check().passed
+
+
+def test_a_function_gets_the_labels_and_the_rows_as_they_were_given(tmp_path):
+    first_half = np.arange(300) < 150
+
+    def share_of_a(truth, prediction, sample_weight):
+        return np.average(prediction[first_half] == "a", weights=sample_weight[first_half])
+
+    result = direct(GUESSES, ANIMALS, share_of_a, higher_is_better=True)
+    hits = (GUESSES["a"][:150] == "a").sum()
+    draws = result.idata["posterior"]["risk"][..., 0].to_numpy().ravel()
+    assert stats.kstest(draws, stats.beta(hits, 150 - hits).cdf).pvalue > 1e-4
+    result.save(tmp_path / "x.nc")
+    for stored in (ab.load(tmp_path / "x.nc"), pickle.loads(pickle.dumps(result))):
+        assert stored.summary().equals(result.summary())
+        with pytest.raises(ab.InputError, match="was not stored"):
+            stored.check()
+    assert not direct(SCORES, TRUTH, metrics.mean_absolute_error, draws=5).settings[
+        "higher_is_better"
+    ]
+
+
+def test_it_is_stored_plotted_and_exported_like_any_comparison(tmp_path):
+    frame = pd.DataFrame(GUESSES).assign(label=ANIMALS, task=np.arange(300) % 3)
+    result = direct(frame, "label", "f1", positive="b", strata="task")
+    assert "f1, with 'b' as the positive class" in words(result)
+    result.save(tmp_path / "x.nc")
+    again = ab.compare_metric(result.table, None, **result.settings)
+    for other in (again, ab.load(tmp_path / "x.nc"), pickle.loads(pickle.dumps(result))):
+        assert other.summary().equals(result.summary())
+        assert other.table.to_frame().equals(pd.DataFrame(GUESSES))
+        assert other.check().passed
+    for ending in ("html", "tex", "md", "csv"):
+        result.export(tmp_path / f"x.{ending}")
+    assert len(result.by()) == 3
+    with pytest.warns(ab.DataWarning, match="improper"):
+        assert np.array_equal(
+            result.to_arviz()["posterior"]["risk"], result.idata["posterior"]["risk"]
+        )
+
+
+def test_rows_are_matched_by_label():
+    frame, truth = pd.DataFrame(LABELS, [f"q{i}" for i in range(300)]), TRUTH
+    turned = pd.Series(truth, frame.index)[::-1]
+    assert direct(frame, turned, "f1").summary().equals(direct(LABELS, TRUTH, "f1").summary())
+
+
+@pytest.mark.parametrize(
+    ("given", "options", "message"),
+    [
+        ((LABELS, TRUTH, "f2"), {}, "no metric 'f2'"),
+        ((SCORES, TRUTH, "f1"), {}, "Turn probabilities into labels"),
+        ((GUESSES, ANIMALS, "f1"), {}, "positive=.*macro-f1"),
+        ((GUESSES, ANIMALS, "f1"), {"positive": "z"}, "not among"),
+        ((GUESSES, ANIMALS, "auc"), {"positive": "a"}, "not a number"),
+        ((LABELS, TRUTH[:9], "f1"), {}, "300 predictions for 9"),
+        ((SCORES, 0 * TRUTH + 1, "auc"), {}, "same truth"),
+        ((ERRORS, WORDS, "ratio"), {}, "higher_is_better"),
+        ((LABELS | {"id": np.arange(300)}, TRUTH, "mcc"), {}, "'id' looks like no predictor"),
+        ((LABELS, TRUTH, lambda y, p, sample_weight: (y == p).mean()), {}, "ignore sample_weight"),
+        ((LABELS, TRUTH, lambda y, p: (y == p).mean()), {}, "sample_weight"),
+        ((LABELS, TRUTH, lambda y, p, sample_weight: np.nan), {}, "finite number"),
+    ],
+)
+def test_bad_input(given, options, message):
+    with pytest.raises(ab.InputError, match=message):
+        direct(*given, **options)
+
+
+def test_a_rare_class_and_labels_for_scores_are_warned_of():
+    with pytest.warns(ab.DataWarning, match="class 1 is rare, with only"):
+        direct({name: x[:40] for name, x in SCORES.items()}, TRUTH[:40], "auc")
+    with pytest.warns(ab.DataWarning, match="only two values"):
+        direct(LABELS, TRUTH, "auc")
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"), [("macro-f1", []), ("auc", ["--positive", "yes"]), ("r2", [])]
+)
+def test_the_command(run, tmp_path, name, flags):
+    predictions, truth, score = CASES[name]
+    column = np.where(truth, "yes", "no") if flags else truth
+    pd.DataFrame({"id": range(300), "gold": column, **predictions}).to_csv(
+        tmp_path / "x.csv", index=False
+    )
+    given = (
+        "compare",
+        tmp_path / "x.csv",
+        "--measure",
+        name,
+        "--method",
+        "direct",
+        "--draws",
+        300,
+        "--seed",
+        0,
+    )
+    outcome = run(*given, "--truth", "gold", *flags, "--json")
+    assert outcome.exit_code == 0
+    observed = json.loads(outcome.stdout)["summary"]["b"]["observed"]
+    assert observed == pytest.approx(score(truth, predictions["b"]))
+    assert run(*given).exit_code == run(*given, "--truth", "gold", "--bounds", 0, 1).exit_code == 2

@@ -1,0 +1,148 @@
+"""The pooled model, by quadrature, by its two samplers against each other, and by calibration."""
+
+import arviz as az
+import numpy as np
+import pytest
+from scipy import stats
+
+import ab_pymc as ab
+from ab_pymc.agnostic import pooled
+from ab_pymc.agnostic.pooled_model import DEGREES, SPREAD_SCALE, Means, gibbs
+from tests.benchmarks.bench_coverage import close_worlds, held
+from tests.tables import SIGMAS, direct, mcmc, real_valued, words, zero_one
+
+
+def means_of(values, covariance):
+    return Means(np.asarray(values, dtype=float), covariance, 0.0, 1.0, np.arange(len(values)))
+
+
+def test_gibbs_steps_agree_with_quadrature():
+    """With independent noise, the predictors are independent given the centre and the spread."""
+    y, rng = np.array([-4.0, -1, 0, 0.5, 1, 1.5]), np.random.default_rng(0)
+    u = (np.arange(400) + 0.5) / 400
+    spreads = stats.halfcauchy.ppf(u[2::5], scale=SPREAD_SCALE)
+    z = np.sinh(np.linspace(-8, 8, 1601))
+    mass = stats.t.pdf(z, DEGREES) * np.gradient(z)
+    centres, total, first = np.linspace(-7, 6, 66), 0, 0
+    for spread in spreads:
+        risks = centres[:, None] + spread * z
+        each = np.exp(-((y[:, None, None] - risks) ** 2) / 2) * mass
+        others = each[1:].sum(axis=2).prod(axis=0)
+        total += others @ each[0].sum(axis=1)
+        first += others @ (each[0] * risks).sum(axis=1)
+    draws = gibbs(means_of(y, np.eye(6)), rng, 40_000)[:, 0]
+    assert abs(draws.mean() - first / total) < SIGMAS * draws.std() / np.sqrt(len(draws))
+    by_chain = draws.reshape(5, -1)
+    assert abs(np.corrcoef(by_chain[:-1].ravel(), by_chain[1:].ravel())[0, 1]) < 0.1
+
+
+@pytest.mark.slow
+def test_a_truth_from_the_prior_ranks_uniformly_among_the_draws():
+    rng, ranks, claims, came_true = np.random.default_rng(0), [], [], []
+    root = np.eye(8) + 0.3 * rng.normal(size=(8, 8))
+    for _ in range(300):
+        truth = stats.halfcauchy.rvs(scale=SPREAD_SCALE, random_state=rng) * rng.standard_t(
+            DEGREES, 8
+        )
+        y = truth + root @ rng.normal(size=8)
+        draws = gibbs(means_of(y, root @ root.T), rng, 99)
+        leader = y.argmin()
+        gaps = draws[:, leader] - draws.mean(axis=1)
+        ranks.append(((gaps < truth[leader] - truth.mean()).sum() + rng.random()) / 100)
+        claims.append((draws.argmin(axis=1) == leader).mean())
+        came_true.append(truth.argmin() == leader)
+    assert stats.kstest(ranks, "uniform").pvalue > 1e-4
+    gaps = np.subtract(came_true, claims)
+    assert abs(gaps.mean()) < SIGMAS * gaps.std() / np.sqrt(len(gaps))
+
+
+def awkward():
+    """Near-copies, an exact copy, and a predictor that has blown up."""
+    rng = np.random.default_rng(0)
+    losses = rng.normal(size=(300, 4)).repeat(3, axis=1) + 0.02 * rng.normal(size=(300, 12))
+    return np.column_stack([losses, losses[:, 0], 50 * rng.lognormal(size=300)])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("draw", "losses", "options"),
+    [
+        (mcmc, awkward(), {}),
+        (mcmc, 1 - zero_one(150, 100), {"higher_is_better": True}),
+        (
+            mcmc,
+            real_valued(300, 4),
+            {"strata": np.arange(300) // 200, "strata_weights": "equal", "blocks": 9},
+        ),
+        (direct, real_valued(100, 12), {}),
+    ],
+)
+def test_each_sampler_passes_the_other_s_check(draw, losses, options):
+    result = draw(losses, model="pooled", draws=1000, **options)
+    check = result.check()
+    assert check.passed
+    assert set(check.table["against"]) == {"Gibbs steps" if draw is mcmc else "NUTS"}
+    assert draw is direct or result.diagnostics.divergences == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("draw", [direct, mcmc])
+def test_the_check_works_out_the_noise_for_itself(monkeypatch, draw):
+    right = pooled._shrunk_covariance
+    monkeypatch.setattr(pooled, "_shrunk_covariance", lambda rows, span: right(1.5 * rows, span))
+    assert not draw(real_valued(100, 12), model="pooled", draws=1000).check().passed
+
+
+def test_copies_tie_and_a_blown_up_predictor_is_left_apart():
+    result = direct(awkward(), model="pooled", draws=100)
+    assert result.prob_best["f1"] == result.prob_best["f13"]
+    assert result.summary().loc["f14", "risk"] == pytest.approx(awkward()[:, 13].mean(), rel=0.02)
+    assert "noisier than the others: f14" in words(result)
+
+
+@pytest.mark.slow
+def test_it_lifts_the_winner_s_curse_and_keeps_a_clear_leader():
+    def measured(world, runs, **options):
+        world = close_worlds()[world]
+        return np.mean([held(world, np.random.default_rng(s), **options) for s in range(runs)], 0)
+
+    assert measured("close normal losses", 50)[2] < 0.75
+    assert measured("close normal losses", 50, model="pooled")[2] > 0.88 - 2 * np.sqrt(0.1 / 50)
+    assert measured("one clear leader", 30, model="pooled")[3] > 0.55 - 2 * 0.33 / np.sqrt(30)
+
+
+def test_the_dirichlet_model_says_when_the_field_is_close():
+    close = np.random.default_rng(0).normal(size=(100, 49))
+    assert "model='pooled'" in words(direct(close, draws=500))
+    assert "pooled" not in words(direct(close + np.arange(49), draws=500))
+
+
+def test_it_is_saved_and_reported(tmp_path):
+    result = direct(real_valued(60, 4), model="pooled", draws=100)
+    result.save(tmp_path / "x.nc")
+    assert ab.load(tmp_path / "x.nc").summary().equals(result.summary())
+    result.export(tmp_path / "x.html", check=False)
+    assert "one population" in (tmp_path / "x.html").read_text()
+
+
+@pytest.mark.slow
+def test_its_variables_go_to_arviz():
+    result = mcmc(real_valued(100, 12), model="pooled", draws=1000)
+    with pytest.warns(ab.DataWarning, match="one mean at a time"):
+        tree = result.to_arviz()
+    np.testing.assert_allclose(tree["posterior"]["risk"], result.idata["posterior"]["risk"])
+    assert az.summary(tree, var_names=["spread"]).shape[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("losses", "options", "message"),
+    [
+        (np.ones((9, 3)), {}, "two predictors that differ"),
+        ([[0, 1], [1, 1]], {}, "two more examples"),
+        (real_valued(9, 301), {}, "at most 300"),
+        (zero_one(9, 3), {"prior_strength": 2}, "belongs to the Dirichlet"),
+    ],
+)
+def test_what_it_cannot_do_is_refused(losses, options, message):
+    with pytest.raises(ab.InputError, match=message):
+        direct(losses, model="pooled", **options)
