@@ -49,6 +49,8 @@ bench: .venv/.has-bench
 	$(BIN)/python -m tests.benchmarks.bench_validation
 	$(BIN)/python -m tests.benchmarks.bench_check
 	$(BIN)/python -m tests.benchmarks.bench_study
+	$(BIN)/python -m tests.benchmarks.bench_questions
+	$(BIN)/python -m tests.benchmarks.bench_coverage
 
 answers: .venv/.has-ensemble
 	$(BIN)/python scripts/remake_answers.py

@@ -36,8 +36,8 @@ def test_long_names_on_any_scale_fit_in_80_columns(scale):
     for (name, expected), row in zip(result.summary().iterrows(), grid.rows, strict=True):
         assert name in joined
         assert all(cell in text for cell in row[1:])
-        printed = [float(number) for number in (row[1], *row[2].split(" to "))]
-        wanted = expected[["risk", "lower", "upper"]].tolist()
+        printed = [float(number) for number in (*row[1:3], *row[3].split(" to "))]
+        wanted = expected[["observed", "risk", "lower", "upper"]].tolist()
         assert printed == pytest.approx(wanted, abs=expected["sd"] / 2, rel=0)
 
 

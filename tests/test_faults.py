@@ -46,7 +46,7 @@ def test_a_full_output(losses, form):
 
 
 def test_too_little_memory(run, losses, monkeypatch):
-    def greedy(options):
+    def greedy(options, by):
         raise MemoryError
 
     monkeypatch.setattr("ab_pymc.cli.compare.read_files", greedy)

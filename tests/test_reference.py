@@ -65,6 +65,7 @@ def test_the_fast_code_counts_the_same(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.filterwarnings("ignore:The prior moves")
 def test_the_fast_code_draws_from_the_same_distribution(seed):
     losses, plain, fast = random_problem(seed)
     theirs, result = reference.draw(losses, 20_000, seed, **plain), direct(losses, **fast)

@@ -75,7 +75,7 @@ def compare_metric(
     Examples
     --------
     >>> truth = [1, 1, 1, 1, 0, 0, 0, 0, 0, 0] * 10
-    >>> guesses = {"a": [1, 1, 1, 0, 1, 0, 0, 0, 0, 0] * 10, "b": [1, 1, 0, 0, 0, 0, 0, 0, 0, 0] * 10}
+    >>> guesses = {"a": [1, 1, 1, 0, 1, 0, 0, 0, 0, 0] * 10, "b": ([1, 1] + [0] * 8) * 10}
     >>> result = compare_metric(guesses, truth, "f1", method="direct", random_seed=0)
     >>> result.summary()["observed"].round(3).to_dict()
     {'a': 0.75, 'b': 0.667}
@@ -109,8 +109,8 @@ def _table(predictions: Any, truth: Any, metric: Metric, groups: Any, strata: An
         predictions = _without_other_columns(framed(predictions), predictions, given)
     elif names := [what for what, labels in given.items() if isinstance(labels, str)]:
         raise InputError(f"{names[0]} names a column, but only a DataFrame or a dict has columns.")
-    columns = predictions.values() if isinstance(predictions, Mapping) else [predictions]
-    first = next(filter(is_labelled, [given["truth"], *columns]), None)
+    parts = predictions.values() if isinstance(predictions, Mapping) else [predictions]
+    first = next(filter(is_labelled, [given["truth"], *parts]), None)
     _, *aligned = same_rows({"the predictions": first} | given, "refuse")
     given = dict(zip(given, aligned, strict=True))
     named = named_predictions(predictions, index_of=first)
@@ -152,8 +152,8 @@ def _doubts(table: Predictions, metric: Metric) -> list[str]:
         hard = [n for n, x in zip(table.names, table.values.T, strict=True) if len(set(x)) == 2]
         if hard and len(table.truth) > 10:
             doubts.append(
-                f"{quoted(hard)} gives only two values, like labels. {metric.name} is for scores or "
-                "probabilities, and understates a classifier that is given by its labels."
+                f"{quoted(hard)} gives only two values, like labels. {metric.name} is for scores "
+                "or probabilities, and understates a classifier that is given by its labels."
             )
     if (
         not table.classes
@@ -171,7 +171,7 @@ def _doubts(table: Predictions, metric: Metric) -> list[str]:
         doubts.append(
             f"The class {table.classes[rarest]!r} is rare, with only "
             f"{counted(int(counts[rarest]), 'example')}. Nothing allows for mistakes on it that "
-            f"have not been seen, so the intervals of {metric.name} may be too narrow. Add examples "
-            "of it."
+            f"have not been seen, so the intervals of {metric.name} may be too narrow. Add "
+            "examples of it."
         )
     return doubts

@@ -73,8 +73,8 @@ def _few_differences(run: Run) -> str | None:
     if problem.metric is None and problem.model != "pooled":
         advice += (
             " Or give the Dirichlet model bounds=(low, high) (--bounds LOW HIGH); where the losses "
-            "lie far from the middle of those, also give prior_strength=0.5 (--prior-strength 0.5), "
-            "or the prior will pull them there."
+            "lie far from the middle of those, also give prior_strength=0.5 (--prior-strength "
+            "0.5), or the prior will pull them there."
         )
     return (
         f"The leaders, {problem.names[first]} and {problem.names[second]}, differ on "

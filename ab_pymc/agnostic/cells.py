@@ -240,7 +240,7 @@ def _ranks(column: Floats) -> tuple[NDArray[Any], int]:
 def _with_prior(
     seen: Cells, strata: NDArray[np.intp], problem: Problem, low: float, high: float
 ) -> tuple[Cells, NDArray[np.intp]]:
-    """Each stratum has its share of the prior. The new cells' strata are added to the seen ones'."""
+    """The cells and their strata, once each stratum has its share of the prior."""
     predictors, size = len(problem.names), problem.prior_cell_size
     at_high = seen.vectors == high
     is_corner = (at_high | (seen.vectors == low)).all(axis=1) & (seen.sizes == size)

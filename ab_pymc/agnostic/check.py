@@ -27,7 +27,7 @@ _LEVELS = (0.05, 0.5, 0.95)
 _BOOTSTRAPS = {"Rubin": "dirichlet", "Efron": "bootstrap"}
 # Past this many examples x draws the bootstraps, which are only shown, get one chain's draws.
 _MOST_BOOTSTRAP_WORK = 1e9
-ONLY_THE_SAMPLER = "This check is about the sampler. It cannot show that the model fits the data."
+_ONLY_THE_SAMPLER = "This check is about the sampler. It cannot show that the model fits the data."
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +48,7 @@ def check_run(run: Run, risk: Floats, false_alarm: float, progressbar: bool) -> 
     agreement = Agreement(run.diagnostics)
     notes, fresh = compare_run(agreement, run, risk, progressbar)
     beside = _beside(run, fresh, replace(run.sampling, progressbar=progressbar))
-    notes.append(_explain_bootstraps(run.problem, beside))
-    notes.append(ONLY_THE_SAMPLER)
+    notes += [_ONLY_THE_SAMPLER, _explain_bootstraps(run.problem, beside)]
     return agreement.verdict(false_alarm, beside=beside.iloc[run.ranking], notes=notes)
 
 
@@ -135,7 +134,8 @@ def _fresh(
                 ],
             )
         )
-    return _Fresh(*(np.mean(each, axis=0) for each in zip(*tallies, strict=True)), worth=worth)  # type: ignore[misc]
+    best, below, beats = (np.mean(each, axis=0) for each in zip(*tallies, strict=True))
+    return _Fresh(best, below, beats, worth)
 
 
 def _needs_nuts(run: Run, epsilon: float | None) -> bool:

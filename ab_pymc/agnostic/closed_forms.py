@@ -221,7 +221,7 @@ class DirichletForm(_Weighted):
 
     @cached_property
     def _ratio(self) -> tuple[Floats, Floats, float]:
-        """The mean of a ratio of Gamma sums; rows whose products are its covariance, with a diagonal.
+        """The mean of a ratio of Gamma sums; and its covariance, as factors and a diagonal.
 
         1 / x and 1 / x^2 are integrals over t of exp(-x t) and t exp(-x t), whose means factorise.
         """

@@ -20,7 +20,14 @@ from ab_pymc.agnostic.closed_forms import (
 )
 from ab_pymc.agnostic.draws import Draws
 from ab_pymc.agnostic.metric_form import MetricForm
-from ab_pymc.agnostic.pooled_model import LEAST_SHRINKAGE, Means, by_nuts, gibbs, pooled_model
+from ab_pymc.agnostic.pooled_model import (
+    LEAST_SHRINKAGE,
+    MOST_KEPT,
+    Means,
+    by_nuts,
+    gibbs,
+    pooled_model,
+)
 from ab_pymc.agnostic.problem import EPSILON, Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.diagnostics import diagnose
@@ -125,7 +132,7 @@ class PooledForm(ClosedForm):
     @cached_property
     def means(self) -> Means:
         mean, pulls, strata = (
-            0.0,
+            np.zeros(len(self._names)),
             [],
             list(strata_of(self._problem.table, self._problem.strata_weights)),
         )
@@ -137,7 +144,7 @@ class PooledForm(ClosedForm):
         table = pd.DataFrame(self._problem.table.values.T)
         which = table.groupby(list(table), sort=False).ngroup().to_numpy()
         kept = np.unique(which, return_index=True)[1]
-        rows, mean = pd.concat(pulls).to_numpy()[:, kept], np.asarray(mean)[kept]
+        rows, mean = pd.concat(pulls).to_numpy()[:, kept], mean[kept]
         count = len(rows)
         worth = min(self._problem.ess_ratio * count + len(strata), count - len(strata))
         rows = rows * count / np.sqrt(worth)
@@ -164,8 +171,13 @@ class PooledForm(ClosedForm):
         noise = ((parts**2 / unit).var(ddof=0)[:-1]).sum() / (count - 1)
         signal = ((ratios[:-1] - 1) ** 2).sum()
         shrinkage = min(noise / signal, 1) if signal else 1
-        ratios[:-1] = np.maximum(ratios[:-1] + shrinkage * (1 - ratios[:-1]), LEAST_SHRINKAGE)
+        floor = np.clip(ratios[:-1] / 2, LEAST_SHRINKAGE, MOST_KEPT)
+        ratios[:-1] = np.maximum(ratios[:-1] + shrinkage * (1 - ratios[:-1]), floor)
         found *= np.sqrt(np.outer(ratios, ratios))
         covariance = found[:-1, :-1] + found[:-1, -1:] + found[-1:, :-1] + found[-1, -1]
+        usual = ratios[:-1] <= MOST_KEPT
+        centring = np.eye(len(usual)) - usual / usual.sum()
+        unlinked = centring @ covariance @ centring.T + covariance[np.ix_(usual, usual)].mean()
+        covariance += shrinkage * (unlinked - covariance)
         origin = float(np.median(mean))
         return Means((mean - origin) / np.sqrt(unit), covariance, origin, np.sqrt(unit), which)

@@ -125,7 +125,7 @@ def ranking_blocks(run: Run, top: int = MOST_ROWS, margin: float = 0.0) -> list[
     summary, best = run.summary(LEVEL), set(run.best_set(LEVEL))
     shown, draws = summary.head(top), run.effective_draws
     ends = rank_ends(run.rank_chances, LEVEL)[run.ranking]
-    within = standing.prob_within(run, margin)[0][run.ranking] if margin else []
+    within = standing.prob_within(run, margin)[0][run.ranking] if margin else np.empty(0)
     rows = [
         [
             f"{'*' if name in best else ' '} {name}",
@@ -142,9 +142,9 @@ def ranking_blocks(run: Run, top: int = MOST_ROWS, margin: float = 0.0) -> list[
     ]
     measure = measure_of(run.problem)
     legend = (
-        f"* In the set that holds the best with {LEVEL:.0%} probability. The {measure} is estimated "
-        f"over all such {run.problem.unit}s, and the rank is a {LEVEL:.0%} interval too. Monte Carlo "
-        f"error in Pr(best) is at most {max(summary['mcse'].max(), 0.001):.3f}."
+        f"* In the set that holds the best with {LEVEL:.0%} probability. The {measure} is "
+        f"estimated over all such {run.problem.unit}s, and the rank is a {LEVEL:.0%} interval too. "
+        f"Monte Carlo error in Pr(best) is at most {max(summary['mcse'].max(), 0.001):.3f}."
     )
     if margin:
         legend += f" The last column is the probability of being within {margin:g} of the best."
@@ -232,8 +232,8 @@ def gate_blocks(run: Run, gate: standing.Gate) -> list[Block]:
     draws = run.effective_draws if gate.mcse else math.inf
     chance = probability_text(min(max(gate.probability, 1e-9), 1 - 1e-9), draws)
     text = (
-        f"Requirement {'met' if gate.met else 'NOT met'}: {gate.name} is no worse than {others}{by} "
-        f"with probability {chance}, and {gate.required:g} is required."
+        f"Requirement {'met' if gate.met else 'NOT met'}: {gate.name} is no worse than "
+        f"{others}{by} with probability {chance}, and {gate.required:g} is required."
     )
     if abs(gate.probability - gate.required) < 2 * gate.mcse:
         text += " That is within Monte Carlo error, so raise draws."

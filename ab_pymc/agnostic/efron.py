@@ -33,7 +33,7 @@ class EfronBootstrap(Posterior):
 
     def draw(self, sampling: Sampling) -> Draws:
         cells = self._cells
-        ends = [] if cells.strata is None else np.flatnonzero(np.diff(cells.strata)) + 1
+        ends = np.flatnonzero(np.diff([0] if cells.strata is None else cells.strata)) + 1
         strata = list(zip(np.split(cells.counts, ends), self._picks, strict=True))
 
         def weights(rng: np.random.Generator, rows: slice) -> Weights:

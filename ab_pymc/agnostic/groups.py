@@ -18,7 +18,7 @@ LEAST_DISCOUNT = 0.1
 _NO_DISCOUNT = 0.95  # beyond this it changes nothing that shows, and whole counts suit ArviZ
 # Kish's effective number of groups is for groups that are all repeats, and their plain number is
 # for equal ones. This share of the way to Kish's held coverage and power on simulated benchmarks.
-_KISH = 0.68
+_KISH = 0.73
 # 1 would match Student's interval if the draws were normal. With five groups they cannot reach
 # beyond the groups' own means, which takes a little more.
 _MARGIN = 1.15
@@ -56,7 +56,7 @@ class Grouping:
         weights = self.shares[strata] * self.sizes / np.bincount(strata, self.sizes)[strata]
         groups = (weights @ weights) ** -_KISH * np.count_nonzero(weights) ** (1 - _KISH)
         parts = 1 / (self.shares @ self.shares)
-        each, degrees = groups / parts, max(groups - parts, 0.5)
+        each, degrees = groups / parts, max(float(groups - parts), 0.5)
         if model == "t":  # which has heavy tails of its own, and then these very degrees
             ratio = (degrees - 1) / len(self.sizes)
         else:

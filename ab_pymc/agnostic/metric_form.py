@@ -33,7 +33,7 @@ class RawWeights:
             examples = group.max() + 1
             if self._problem.model == "bootstrap":
                 picks = int(np.ceil(round(ratio * examples, 8)))
-                drawn = rng.multinomial(picks, np.full(examples, 1 / examples), count)
+                drawn = rng.multinomial(picks, np.full(examples, 1 / examples), count).astype(float)
             else:
                 drawn = gamma_weights(rng, np.full(examples, ratio), count)
             drawn = drawn if examples == len(group) else drawn[:, group]

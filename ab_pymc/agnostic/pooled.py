@@ -10,6 +10,7 @@ from ab_pymc.agnostic.draws import Draws, draw_in_blocks
 from ab_pymc.agnostic.pooled_model import (
     DEGREES,
     LEAST_SHRINKAGE,
+    MOST_KEPT,
     SPREAD_SCALE,
     Means,
     by_nuts,
@@ -140,11 +141,18 @@ def _shrunk_covariance(rows: Floats, span: float) -> tuple[Floats, float]:
     own = variances[:-1]
     typical = float(np.median(own[own > 0])) if own.any() else (1e-6 * span) ** 2
     own = own / typical
-    noise = (parts[:, :-1] ** 2 / typical).var(axis=0).sum() / (count - 1)
-    share = _noise_share(noise, ((own - 1) ** 2).sum())
-    spreads = np.sqrt(np.maximum((1 - share) * own + share, LEAST_SHRINKAGE))
+    scatter = (parts[:, :-1] ** 2 / typical).var(axis=0).sum() / (count - 1)
+    share = _noise_share(float(scatter), ((own - 1) ** 2).sum())
+    spreads = np.sqrt(
+        np.maximum((1 - share) * own + share, (own / 2).clip(LEAST_SHRINKAGE, MOST_KEPT))
+    )
     mix = np.column_stack([np.diag(spreads), np.full(len(own), np.sqrt(variances[-1] / typical))])
-    return mix @ correlation @ mix.T, np.sqrt(typical)
+    covariance = mix @ correlation @ mix.T
+    # Skewed losses give a low mean a low variance, and a level weighted by those would be too low.
+    # So as far as the variances are noise, the plain mean is made independent of the contrasts.
+    plain = (spreads**2 <= MOST_KEPT) / (spreads**2 <= MOST_KEPT).sum()
+    link = covariance @ plain - plain @ covariance @ plain
+    return covariance - share * np.add.outer(link, link), np.sqrt(typical)
 
 
 def _noise_share(noise: float, spread: float) -> float:

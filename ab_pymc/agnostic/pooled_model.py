@@ -28,11 +28,14 @@ if TYPE_CHECKING:
 
 # Tails this heavy let a clear leader stand out, and a broken predictor leave the rest alone.
 DEGREES = 2.0
-SPREAD_SCALE = 0.2
+SPREAD_SCALE = 0.15
 LEVEL_SCALE = 1000.0  # standard errors: all but flat
 # No pair is taken to be so alike that less than this share of their noise is their own.
 LEAST_SHRINKAGE = 0.05
-_UNLIKE = 4  # typical standard errors
+# A predictor keeps at least half of its own variance, up to this many times the typical one. A mean
+# that one large loss has raised is then known to be unsure.
+MOST_KEPT = 25.0
+_UNLIKE = 6  # typical standard errors
 _BURN_IN, _THINNING, _DRAWS_A_CHAIN, _ROUNDS = 25, 4, 5, 3
 
 

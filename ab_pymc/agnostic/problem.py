@@ -326,9 +326,9 @@ def _refuse_groups_across_strata(problem: Problem) -> None:
         astray = problem.example_strata[problem.group_codes] != codes
         if astray.any():
             raise InputError(
-                f"The group {str(groups[astray.argmax()])!r} has rows in more than one stratum, but "
-                "groups must lie inside strata. If its label starts again in each stratum, join the "
-                "stratum's name to it."
+                f"The group {str(groups[astray.argmax()])!r} has rows in more than one stratum, "
+                "but groups must lie inside strata. If its label starts again in each stratum, "
+                "join the stratum's name to it."
             )
 
 

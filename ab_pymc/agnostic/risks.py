@@ -66,7 +66,7 @@ class RiskMap:
     def _block(self, weights: Weights, design: Floats, rng: np.random.Generator) -> Draws:
         # Stored by column, which makes the minima over a few predictors several times faster.
         sums = (design.T @ weights.linear[:, : len(design)].T).T
-        merged_means = None
+        merged_means: Any = None
         if merged := self._cells.merged:
             shares = np.maximum(weights.linear[:, len(design) :], _TINY)
             total = shares.sum(axis=1, keepdims=True)

@@ -94,7 +94,9 @@ def prob_within(run: Run, margin: float) -> tuple[Floats, Floats]:
         pair = run.exact.pair(0, 1, margin)
         return 1 - np.array([pair.second, pair.first]), np.zeros(2)
     hits = run.regret <= margin * (1 + _ROUNDING)
-    errors = [share_error(hits[..., j] * 1.0, run.diagnostics) for j in range(len(run.names))]
+    errors = [
+        share_error(hits[..., j].astype(float), run.diagnostics) for j in range(len(run.names))
+    ]
     return hits.mean(axis=(0, 1)), np.array(errors)
 
 

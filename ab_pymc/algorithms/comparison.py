@@ -176,7 +176,7 @@ class AlgorithmComparison(Displayed):
     def plot(self, kind: str = "matrix") -> Figure:
         """Draw :meth:`pairwise` beside :attr:`prob_best`, or with ``"ranks"`` the rank diagram.
 
-        That shows each mean rank with its interval, and joins those that the test cannot tell apart.
+        That shows each mean rank with its interval, and joins those that cannot be told apart.
         """
         from ab_pymc.plots.algorithms import plot_comparison, plot_rank_diagram
 

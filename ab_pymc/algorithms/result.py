@@ -208,6 +208,7 @@ def answer_blocks(result: Result) -> list[Block]:
         how, but = ("", ", on very few data sets") if result._rests_on_few else ("very ", "")
         text = f"{winner} is {how}probably better than {loser} (probability {chance}){but}."
     if found := size_of(result):
-        text += f" {found[1]}, {' minus '.join(result.names)} is {found[0]} with {LEVEL:.0%} probability."
+        gap = " minus ".join(result.names)
+        text += f" {found[1]}, {gap} is {found[0]} with {LEVEL:.0%} probability."
     error = f" (Monte Carlo error {result.mcse:.3f})" if result.mcse >= 0.0005 else ""
     return [Grid([f"outcome{error}", "probability"], rows), Paragraph(text, tone="strong")]

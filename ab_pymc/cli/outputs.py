@@ -163,7 +163,7 @@ class Outputs:
             raise InputError(f"--pair names {self.pair[0]!r} twice. Give two different predictors.")
 
     def give(self, result: Comparison, command: str, progressbar: bool) -> None:
-        """Check the result, write the files, print, and exit with the check's or the gate's status."""
+        """Check the result, write the files, print, and exit as the check and gate say."""
         from ab_pymc.agnostic.description import LEVEL
         from ab_pymc.agnostic.result import run_of
         from ab_pymc.agnostic.standing import checked_width, gate

@@ -81,9 +81,10 @@ def best_in_class(
 
     Examples
     --------
-    >>> result = best_in_class(None, [1, 2, 4, 8, 16, 32] * 5, "absolute", method="direct", random_seed=0)
-    >>> sorted(set(result.idata["posterior"]["theta"].to_numpy().ravel().tolist()))[1:5]
-    [2.0, 4.0, 8.0, 16.0]
+    >>> x = np.arange(1, 31)
+    >>> line = best_in_class(x, 3 + 2 * x + np.sin(x), method="direct", random_seed=0)
+    >>> line.summary()["mean"].round().to_dict()
+    {'intercept': 3.0, 'x': 2.0}
     """
     arguments.choice("method", method, METHODS)
     sampling = Sampling.of(draws, chains, random_seed, progressbar, tune, target_accept)
@@ -100,20 +101,21 @@ def best_in_class(
     problem = Problem(table, "dirichlet", False, 0, None, 1.0).weighed(ess_ratio, strata_weights)
     rows = RowCells(problem, apart=True)
     posterior, notes, statistics = DirichletPosterior(rows.problem), [], None
-    source = posterior.direct_weights
+    log_g = None
     if method == "auto" and (obstacle := posterior.why_not_mcmc(sampling)):
         notes.append(f"The draws are direct, without MCMC: {obstacle}.")
     elif method != "direct":
         refuse_if_too_large(sampling.total, len(rows.cells), "weights", "Use method 'direct'.")
         log_g, statistics = posterior.sampled_weights(sampling)
 
-        def source(rng: np.random.Generator, some: slice) -> Weights:
-            return Weights.from_logs(log_g.reshape(sampling.total, -1)[some])
-
     def weights(size: int) -> Iterator[Floats]:
         for first in range(0, sampling.total, size):
             some = slice(first, min(first + size, sampling.total))
-            block = rows.row_weights(source(sampling.rng("block", first), some))
+            if log_g is None:
+                drawn = posterior.direct_weights(sampling.rng("block", first), some)
+            else:
+                drawn = Weights.from_logs(log_g.reshape(sampling.total, -1)[some])
+            block = rows.row_weights(drawn)
             yield block / block.sum(axis=1, keepdims=True)
 
     size = (
@@ -152,8 +154,9 @@ def _failures(fits: Fits) -> list[str]:
     if 2 * len(fits.faults) > total:
         raise InputError(f"{len(fits.faults):,} of {total:,} fits failed, mostly as {commonest}.")
     return [
-        f"{len(fits.faults):,} of {total:,} fits failed, mostly as {commonest}. Those draws are NaN "
-        "in idata, and are left out of the summary and the predictions, which may be biased by that."
+        f"{len(fits.faults):,} of {total:,} fits failed, mostly as {commonest}. Those draws are "
+        "NaN in idata, and are left out of the summary and the predictions, which may be biased "
+        "by that."
     ]
 
 
@@ -162,6 +165,7 @@ def _too_few(family: PredictorClass, problem: Problem) -> list[str]:
     if len(problem.table.values) >= _FEWEST_PER_PARAMETER * count and problem.examples >= 5:
         return []
     return [
-        f"There are only {counted(problem.examples, problem.unit)} for {counted(count, 'parameter')}"
-        ", and no prior allows for examples unlike them, so the intervals are too narrow."
+        f"There are only {counted(problem.examples, problem.unit)} for "
+        f"{counted(count, 'parameter')}, and no prior allows for examples unlike them, so the "
+        "intervals are too narrow."
     ]

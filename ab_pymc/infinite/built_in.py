@@ -124,17 +124,17 @@ class Logistic(_Linear):
         return np.nan_to_num(np.linalg.solve(self._basis[1].T, even.theta[0]))
 
     def refuse_if_separable(self) -> None:
-        """A direction that no example objects to, and some example favours, is a linear programme."""
+        """A linear programme seeks a direction that some example favours and none objects to."""
         margins = (2 * self.y - 1)[:, None] * self._basis[0]
         found = optimize.linprog(
             -margins.sum(axis=0), -margins, np.zeros(len(margins)), bounds=(-1, 1)
         )
         if -found.fun > 1e-6:
             raise InputError(
-                "The classes are separable: some boundary misclassifies no example, so the logistic "
-                "loss has no minimiser, and the coefficients would be infinite. Add examples, leave "
-                "out the feature that separates them, or give a penalised estimator such as "
-                "scikit-learn's LogisticRegression()."
+                "The classes are separable: some boundary misclassifies no example, so the "
+                "logistic loss has no minimiser, and the coefficients would be infinite. Add "
+                "examples, leave out the feature that separates them, or give a penalised "
+                "estimator such as scikit-learn's LogisticRegression()."
             )
 
     def predict(self, fits: Fits, x: Any) -> Floats:
@@ -207,12 +207,12 @@ class Pinball(_Linear):
         return pt.as_tensor(self.y[order])[pt.stack([place])]
 
     def doubts(self, weights: Floats, fits: Fits) -> list[str]:
-        """Where many members are equally good, a slight tilt of the loss picks very different ones."""
+        """Among equally good members, a slight tilt of the loss picks very different ones."""
         for each in weights[:PROBED]:
-            ends = [self._programme(each, tilt) for tilt in (-1e-6, 1e-6)]
-            if not any(isinstance(x, str) for x in ends) and not np.allclose(
-                *ends, 1e-4, 1e-6 * self.y.std()
-            ):
+            low, high = (self._programme(each, tilt) for tilt in (-1e-6, 1e-6))
+            if isinstance(low, str) or isinstance(high, str):
+                continue
+            if np.abs(self.x @ (low - high)).max() > 1e-4 * self.y.std():
                 return [NOT_UNIQUE]
         return []
 
@@ -270,12 +270,13 @@ class Thresholds(PredictorClass):
         doubts = []
         if (self._best(weights).sum(axis=1) > 1).any():
             doubts.append(
-                "In some draws separate thresholds are equally good, so the minimiser is not unique. One was picked at random."
+                "In some draws separate thresholds are equally good, so the minimiser is not "
+                "unique. One was picked at random."
             )
         if np.isin(fits.theta, self.places[[0, -1]]).mean() > 0.5:
             doubts.append(
-                "In most draws the best threshold lies beyond all the examples, and so predicts one "
-                "class for them all. These thresholds predict the later class above theta: if it "
-                "lies below, give -X."
+                "In most draws the best threshold lies beyond all the examples, and so predicts "
+                "one class for them all. These thresholds predict the later class above theta: if "
+                "it lies below, give -X."
             )
         return doubts

@@ -14,6 +14,7 @@ from ab_pymc.agnostic.metric_form import RawWeights
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.result import run_of
 from ab_pymc.arguments import Floats
+from ab_pymc.errors import InputError
 from ab_pymc.inference.agreement import Agreement
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.infinite.built_in import LeastSquares, Pinball, Thresholds
@@ -42,6 +43,8 @@ def compare_fits(
     blocks = (raw.draw(few.rng(i), min(size, total - i)) for i in range(0, total, size))
     fresh = fitted(family, blocks, few, n_jobs).theta
     fresh = fresh[~np.isnan(fresh).any(axis=1)]
+    if not len(fresh):
+        raise InputError("Every fresh fit failed, so the draws cannot be checked. Ask for more.")
     # The cuts come from a part of the fresh fits that is then set aside, so they favour neither.
     apart = max(len(fresh) // 5, 1)
     cuts, fresh = _between_atoms(fresh[:apart]), fresh[apart:] if len(fresh) > 1 else fresh
@@ -56,7 +59,8 @@ def compare_fits(
         _exact_laws(agreement, family, problem, theta[..., 0], cuts[:, 0])
     if family.losses(cuts[:1]) is None:
         return [
-            "An estimator's loss is not known, so its fits were compared only with fresh fits by itself."
+            "An estimator's loss is not known, so its fits were compared only with fresh fits by "
+            "itself."
         ]
     if isinstance(family, Thresholds):
         _thresholds(agreement, family, problem, theta[..., 0], few)
@@ -68,7 +72,7 @@ def compare_fits(
 
 
 def _between_atoms(fresh: Floats) -> Floats:
-    """Levels by parameters. Many draws can share one value, which rounding would put either side."""
+    """Levels by parameters, each just above any value that many draws share."""
     cuts = np.quantile(fresh, _LEVELS, axis=0, method="nearest")
     return cuts + 1e-6 * np.ptp(fresh, axis=0) + 1e-9 * np.abs(cuts) + 1e-300
 
@@ -168,7 +172,7 @@ def _grid(
 def _no_member_is_better(
     agreement: Agreement, family: PredictorClass, problem: Problem, cuts: Floats, sampling: Sampling
 ) -> None:
-    """A grid of many parameters is too large. So try one about each of some fits, by the loss alone."""
+    """A whole grid would be too large, so try one about each of some fits, by the loss alone."""
     rng, spread = sampling.rng("neighbours"), np.ptp(cuts, axis=0)
     weights = RawWeights(problem).draw(rng, 60)
     beaten = []

@@ -12,9 +12,9 @@ from ab_pymc.arguments import Floats
 
 PROBED = 20  # draws on which a minimiser is tested for being unique
 NOT_UNIQUE = (
-    "The minimiser is not unique: in some draws different parameters are equally good, so the draws "
-    "of theta show the optimiser's choice among them, and not only the data. Remove the parameters "
-    "that the data cannot tell apart."
+    "The minimiser is not unique: in some draws different parameters are equally good, so the "
+    "draws of theta show the optimiser's choice among them, and not only the data. Remove the "
+    "parameters that the data cannot tell apart."
 )
 
 

@@ -56,7 +56,8 @@ class Features:
         values = values[:, None] if values.ndim == 1 else values
         if values.shape[1] != len(self.names or ()):
             raise InputError(
-                f"X has shape {values.shape}, but must be examples by {len(self.names or ())} features."
+                f"X has shape {values.shape}, but must be examples by {len(self.names or ())} "
+                "features."
             )
         return values
 

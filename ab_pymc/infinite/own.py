@@ -132,7 +132,7 @@ class Estimators(PredictorClass):
         return Fits(np.array(theta), faults, tuple(found))
 
     def member(self, weights: Floats, seed: int) -> Any:
-        """The fitted estimator, or why there is none. The weights keep a penalty at its strength."""
+        """The fitted estimator, or why there is none. Weights of mean 1 keep a penalty as it is."""
         from sklearn.base import clone
         from sklearn.exceptions import ConvergenceWarning
 

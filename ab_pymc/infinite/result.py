@@ -43,7 +43,7 @@ _MOST_ROWS = 40
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BestInClass(Displayed):
-    """What :func:`best_in_class` found. Print it, or leave it as the last line of a notebook cell."""
+    """What :func:`best_in_class` found. Print it, or end a notebook cell with it."""
 
     _family: PredictorClass
     _features: Features
@@ -109,7 +109,7 @@ class BestInClass(Displayed):
     def band(
         self, X: ArrayLike | pd.DataFrame | None = None, probability: float = 0.95
     ) -> pd.DataFrame:
-        """For each new example: the ``mean`` of :meth:`predict`, its ``sd``, ``lower`` and ``upper``.
+        """The ``mean`` of :meth:`predict`, with its ``sd``, ``lower`` and ``upper``, by example.
 
         The band holds the best predictor's prediction. A new y varies about that, and needs more.
         """

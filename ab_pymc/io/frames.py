@@ -77,7 +77,7 @@ def read_frame(path: File, **format_options: Any) -> tuple[pd.DataFrame, list[st
 
 
 def read_content(path: File, form: Format, choices: Choices) -> Content:
-    """What a file holds, whatever it is called. Of a log's fields, only those that label are kept."""
+    """What a file holds, whatever it is called. Of a log's fields, only labels are kept."""
     with naming(path), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
         warnings.filterwarnings("ignore", "Reading `.npy`")  # about the age of the writer

@@ -40,11 +40,11 @@ def as_report(findings: Findings) -> str:
     """The whole page, conclusion first."""
     result, run, figures = findings.result, findings.run, findings.figures
     pictures = {name: _picture(figure) for name, figure in figures.items()}
-    pair = findings.pair or run.pair(*run.ranking[:2].tolist(), 0.0)
+    pair = findings.pair or run.pair(int(run.ranking[0]), int(run.ranking[1]), 0.0)
     varied = [
         pictures[name] for name in ("prior_strength", "ess_ratio", "examples") if name in pictures
     ]
-    sections = {
+    sections: dict[str, list[Any]] = {
         "Ranking": [as_html(findings.ranking), *map(pictures.get, ("prob_best", "risks", "ranks"))],
         "Parts": [as_html(findings.parts_blocks)] if findings.parts else [],
         "Head to head": [
@@ -90,7 +90,7 @@ def algorithms_report(
         _INDEPENDENT_SETS if result.test != "correlated-t" else _ONE_SET, "Assumed"
     )
     versions = ", ".join(f"{name} {version}" for name, version in library_versions().items())
-    typed = [] if command is None else [Paragraph("The command:"), Code(command)]
+    typed: list[Block] = [] if command is None else [Paragraph("The command:"), Code(command)]
     sections = {
         "Ranking": [as_html(comparison.ranking_blocks(result, top or comparison.MOST_ROWS)), ranks],
         "Pairs": [as_html(comparison.matrix_blocks(result)), matrix],

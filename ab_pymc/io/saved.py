@@ -59,7 +59,8 @@ def _tree(result: Comparison, cells: bool) -> xr.DataTree:
     }
     if isinstance(table, Predictions):
         described["table"] |= {"classes": table.classes, "predicts_labels": table.predicts_labels}
-        tree["observed_data"]["observed"] = ("predictor", run_of(result).problem.observed)
+        observed = run_of(result).problem.observed
+        tree["observed_data"]["observed"] = xr.DataArray(observed, dims="predictor")
     is_new = _SINCE_2 & result.settings.keys() or result.settings["model"] == "pooled"
     texts = {key: json.dumps(value, default=str) for key, value in described.items()}
     tree.attrs = {_VERSION_KEY: FORMAT_VERSION if is_new else 1} | texts

@@ -30,6 +30,7 @@ _LATEX_CHARACTER = r"""% pdfLaTeX prints the code of a character that it lacks, 
   \ifcsname u8:\detokenize{#1}\endcsname#1\else[U+#2]\fi\fi}"""
 # In points, at the type size of 8 that the table sets. A two-column article's column is 229 wide.
 _COLUMN, _GAP, _DIGIT, _LETTER, _NARROWEST_NAME = 225, 6, 4.3, 4.6, 62
+_WIDTHS = {8: 1.0, 7: 0.94, 6: 0.865, 5: 0.8}  # of Computer Modern, by its size
 _LINES_IN_A_FLOAT = 40
 _BREAKABLE = re.compile(r"(?:\* )?(?:[A-Za-z0-9.]{1,7}[-_/ ]?|.)", re.DOTALL)
 
@@ -58,15 +59,18 @@ def as_latex(table: PaperTable, name: str) -> str:
         for row in (table.header, *table.rows)
     )
     rows = [[row[0], *(re.sub(r"^(.*) to (.*)$", r"[\1, \2]", x) for x in row[1:])] for row in rows]
-    numbers = sum(
-        max(map(_width, column)) + _GAP for column in list(zip(header, *rows, strict=True))[1:]
+    # Only numbers with many digits need an interval on two lines, or smaller type.
+    is_stacked = _span(header, rows, stacked=False) + _NARROWEST_NAME > _COLUMN / _WIDTHS[7]
+    numbers = _span(header, rows, stacked=is_stacked)
+    size = max(
+        (x for x in _WIDTHS if _WIDTHS[x] * (numbers + _NARROWEST_NAME) <= _COLUMN), default=5
     )
-    scale = min(_COLUMN / (numbers + _NARROWEST_NAME), 1)  # only numbers with many digits need this
+    scale = _WIDTHS[size]
     widths = [
         _LETTER * cell_len(row[0]) + 3 * sum(c in "MWmw" or c.isupper() for c in row[0])
         for row in rows
     ]
-    room, longest, first = _COLUMN / scale - numbers, max(widths), "l"
+    room, longest, first = max(_COLUMN / scale - numbers, 20), max(widths), "l"
     if wraps := longest > room or not all(row[0].isascii() for row in rows):
         first = (
             rf"p{{\ifdim\linewidth>{scale * (numbers + longest):.0f}pt {scale * longest:.0f}pt"
@@ -75,21 +79,21 @@ def as_latex(table: PaperTable, name: str) -> str:
     floats: list[list[str]] = [[]]
     used = 0.0
     for row, width in zip(rows, widths, strict=True):
-        lines = -(-width // (0.9 * room))
+        lines = max(-(-width // (0.9 * room)), 1 + is_stacked)
         if used + lines > _LINES_IN_A_FLOAT and floats[-1]:
             floats, used = [*floats, []], 0
-        floats[-1].append(_latex_row(row, wraps))
+        floats[-1].append(_latex_row(row, wraps, is_stacked))
         used += lines
     label = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-") or "ranking"
     opening = (
         rf"\caption[Probability of being the best]{{{_latex(table.caption)}}}\label{{tab:{label}}}"
     )
-    text = []
+    text: list[str] = []
     for body in floats:
         text += [
             r"\begin{table}[tp]",
             r"\addtocounter{table}{-1}\caption[]{Continued.}" if text else opening,
-            rf"\smallskip\centering\fontsize{{{8 * scale:.3g}}}{{{9.5 * scale:.3g}}}\selectfont"
+            rf"\smallskip\centering\fontsize{{{size}}}{{{size + 1.5}}}\selectfont"
             rf"\setlength{{\tabcolsep}}{{{_GAP * scale / 2:.3g}pt}}",
             rf"\begin{{tabular}}{{@{{}}{first}{'r' * (len(header) - 1)}@{{}}}}",
             *(r"\toprule", " & ".join(map(_latex, header)) + r" \\", r"\midrule"),
@@ -100,6 +104,16 @@ def as_latex(table: PaperTable, name: str) -> str:
         text.insert(0, _LATEX_CHARACTER)
     comments = [r"Needs \usepackage{booktabs}", *map(printable, table.provenance)]
     return "\n".join([*(f"% {line}" for line in comments), *text, ""])
+
+
+def _span(header: list[str], rows: list[list[str]], *, stacked: bool) -> float:
+    """The width of all the columns of numbers."""
+    columns = list(zip(header, *rows, strict=True))[1:]
+    lines = (
+        [x for cell in column for x in (cell.split(", ") if stacked else [cell])]
+        for column in columns
+    )
+    return sum(max(map(_width, each)) + _GAP + 3 * stacked for each in lines)
 
 
 def _width(cell: str) -> float:
@@ -119,10 +133,14 @@ def _latex(text: str) -> str:
     ).replace(",,", ",{},")
 
 
-def _latex_row(row: list[str], wraps: bool) -> str:
+def _latex_row(row: list[str], wraps: bool, stacked: bool) -> str:
     name, *numbers = row
     ranges = (re.sub(r"^(\d+)-(\d+)$", r"\1~\2", number) for number in numbers)
     signed = " & ".join(re.sub(r"[-<>]", r"$\g<0>$", each).replace("~", "--") for each in ranges)
+    if stacked:
+        signed = re.sub(
+            r"(\[[^]]*,) ([^]]*])", r"\\begin{tabular}[t]{@{}r@{}}{}\1\\\\\2\\end{tabular}", signed
+        )
     if not wraps:
         return rf"{_latex(name)} & {signed} \\"
     # TeX would find no place to break a name such as org/model_7b.

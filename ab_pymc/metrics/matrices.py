@@ -8,15 +8,16 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ab_pymc.arguments import Floats
 
-type Scorer = Callable[[Floats], Floats]
+type OfWeights = Callable[[Floats], Floats]
 
 
 def _sums_by(codes: Any, count: int, where: Any = True) -> Any:
     """The matrix that adds up the weights of the chosen examples, by code."""
+    from scipy import sparse  # here, as the reader of files imports this module
+
     chosen = np.flatnonzero(np.broadcast_to(where, len(codes)))
     entries = np.ones(len(chosen)), (codes[chosen].astype(np.intp), chosen)
     return sparse.csr_array(entries, shape=(count, len(codes)))
@@ -26,8 +27,10 @@ def _over(top: Floats, bottom: Floats) -> Floats:
     return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)
 
 
-def of_labels(name: str, truth: Floats, predicted: Floats, positive: int | None) -> Scorer:
+def of_labels(name: str, truth: Floats, predicted: Floats, positive: int | None) -> OfWeights:
     """From the weight of each class: that was true, that was predicted, and that was both."""
+    from scipy import sparse
+
     classes, codes = np.unique(np.concatenate([truth, predicted]), return_inverse=True)
     if positive is not None:  # the positive class first, and the others as one
         classes, codes = np.arange(2), classes[codes] != positive
@@ -56,7 +59,7 @@ def of_labels(name: str, truth: Floats, predicted: Floats, positive: int | None)
     return score
 
 
-def of_scores(name: str, truth: Floats, scores: Floats, positive: int | None) -> Scorer:
+def of_scores(name: str, truth: Floats, scores: Floats, positive: int | None) -> OfWeights:
     """Going down the positives' scores, the weight of the negatives that are at least as high."""
     is_positive = truth == positive
     levels = np.unique(-scores[is_positive])
@@ -77,7 +80,7 @@ def of_scores(name: str, truth: Floats, scores: Floats, positive: int | None) ->
     return score
 
 
-def of_numbers(name: str, truth: Floats, predicted: Floats, positive: None) -> Scorer:
+def of_numbers(name: str, truth: Floats, predicted: Floats, positive: None) -> OfWeights:
     """From the weighted sums of the squared errors, and of the truth and its square."""
     centred = truth - truth.mean()
     matrix = np.array([(predicted - truth) ** 2, centred, centred**2, np.ones(len(truth))])
@@ -92,5 +95,5 @@ def of_numbers(name: str, truth: Floats, predicted: Floats, positive: None) -> S
     return score
 
 
-def of_sums(name: str, totals: Floats, counts: Floats, positive: None) -> Scorer:
+def of_sums(name: str, totals: Floats, counts: Floats, positive: None) -> OfWeights:
     return lambda weights: _over(counts @ weights, totals @ weights)

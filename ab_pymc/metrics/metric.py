@@ -44,7 +44,7 @@ _SPELLINGS = {
     "ap": "average-precision",
     "word-error-rate": "wer",
 }
-_SCORERS: dict[str, Callable[..., matrices.Scorer]] = {
+_SCORERS: dict[str, Callable[..., matrices.OfWeights]] = {
     "labels": matrices.of_labels,
     "scores": matrices.of_scores,
     "numbers": matrices.of_numbers,

@@ -94,7 +94,8 @@ def plot_rank_diagram(result: AlgorithmComparison) -> Figure:
     return finish(
         figure,
         "The mean rank of each algorithm",
-        f"Lines are {LEVEL:.0%} intervals. A black bar joins algorithms of which none beats another "
+        f"Lines are {LEVEL:.0%} intervals. A black bar joins algorithms of which none beats "
+        "another "
         f"with probability {LEVEL:g}" + f" by more than {result.rope:g}" * bool(result.rope) + ".",
         "A dotted one joins its two ends alone." * any(b[-1] - b[0] >= len(b) for b in bars),
         f"Test: {TITLES[result.test]}.",

@@ -74,7 +74,7 @@ def _distribution(axes: Axes, draws: Floats) -> None:
         axes.vlines(values, 0, counts / len(draws), color=BLUE, linewidth=2)
         axes.set(ylim=(0, None), ylabel="probability")
     else:
-        axes.hist(draws, 40, tuple(np.quantile(draws, [0.001, 0.999])), color=SKY)
+        axes.hist(draws, 40, range=tuple(np.quantile(draws, [0.001, 0.999])), color=SKY)
         axes.set_yticks([])
         axes.spines["left"].set_visible(False)
     axes.locator_params(axis="x", nbins=4)

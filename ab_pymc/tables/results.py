@@ -17,9 +17,9 @@ class Results:
     """A column a predictor. The index has a name if, and only if, it holds the examples' ids.
 
     ``facts`` are what is known of each example whatever the predictor: its "group", "stratum",
-    "part" or "truth", or the "content" by which a log shows that an id means the same example everywhere. ``whole``
-    is what the results were before those with gaps were dropped. ``guessed`` says that the source
-    did not state ``higher_is_better``.
+    "part" or "truth", or the "content" by which a log shows that an id means the same example
+    everywhere. ``whole`` is what the results were before those with gaps were dropped. ``guessed``
+    says that the source did not state ``higher_is_better``.
     """
 
     values: pd.DataFrame

@@ -115,8 +115,8 @@ class Table:
 
     def _part(self, rows: Any = slice(None), columns: Any = None, **changes: Any) -> Self:
         """Some of the rows and columns, however few, with other fields as given."""
-        fields = {name: getattr(self, name, None) for name in self._BY_ROW}
-        fields = {name: None if each is None else each[rows] for name, each in fields.items()}
+        whole = {name: getattr(self, name, None) for name in self._BY_ROW}
+        fields: dict[str, Any] = {name: x[rows] for name, x in whole.items() if x is not None}
         if columns is not None:
             fields["values"] = fields["values"][:, columns]
             fields["names"] = tuple(self.names[column] for column in columns)

@@ -46,6 +46,7 @@ def failed_kinds(result):
         (real_valued(40, 4) + 1e12, {}),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The prior moves")
 def test_right_draws_pass(losses, options):
     check = direct(losses, **options).check()
     assert check.passed, check

@@ -1,6 +1,7 @@
 """compare() as a user meets it: the result, the warnings and the refusals."""
 
 import pickle
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -160,6 +161,8 @@ def test_bad_questions_are_refused(ask, message):
     ],
 )
 def test_real_pairs(real_data, name, higher, first, second, expected):
-    result = direct(ab.read_table(real_data / f"tables/{name}.csv"), higher)
+    # The translations are listed by document, and the sentences of one are related.
+    with pytest.warns(match="order of the rows") if name == "wmt20_ende" else nullcontext():
+        result = direct(ab.read_table(real_data / f"tables/{name}.csv"), higher)
     assert result.pair(first, second).first == pytest.approx(expected, abs=5e-7)
     assert result.check().passed

@@ -8,6 +8,8 @@ import pytest
 from scipy import stats
 
 import ab_pymc as ab
+from ab_pymc.agnostic.cells import cells_of
+from ab_pymc.agnostic.problem import Problem
 from tests.tables import (
     FEW_EXAMPLES,
     ICML,
@@ -56,7 +58,7 @@ def test_a_pair_has_the_same_prior_among_any_number_of_predictors(predictors):
 
 def test_the_merged_cell_never_draws_a_seen_corner():
     corners = np.array(np.meshgrid(*[[0, 1]] * 8)).reshape(8, -1).T
-    cells = direct(corners[corners[:, :3].sum(axis=1) > 0], draws=1)._run.posterior.cells
+    cells = cells_of(Problem.of(corners[corners[:, :3].sum(axis=1) > 0], False))
     (merged,) = cells.merged
     means = merged.draw_means(np.random.default_rng(0), 200)
     assert merged.mass == 4 * 32 / 256

@@ -71,6 +71,7 @@ def test_a_difference_on_the_rope_is_inside_it_despite_rounding():
     assert pair([[0.3, 0.4], [0.3, 0.4]], rope=0.1).equivalent == 1
 
 
+@pytest.mark.filterwarnings("ignore:There are only 2 groups")
 def test_group_totals_that_only_rounding_parts_are_equal():
     losses = [[0.1, 0.3], [0.2, 0.0], [0.5, 0.5], [0.7, 0.7]]
     assert pair(losses, groups=[0, 0, 1, 1]).equivalent == 1
@@ -116,7 +117,7 @@ def test_pair_with_unequal_groups_matches_its_definition():
     losses, groups = real_valued(30, 2), np.repeat(np.arange(5), [1, 2, 4, 8, 15])
     weights = np.random.default_rng(1).dirichlet(np.ones(5), 200_000)[:, groups]
     lead = weights @ np.diff(losses)[:, 0] / weights.sum(axis=1)
-    answer = pair(losses, 0.05, groups=groups)
+    answer = pair(losses, 0.05, groups=groups, ess_ratio=1)
     for exact, hits in [(answer.first, lead > 0.05), (answer.second, lead < -0.05)]:
         assert abs(hits.mean() - exact) < SIGMAS * hits.std() / np.sqrt(hits.size)
 
@@ -156,6 +157,6 @@ def test_moments_keep_their_digits_far_from_zero():
     np.testing.assert_allclose(far, near, rtol=1e-9)
 
 
-def test_unequal_groups_have_no_exact_moments():
-    with pytest.raises(ab.InputError, match="unequal"):
-        direct(TUTORIAL, groups=[0, 0, 0, 1, 1, 2]).moments()
+def test_efron_s_bootstrap_of_unequal_groups_has_no_exact_moments():
+    with pytest.raises(ab.InputError, match="is a ratio"):
+        direct(zero_one(200, 2), blocks=7, model="bootstrap").moments()

@@ -1,7 +1,7 @@
 """How often 95% statements hold, on real tables and in simulated worlds. It prints the docs' table.
 
-A real table is taken for the whole population, and its rows are resampled. Name any of real, groups,
-strata, close, metrics or classes to run it alone, and a folder of the real tables with AB_PYMC_DATA.
+A real table is taken for the whole population, and its rows are resampled. Name any of real,
+groups, strata, close, metrics or classes to run it alone. AB_PYMC_DATA names the data's folder.
 """
 
 import os
@@ -84,7 +84,7 @@ def real():
 
 
 def grouped(sizes, real=False):
-    """Probit errors of 20% and 30%, with a shared effect of each group and one for each classifier."""
+    """Probit errors of 20% and 30%, with effects of each group, shared and per classifier."""
     groups = np.repeat(np.arange(len(sizes)), sizes)
     centres = stats.norm.ppf([0.2, 0.3]) * np.sqrt(1 + 0.5**2 + 0.15**2)
 

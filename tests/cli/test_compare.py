@@ -24,7 +24,7 @@ def test_the_flags_are_the_arguments_of_compare(run):
 
 
 def test_it_says_what_it_assumed_and_what_that_means(run):
-    text = " ".join(run("compare", DIGITS, *DIRECT).stdout.split())
+    text = " ".join(run("compare", DIGITS, *DIRECT, "--details").stdout.split())
     for part in (
         "Lower is better",
         "4 imaginary examples",

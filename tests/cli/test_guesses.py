@@ -17,10 +17,13 @@ def named(tmp_path):
     return path
 
 
-def test_compare_ends_with_its_guess_and_so_does_a_saved_result(run, named, tmp_path):
+def test_compare_has_its_guess_after_the_conclusion_and_so_does_a_saved_result(
+    run, named, tmp_path
+):
     saved = tmp_path / "saved.nc"
-    assert run("compare", named, *QUICK, "--save", saved).stdout.strip().endswith(NAMED)
-    assert repr(ab.load(saved)).endswith(NAMED)
+    for text in (run("compare", named, *QUICK, "--save", saved).stdout, repr(ab.load(saved))):
+        conclusion, guess = text.split("\n\n")[2:4]
+        assert ("probability" in conclusion, guess) == (True, NAMED)
     assert json.loads(run("compare", named, *QUICK, "--json").stdout)["direction_note"] == NAMED
 
 
@@ -32,4 +35,4 @@ def test_algorithms_has_its_guess_after_the_conclusion(run, tmp_path):
     path = tmp_path / "folds.csv"
     path.write_text("fold,svm,knn\n1,0.1,0.2\n2,0.15,0.22\n3,0.12,0.3\n")
     said = " ".join(run("algorithms", path, "--no-check", "--no-progress").stdout.split())
-    assert said.endswith("Lower was taken as better, by assumption: nothing says so.")
+    assert "95% probability. Lower was taken as better, by assumption: nothing says so." in said

@@ -24,7 +24,10 @@ def invoke(command, words, stdin):
 
 def test_every_argument_of_the_reader_is_a_flag():
     flags = {parameter.name for parameter in show.params} - {"files", "other"}
-    assert flags == set(inspect.signature(read_table).parameters) - {"path"}
+    assert flags == set(inspect.signature(read_table).parameters) - {
+        "path",
+        "by",
+    }  # compare alone has it
 
 
 def test_flags_reach_the_reader_and_leave_the_rest():

@@ -36,6 +36,13 @@ def _the_files_that_the_examples_name(tmp_path, monkeypatch):
     for name in ("nbc", "j48", "aode"):
         scores[name] = rng.normal(80, 3, 10).repeat(5) + rng.normal(0, 1, 50)
     scores.to_csv("scores.csv", index=False)
+    labels = rng.choice(["cat", "dog", "owl"], 300)
+    guesses = {name: np.where(rng.random(300) < 0.7, labels, "dog") for name in ("svm", "tree")}
+    pd.DataFrame({"label": labels, **guesses}).to_csv("predictions.csv", index=False)
+    old = rng.random(1000) < 0.8
+    pd.DataFrame({"old": old, "new": old | (rng.random(1000) < 0.1)}).to_csv(
+        "eval.csv", index=False
+    )
     splits = {f"split{i}_test_accuracy": rng.uniform(0.8, 0.9, 2) for i in range(10)}
     pd.DataFrame({"params": ["{'C': 1}", "{'C': 10}"], **splits}).to_csv("cv_results.csv")
     yield
@@ -56,13 +63,13 @@ def test_examples(page, run):
             if program == "ab-pymc":
                 outcome = run(*words)
                 assert outcome.exit_code == 0, outcome.output
-                assert_ends_with(outcome.stdout, shown.removeprefix("...\n"))
+                assert_starts_with(outcome.stdout, shown.removesuffix("...\n"))
             else:
                 subprocess.run([program, *words], check=True)
 
 
-def assert_ends_with(printed, shown):
-    printed = "".join(printed.splitlines(keepends=True)[-shown.count("\n") :]) if shown else ""
+def assert_starts_with(printed, shown):
+    printed = "".join(printed.splitlines(keepends=True)[: shown.count("\n")])
     assert NUMBER.sub("#", printed) == NUMBER.sub("#", shown)
     ours, theirs = (list(map(float, NUMBER.findall(text))) for text in (printed, shown))
     assert ours == pytest.approx(theirs, abs=0.03)  # over four errors of a difference of two runs

@@ -28,6 +28,13 @@ LABELS = np.where(X[:, 0] + RNG.logistic(size=80) / 2 > 0, "yes", "no")
 POWERS = [1, 2, 4, 8, 16, 32]
 
 
+class Unpenalised(LogisticRegression):
+    """Its versions name the penalty differently, but under large weights any penalty vanishes."""
+
+    def fit(self, X, y, sample_weight):
+        return super().fit(X, y, 1e9 * sample_weight)
+
+
 def direct(*given, **options):
     options = {"method": "direct", "random_seed": 0, "progressbar": False} | options
     return ab.best_in_class(*given, **options)
@@ -70,7 +77,7 @@ def test_known_values(method):
     [
         (Y, "squared", {}, LinearRegression()),
         (Y, "pinball", {"quantile": 0.8}, QuantileRegressor(quantile=0.8, alpha=0)),
-        (LABELS, "logistic", {}, LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12)),
+        (LABELS, "logistic", {}, Unpenalised(solver="newton-cholesky", tol=1e-12)),
         (Y, lambda y, predicted: (y - predicted) ** 2, {}, LinearRegression()),
     ],
 )
@@ -112,7 +119,12 @@ def test_the_check_passes_and_sees_wrong_weights_and_a_wrong_solver(
         )
         assert not direct(*given, **options).check().passed
     fit = kind.fit
-    monkeypatch.setattr(kind, "fit", lambda *x: Fits(fit(*x).theta * 1.1 + 0.2))
+
+    def biased(family, weights, rng):  # a single fit is where Newton's method starts
+        theta = fit(family, weights, rng).theta
+        return Fits(theta * 1.1 + 0.2 if len(weights) > 1 else theta)
+
+    monkeypatch.setattr(kind, "fit", biased)
     assert not direct(*given, **options).check().passed
 
 

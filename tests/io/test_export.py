@@ -45,7 +45,7 @@ def test_markdown_renders_each_name_as_it_is(result, tmp_path):
 
 
 def test_latex_escapes_each_name(result, tmp_path):
-    text = written(result, tmp_path / "summary.tex")
+    text = written(result, tmp_path / "summary.tex").replace(r"\allowbreak{}", "")
     assert r"\textless{}b\textgreater{}x\textless{}/b\textgreater{} &" in text
     assert r"a\_b\$\%{[}red{]} &" in text
     assert r"\textbackslash{}z \&amp; &" in text
@@ -56,10 +56,10 @@ def test_latex_escapes_each_name(result, tmp_path):
 
 def test_a_long_latex_table_breaks_across_pages_and_top_shortens_it(tmp_path):
     result = compared([f"{'model-' * 15}{number}" for number in range(30)])
-    assert r"\begin{longtable}" in written(result, tmp_path / "all.tex")
+    assert written(result, tmp_path / "all.tex").count(r"\caption[]{Continued.}") > 1
     few = written(result, tmp_path / "few.tex", top=3)
-    assert r"\begin{tabular}" in few and few.count(r"\multicolumn") == 3
-    assert "Not shown: 27 more predictors" in few
+    assert few.count(r"\begin{table}") == 1
+    assert "Only the first 3 are shown" in few
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ def page(findings):
 
 def test_the_page_refers_to_nothing_outside_itself(page):
     targets = re.findall(r'(?:src|href)="([^"]*)"', page)
-    assert sum(target.startswith("data:image/svg+xml;") for target in targets) == 8
+    assert sum(target.startswith("data:image/svg+xml;") for target in targets) == 10
     assert all(target.startswith(("data:", "#")) for target in targets)
     assert not re.search(r"<script|<link|url\(|@import|<b>x", page)
     assert len(page) < 1e6
@@ -113,6 +113,6 @@ def test_in_a_browser_it_fits_loads_nothing_and_runs_nothing(page, tmp_path):
     *pages, control = json.loads(html.unescape(found))
     for each in pages:
         text = each.pop("text")
-        assert each == {"overflow": 0, "pictures": 8, "requests": [], "injected": False}
+        assert each == {"overflow": 0, "pictures": 10, "requests": [], "injected": False}
         assert all(name in text for name in NAMES)
     assert control["overflow"] > 0 and control["injected"]
