@@ -7,6 +7,7 @@ decided the winner, the draw is worked out again from the rows on which the cont
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
