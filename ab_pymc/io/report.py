@@ -101,7 +101,7 @@ def algorithms_report(
     }
     doubts = [b for b in assumed if isinstance(b, Paragraph) and b.label in ("Warning", "Note")]
     direction = map(Paragraph, filter(None, [result._direction_note]))
-    opening = [answer_blocks(detail)[-1], *direction, *assumed[:2], *doubts, _checks(check)[0]]
+    opening = [answer_blocks(detail)[-1], *direction, *assumed[:2], *doubts, _verdict(check)]
     return _page("Which algorithm is best?", opening, sections)
 
 
@@ -147,9 +147,13 @@ def _opening(findings: Findings) -> list[Block]:
         data,
         direction,
         *doubts,
-        _checks(None)[0] if findings.check is None else brief_check_blocks(findings.check)[0],
+        _verdict(findings.check),
         Paragraph(_MEANING, tone="quiet"),
     ]
+
+
+def _verdict(check: Check | None) -> Block:
+    return (_checks(None) if check is None else brief_check_blocks(check))[0]
 
 
 def _checks(check: Check | None) -> list[Block]:

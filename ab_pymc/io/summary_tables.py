@@ -32,6 +32,7 @@ _LATEX_CHARACTER = r"""% pdfLaTeX prints the code of a character that it lacks, 
 _COLUMN, _GAP, _DIGIT, _LETTER, _NARROWEST_NAME = 225, 6, 4.3, 4.6, 62
 _WIDTHS = {8: 1.0, 7: 0.94, 6: 0.865, 5: 0.8}  # of Computer Modern, by its size
 _LINES_IN_A_FLOAT = 40
+_INSIDE_A_WORD = r"\penalty5000{}"  # TeX breaks there only if that saves a line
 _BREAKABLE = re.compile(r"(?:\* )?(?:[A-Za-z0-9.]{1,7}[-_/ ]?|.)", re.DOTALL)
 
 
@@ -144,5 +145,8 @@ def _latex_row(row: list[str], wraps: bool, stacked: bool) -> str:
     if not wraps:
         return rf"{_latex(name)} & {signed} \\"
     # TeX would find no place to break a name such as org/model_7b.
-    pieces = r"\allowbreak{}".join(map(_latex, _BREAKABLE.findall(name)))
+    pieces = "".join(
+        _latex(piece) + (_INSIDE_A_WORD if piece[-1].isalnum() else r"\allowbreak{}")
+        for piece in _BREAKABLE.findall(name)
+    )
     return rf"\raggedright\hangindent=1em {pieces} & {signed} \\"

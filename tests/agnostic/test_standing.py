@@ -125,6 +125,8 @@ def test_an_unchanged_model_passes_from_the_number_of_rows_that_is_given(gate):
     needed = json.loads(unchanged(20, "--margin", 0.02, "--json").stdout)["require"][
         "rows_if_unchanged"
     ]
+    # It fails with probability (1 - margin)^(rows + 3) / 2, which gives the manual's table.
+    assert needed == np.ceil(np.log(0.1) / np.log(0.98)) - 3 == 111
     assert unchanged(needed, "--margin", 0.02).exit_code == 0
     short = unchanged(needed - 1, "--margin", 0.02)
     assert short.exit_code == 3

@@ -74,10 +74,10 @@ def test_the_model_gives_the_risks_by_the_documented_recipe(predictors):
     strata = tree["constant_data"]["cell_stratum"].to_numpy()
     new, seen = (tree[group]["outcome"] for group in ("posterior_predictive", "observed_data"))
     assert (strata[new] == strata[seen]).all()
+    tree["posterior"] = tree["posterior"].to_dataset()[["g"]]  # so that no risk is just copied
     with result.model():
-        free = tree["posterior"].to_dataset()[["g"]]
         forward = pm.sample_posterior_predictive(
-            free, var_names=["risk"], random_seed=0, progressbar=False
+            tree, var_names=["risk"], random_seed=0, progressbar=False
         )
     assert result.check(idata={"risk": forward.posterior_predictive["risk"].to_numpy()}).passed
 
