@@ -38,10 +38,11 @@ def of_predictors(findings: Findings) -> PaperTable:
     header, *rows = ([row[0].removeprefix("  "), *row[1:]] for row in (grid.header, *grid.rows))
     order = "higher" if problem.higher_is_better else "lower"
     caption = [
-        f"A comparison of {counted(len(run.names), 'predictor')} on {description.size_text(problem)}; "
-        f"a {order} {measure} is better. Intervals hold the true {measure} and the true rank with "
-        f"posterior probability {LEVEL:g}. Pr(best) is the probability of being truly the best, "
-        f"and the starred set holds the best with probability {LEVEL:g}."
+        f"A comparison of {counted(len(run.names), 'predictor')} on "
+        f"{description.size_text(problem)}; a {order} {measure} is better. Intervals hold the true "
+        f"{measure} and the true rank with posterior probability {LEVEL:g}. Pr(best) is the "
+        "probability of being truly the best, and the starred set holds the best with probability "
+        f"{LEVEL:g}."
     ]
     if findings.margin:
         caption.append(
