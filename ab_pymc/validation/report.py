@@ -131,7 +131,7 @@ def validation_blocks(report: Validation) -> list[Block]:
         blocks.append(Paragraph(f"{listed(names, 2)}: {why}.", "Not tested"))
     blocks += [Paragraph(note, "Note") for note in report.notes]
     blocks += [
-        Paragraph(f"A caller expects that {clause}, but {breach}.", "Finding")
+        Paragraph(f"A caller expects that {clause}, but {breach.removesuffix('.')}.", "Finding")
         for clause, breach in report.findings.items()
     ]
     if len(failed) and (failure := report.smallest_failure):

@@ -44,6 +44,7 @@ def test_wrong_implementations_are_caught_and_named(name):
 
 
 @pytest.mark.filterwarnings(FEW_EXAMPLES)
+@pytest.mark.filterwarnings("ignore:The prior moves")  # as the cases with heavy priors mean it to
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.slow
 def test_our_own_direct_draws_pass_so_the_stored_answers_have_not_drifted(target):
