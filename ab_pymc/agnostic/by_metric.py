@@ -14,15 +14,13 @@ from ab_pymc.agnostic.problem import GroupLabels, Problem, StrataWeights, in_blo
 from ab_pymc.agnostic.result import Comparison
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
+from ab_pymc.metrics.doubts import doubts_about
 from ab_pymc.metrics.metric import Metric, Predictions, positive_among
 from ab_pymc.tables import vocabulary
 from ab_pymc.tables.choices import find, quoted
 from ab_pymc.tables.frames import relabelled
 from ab_pymc.tables.labels import framed, is_labelled, same_rows
 from ab_pymc.tables.predictions import named_predictions
-from ab_pymc.wording import counted
-
-RARE = 30  # examples of a class. With fewer, 95% intervals can hold the truth under 90% of the time
 
 
 def compare_metric(
@@ -89,7 +87,7 @@ def compare_metric(
     chosen.refuse_if_undefined(table)
     problem = Problem(table, model, chosen.direction(higher_is_better), 0, None, 1.0, metric=chosen)
     problem = problem.weighed(ess_ratio, strata_weights)
-    return answer(problem, sampling, method, warnings=_doubts(table, chosen))
+    return answer(problem, sampling, method, warnings=doubts_about(table, chosen))
 
 
 def _table(predictions: Any, truth: Any, metric: Metric, groups: Any, strata: Any) -> Predictions:
@@ -144,34 +142,3 @@ def _without_other_columns(frame: Any, original: Any, given: dict[str, Any]) -> 
             "for one. Leave it out, or rename it."
         )
     return rest
-
-
-def _doubts(table: Predictions, metric: Metric) -> list[str]:
-    doubts = []
-    if metric.kind == "scores":
-        hard = [n for n, x in zip(table.names, table.values.T, strict=True) if len(set(x)) == 2]
-        if hard and len(table.truth) > 10:
-            doubts.append(
-                f"{quoted(hard)} gives only two values, like labels. {metric.name} is for scores "
-                "or probabilities, and understates a classifier that is given by its labels."
-            )
-    if (
-        not table.classes
-        or metric.name == "accuracy"
-        or metric.name.startswith(("micro", "weighted"))
-    ):
-        return doubts
-    truth = table.truth.astype(int)
-    counts = np.bincount(truth, minlength=len(table.classes)).astype(float)
-    if metric.positive is not None:
-        others = len(truth) - counts[metric.positive] if metric.name == "auc" else np.inf
-        counts = np.where(np.arange(len(counts)) == metric.positive, counts, others)
-    rarest = int(np.where(counts > 0, counts, np.inf).argmin())
-    if counts[rarest] < RARE:
-        doubts.append(
-            f"The class {table.classes[rarest]!r} is rare, with only "
-            f"{counted(int(counts[rarest]), 'example')}. Nothing allows for mistakes on it that "
-            f"have not been seen, so the intervals of {metric.name} may be too narrow. Add "
-            "examples of it."
-        )
-    return doubts

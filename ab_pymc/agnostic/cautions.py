@@ -7,6 +7,7 @@ from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.run import Run
 from ab_pymc.arguments import Floats
 from ab_pymc.blocks import number_texts
+from ab_pymc.tables.choices import spelled_alike
 from ab_pymc.wording import counted, listed
 
 FEW_EXAMPLES = 10
@@ -22,7 +23,8 @@ _LEAST_VARIANCE_KEPT = 0.75
 def warnings_about(run: Run) -> list[str]:
     """A sentence for each sign that the answer is too sure, or biased."""
     found = (each(run) for each in (_few_differences, _heavy_prior, _row_order, _thin_parts))
-    return list(filter(None, found))
+    strata = [] if run.problem.stratum_codes is None else run.problem.stratum_names
+    return [*spelled_alike(strata, "strata"), *filter(None, found)]
 
 
 def remarks_about(run: Run) -> list[str]:

@@ -4,7 +4,6 @@ The guesses about columns, summaries and direction are those of :mod:`ab_pymc.ta
 """
 
 import re
-import unicodedata
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +13,7 @@ import pandas as pd
 from ab_pymc.algorithms.scores import FoldScores
 from ab_pymc.errors import InputError, warn
 from ab_pymc.tables import columns, limits, long, vocabulary
-from ab_pymc.tables.choices import Choices, among, find, option, quoted
+from ab_pymc.tables.choices import Choices, among, find, option, quoted, spelled_alike
 from ab_pymc.tables.columns import Roles, assign_roles, decoded, is_text
 from ab_pymc.tables.frames import as_frame
 from ab_pymc.tables.interpretation import flatten
@@ -276,12 +275,9 @@ def _by_algorithm(frame: pd.DataFrame, keys: Keys, scores: Results) -> pd.DataFr
         if frame[name].hasnans:
             row = frame[name].isna().argmax() + 1
             raise InputError(f"Row {row} has nothing in column {name!r}. Fill it in.")
-        rows[role], seen = as_text(frame[name]), dict[str, str]()
-        for label in rows[role].unique():
-            folded = unicodedata.normalize("NFKC", label).casefold().strip(" .")
-            if (other := seen.setdefault(folded, label)) != label:
-                both = f"{other!r} and {label!r}"
-                warn(f"{both} count as two {role}s. If they are one, spell them alike.")
+        rows[role] = as_text(frame[name])
+        for doubt in spelled_alike(rows[role].unique(), f"{role}s"):
+            warn(doubt)
     groups = rows.groupby(list(rows), sort=False)
     _refuse_unclear_repeats(groups.size(), keys, _unused(frame, keys, scores))
     rows["repeat"] = groups.cumcount()  # rows that nothing else tells apart are paired in order

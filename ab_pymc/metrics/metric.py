@@ -267,7 +267,8 @@ def _refuse_non_labels(named: Mapping[str, Any], truth: Any) -> None:
         except InputError:
             raise InputError(
                 f"This metric compares labels such as {truth[0]}, but {name!r} predicts other "
-                "things. Turn probabilities into labels, or use 'auc' or 'average-precision'."
+                "things. Write them as the truth is. Turn probabilities into labels, or "
+                "use 'auc' or 'average-precision'."
             ) from None
         if (
             wrong.all()

@@ -1,5 +1,6 @@
 """What the user has said about a table's layout."""
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -76,6 +77,18 @@ def among(wanted: Iterable[str], names: list[str]) -> list[str]:
     """Those of the wanted names that the table has, as it spells them."""
     known = {name.casefold() for name in names}
     return [find(name, names) for name in wanted if name.casefold() in known]
+
+
+def spelled_alike(labels: Iterable[Any], plural: str) -> list[str]:
+    """A warning for each distinct label that differs from an earlier one only as typing does."""
+    seen: dict[str, str] = {}
+    warnings = []
+    for label in map(str, labels):
+        folded = unicodedata.normalize("NFKC", label).casefold().strip(" .")
+        if (other := seen.setdefault(folded, label)) != label:
+            both = f"{other!r} and {label!r}"
+            warnings.append(f"{both} count as two {plural}. If they are one, spell them alike.")
+    return warnings
 
 
 def quoted(names: Iterable[Any], most: int = 5) -> str:

@@ -17,7 +17,9 @@ from ab_pymc.agnostic.metric_form import RawWeights
 from ab_pymc.metrics import matrices
 from tests.tables import SIGMAS, words
 
-pytestmark = pytest.mark.filterwarnings("ignore:The class .* is rare", "ignore:The leaders")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:The class .* is rare", "ignore:The leaders", "ignore:Some labels are never true .'e'"
+)
 RNG = np.random.default_rng(0)
 TRUTH = 1 * (RNG.random(300) < 0.35)
 SCORES = {
@@ -207,6 +209,24 @@ def test_rows_are_matched_by_label():
 def test_bad_input(given, options, message):
     with pytest.raises(ab.InputError, match=message):
         direct(*given, **options)
+
+
+def test_one_mistyped_label_does_not_change_a_macro_average_in_silence():
+    slipped = {"a": ["Cat", *["cat", "dog"] * 40], "b": ["dog"] * 81}
+    truth = ["cat", *["cat", "dog"] * 40]
+    with (
+        pytest.warns(ab.DataWarning, match="'Cat' and 'cat' count as two classes"),
+        pytest.warns(ab.DataWarning, match=r"never true \('Cat'\), but are predicted by 'a'\."),
+    ):
+        result = direct(slipped, truth, "macro-f1")
+    assert result.summary().loc["a", "observed"] == pytest.approx((0 + 80 / 81 + 1) / 3)
+
+
+def test_classes_that_are_coded_in_another_way_are_warned_of():
+    with pytest.warns(ab.DataWarning, match=r"never true \('-1'\), but are predicted by 'b'"):
+        direct({"a": LABELS["a"], "b": 2 * LABELS["b"] - 1}, TRUTH, "mcc")
+    with pytest.warns(ab.DataWarning, match="scores of 'b' are lower for the positive class"):
+        direct({"a": SCORES["a"], "b": -SCORES["b"]}, TRUTH, "auc")
 
 
 def test_a_rare_class_and_labels_for_scores_are_warned_of():

@@ -82,6 +82,11 @@ def test_the_model_gives_the_risks_by_the_documented_recipe(predictors):
     assert result.check(idata={"risk": forward.posterior_predictive["risk"].to_numpy()}).passed
 
 
+def test_a_stratum_that_is_spelled_in_two_ways_is_warned_of():
+    with pytest.warns(ab.DataWarning, match="count as two strata"):
+        direct(zero_one(200, 2), strata=["math", "MATH"] * 100)
+
+
 def test_equal_weights_can_reverse_a_pair():
     easy, hard = (
         np.tile([[0, 1], [0, 0], [0, 0], [0, 0]], (50, 1)),
