@@ -48,7 +48,11 @@ def test_known_values(losses, options, expected):
         (zero_one(60, 9), {"ess_ratio": 0.1}),
         (real_valued(60, 4), {}),
         (real_valued(60, 4), {"ess_ratio": 0.01}),
-        (real_valued(40, 3), {"bounds": (0, 20)}),
+        pytest.param(
+            real_valued(40, 3),
+            {"bounds": (0, 20)},
+            marks=pytest.mark.filterwarnings("ignore:The prior moves"),  # as such wide bounds do
+        ),
         (zero_one(90, 8), {"groups": np.sqrt(np.arange(90)).astype(int)}),
     ],
     ids=["empty cells", "merged", "tempered", "real", "tiny ratio", "bounds", "unequal groups"],
