@@ -3,6 +3,7 @@
 import json
 from itertools import permutations
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -85,7 +86,9 @@ def test_the_chance_of_settling_a_pair_agrees_with_simulating_the_examples():
         assert abs(for_leader - (leads >= 0.95).mean()) < 3 * error
     assert outlook.leader == "f2"
     assert f"About {outlook.needed:,} more examples" in words(outlook)
-    assert outlook.plot().axes[0].has_data()
+    figure = outlook.plot()
+    assert figure.axes[0].has_data()
+    plt.close(figure)
 
 
 def test_the_outlook_says_when_it_is_settled_and_when_nothing_affordable_will_do():

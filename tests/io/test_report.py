@@ -57,7 +57,10 @@ def findings():
 
 @pytest.fixture(scope="module")
 def page(findings):
-    return report.as_report(findings)
+    open_before = plt.get_fignums()
+    page = report.as_report(findings)
+    assert plt.get_fignums() == open_before
+    return page
 
 
 def test_the_page_refers_to_nothing_outside_itself(page):
@@ -66,7 +69,6 @@ def test_the_page_refers_to_nothing_outside_itself(page):
     assert all(target.startswith(("data:", "#")) for target in targets)
     assert not re.search(r"<script|<link|url\(|@import|<b>x", page)
     assert len(page) < 1e6
-    assert not plt.get_fignums()
 
 
 def test_the_python_call_repeats_the_result(findings, page):
