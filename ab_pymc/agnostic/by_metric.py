@@ -70,6 +70,11 @@ def compare_metric(
     model
         ``"dirichlet"``, or ``"bootstrap"`` for Efron's.
 
+    Returns
+    -------
+    Comparison
+        As from :func:`compare`, with the metric's true values in place of the risks.
+
     Examples
     --------
     >>> truth = [1, 1, 1, 1, 0, 0, 0, 0, 0, 0] * 10

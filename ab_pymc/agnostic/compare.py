@@ -87,6 +87,11 @@ def compare(
         For MCMC: the tuning steps in each chain, by default 400, and the acceptance rate that they
         aim at, by default 0.8, or 0.95 where the posterior has long tails.
 
+    Returns
+    -------
+    Comparison
+        Each predictor's ``prob_best``, with the draws of the risks, the pairs and the check.
+
     Raises
     ------
     InputError
@@ -194,6 +199,11 @@ def loss_model(
 
     Give ``pm.sample_posterior_predictive`` a tree that holds ``g``, from ``pm.sample`` or from
     :meth:`Comparison.to_arviz`. Given ``result.idata``, it silently draws from the prior.
+
+    Returns
+    -------
+    pymc.Model
+        The model, which has not been sampled.
     """
     arguments.choice("form", form, ("gamma", "textbook"))
     problem = Problem.of(

@@ -33,6 +33,11 @@ def prob_beats(
     prior
         Imaginary examples added to those two counts, in that order.
 
+    Returns
+    -------
+    float
+        The posterior probability that the first classifier's risk is below the second's.
+
     Examples
     --------
     >>> prob_beats(1, 2)

@@ -115,6 +115,11 @@ def correlated_t(
     names
         What to call the two.
 
+    Returns
+    -------
+    CorrelatedResult
+        The probabilities ``first``, ``equivalent`` and ``second``, which are exact.
+
     Examples
     --------
     >>> result = correlated_t([0.10, 0.12, 0.08, 0.11], [0.13, 0.12, 0.12, 0.15], folds=4)

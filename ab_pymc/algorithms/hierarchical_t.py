@@ -111,6 +111,12 @@ def hierarchical(
         As in :func:`correlated_t`.
     draws, chains, random_seed, progressbar
         As in :func:`ab_pymc.compare`.
+
+    Returns
+    -------
+    HierarchicalResult
+        The probabilities ``first``, ``equivalent`` and ``second``, with the draws and each data
+        set's shrunk difference.
     """
     sampling = Sampling.of(draws, chains, random_seed, progressbar)
     differences = Differences.of(

@@ -72,6 +72,11 @@ def compare(
     draws, chains, random_seed, progressbar
         As in :func:`ab_pymc.compare`.
 
+    Returns
+    -------
+    AlgorithmComparison
+        The ranking and every pair's probabilities, with the ``test`` that was used and why.
+
     Examples
     --------
     >>> errors = {"fold": [1, 2, 3, 4], "svm": [10, 12, 8, 11], "knn": [13, 12, 12, 15]}
@@ -134,6 +139,11 @@ def compare_tables(
         ``"poisson-binomial"`` or ``"win-rate"``.
     higher_is_better, draws, chains, random_seed, progressbar
         As in :func:`ab_pymc.compare`.
+
+    Returns
+    -------
+    AlgorithmComparison
+        The ranking, and every pair's probabilities.
     """
     sampling = Sampling.of(draws, chains, random_seed, progressbar)
     test = arguments.choice("test", test, WIN_TESTS)

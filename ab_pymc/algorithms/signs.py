@@ -123,6 +123,12 @@ def sign(
     draws, chains, random_seed, progressbar
         As in :func:`ab_pymc.compare`.
 
+    Returns
+    -------
+    SignResult
+        The probabilities ``first``, ``equivalent`` and ``second`` that each outcome is the most
+        common.
+
     Examples
     --------
     >>> round(sign([0.1, 0.2, 0.3], [0.2, 0.3, 0.5]).first, 6)
@@ -150,6 +156,11 @@ def signed_rank(
 
     The arguments are those of :func:`sign`. The answer comes from direct draws. With fewer than
     six data sets on which the two differ it is overconfident, and warns.
+
+    Returns
+    -------
+    SignResult
+        The probabilities ``first``, ``equivalent`` and ``second``, with their Monte Carlo error.
 
     Examples
     --------

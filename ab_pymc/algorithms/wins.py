@@ -110,6 +110,11 @@ def poisson_binomial(
     names
         What to call the two. With loss tables, the two columns to compare.
 
+    Returns
+    -------
+    WinResult
+        The probabilities that the ``first`` and that the ``second`` wins on more data sets.
+
     Examples
     --------
     >>> round(poisson_binomial([1, 1, 1]).first, 4)
@@ -128,6 +133,11 @@ def win_rate(
 
     The arguments are those of :func:`poisson_binomial`. Each probability must come from its own
     data set alone, under a prior that favours neither algorithm.
+
+    Returns
+    -------
+    WinResult
+        The probabilities that the ``first`` and that the ``second`` wins on more data sets.
 
     Examples
     --------

@@ -158,6 +158,11 @@ def learn(predictions: Any, y: ArrayLike, noise: Noise, *, prior: Any = None) ->
     prior
         Each predictor's probability, in order or by name. It is uniform by default.
 
+    Returns
+    -------
+    PredictorPosterior
+        Each predictor's posterior probability, and the predictions that follow from those.
+
     Examples
     --------
     >>> from ab_pymc.classical import LabelFlips

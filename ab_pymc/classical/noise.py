@@ -63,7 +63,13 @@ class Noise(ABC):
 
 @dataclass(frozen=True)
 class GaussianNoise(Noise):
-    """The truth is f(x) plus normal noise with the standard deviation ``sd``."""
+    """The truth is f(x) plus normal noise.
+
+    Parameters
+    ----------
+    sd
+        The standard deviation of the noise.
+    """
 
     sd: float
 

@@ -54,6 +54,11 @@ def conjugate_pair(
     log
         True if ``f`` returns its logarithm, which avoids overflow and underflow.
 
+    Returns
+    -------
+    ConjugatePair
+        The two conditional distributions, ``a_given_b`` and ``b_given_a``.
+
     Examples
     --------
     One function holds both the binomial and the Beta distribution:

@@ -62,6 +62,7 @@ class Diagnostics:
 
     @property
     def passed(self) -> bool:
+        """Whether the diagnostics found no problem."""
         return not self.problems
 
     @property

@@ -79,6 +79,11 @@ def best_in_class(
     n_jobs
         How many costly fits run at once, through joblib. The draws do not depend on it.
 
+    Returns
+    -------
+    BestInClass
+        Draws of the best predictor's parameters, with their summary, predictions and check.
+
     Examples
     --------
     >>> x = np.arange(1, 31)

@@ -42,6 +42,11 @@ def read_scores(
         Columns or algorithms to leave out.
     **format_options
         ``delimiter``, ``decimal`` and the like, as in :func:`ab_pymc.read_table`.
+
+    Returns
+    -------
+    FoldScores
+        The scores, with their data sets, runs and folds.
     """
     choices = Choices(model_column=algorithm_column, metric=metric, of_algorithms=True)
     choices = replace(choices, predictors=as_names(algorithms), ignore=as_names(ignore))

@@ -93,6 +93,11 @@ def read_table(
     sheet
         A workbook's sheet, by name or counting from 1, or an array of an .npz file.
 
+    Returns
+    -------
+    Table
+        The values as examples by predictors, with ``notes`` on how they were read.
+
     Examples
     --------
     >>> import pandas as pd

@@ -69,7 +69,13 @@ def _tree(result: Comparison, cells: bool) -> xr.DataTree:
 
 
 def load(path: PathLike) -> Comparison:
-    """Open a result that :meth:`Comparison.save` wrote. Nothing is sampled again."""
+    """Open a result that :meth:`Comparison.save` wrote. Nothing is sampled again.
+
+    Returns
+    -------
+    Comparison
+        The result as it was saved, with its table, settings and draws.
+    """
     if not (file := expanded(path)).is_file():
         raise InputError(f"There is no file {path}. Check the name.")
     not_ours = f"{path} is damaged, or is not a result saved by ab_pymc"

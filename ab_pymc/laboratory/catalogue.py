@@ -25,12 +25,24 @@ _TARGETS: dict[str, Target] = {}
 
 
 def targets() -> dict[str, Target]:
-    """Every target, by name."""
+    """Every target, by name.
+
+    Returns
+    -------
+    dict
+        The built-in targets, and any from :func:`add_target`.
+    """
     return dict(_TARGETS)
 
 
 def add_target(target: Target) -> Target:
-    """Make a target of your own known by its name. :func:`run` also takes it as it is."""
+    """Make a target of your own known by its name. :func:`run` also takes it as it is.
+
+    Returns
+    -------
+    Target
+        The target that was given.
+    """
     if not isinstance(target, Target):
         raise InputError(f"Give a laboratory.Target, not a {type(target).__name__}.")
     if target.name in _BUILT_IN:

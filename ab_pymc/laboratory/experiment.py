@@ -138,6 +138,13 @@ def run(
     **settings
         The target's dials, and the sampler's own settings, such as ``tune``, ``target_accept``,
         ``initvals`` or ``scaling``.
+    progressbar
+        Whether to show progress on standard error.
+
+    Returns
+    -------
+    Experiment
+        The draws in ``idata``, and a ``table`` of each estimate beside its exact value.
     """
     sampling = Sampling.of(draws, chains, random_seed, progressbar)
     bench = Bench(target, sampler, settings)

@@ -16,7 +16,13 @@ from ab_pymc.laboratory.experiment import Experiment, run
 
 
 def healthy(*, draws: int = 1000, random_seed: Seed = 0) -> Experiment:
-    """The control: NUTS on a sound model of two predictors."""
+    """The control: NUTS on a sound model of two predictors.
+
+    Returns
+    -------
+    Experiment
+        The draws in ``idata``, the ``losses``, and the ``symptom``, ``cause`` and ``cure``.
+    """
     return Experiment(
         *_run(catalogue.two_predictors, draws=draws, random_seed=random_seed),
         symptom="None. The true error is about as large as the claimed one.",
@@ -26,7 +32,13 @@ def healthy(*, draws: int = 1000, random_seed: Seed = 0) -> Experiment:
 
 
 def divergences(*, draws: int = 500, random_seed: Seed = 0) -> Experiment:
-    """NUTS on the textbook form, with eight predictors and so 256 cells, most of them empty."""
+    """NUTS on the textbook form, with eight predictors and so 256 cells, most of them empty.
+
+    Returns
+    -------
+    Experiment
+        The draws in ``idata``, the ``losses``, and the ``symptom``, ``cause`` and ``cure``.
+    """
     losses = examples.load("digits")
     return Experiment(
         *_run(loss_model(losses, "textbook"), losses, draws=draws, random_seed=random_seed),
@@ -39,7 +51,13 @@ def divergences(*, draws: int = 500, random_seed: Seed = 0) -> Experiment:
 
 
 def too_few_draws(*, draws: int = 20, random_seed: Seed = 0) -> Experiment:
-    """A healthy sampler, stopped early."""
+    """A healthy sampler, stopped early.
+
+    Returns
+    -------
+    Experiment
+        The draws in ``idata``, the ``losses``, and the ``symptom``, ``cause`` and ``cure``.
+    """
     return Experiment(
         *_run(catalogue.two_predictors, draws=draws, random_seed=random_seed),
         symptom="A small effective sample size, and a Monte Carlo error in the second decimal.",
@@ -49,7 +67,13 @@ def too_few_draws(*, draws: int = 20, random_seed: Seed = 0) -> Experiment:
 
 
 def stuck_chain(*, draws: int = 1000, random_seed: Seed = 0) -> Experiment:
-    """NUTS without tuning, with one of its four chains started far from the posterior."""
+    """NUTS without tuning, with one of its four chains started far from the posterior.
+
+    Returns
+    -------
+    Experiment
+        The draws in ``idata``, the ``losses``, and the ``symptom``, ``cause`` and ``cure``.
+    """
     starts = [{"g": np.array([150.0, 14, 6, 30])}] * 3 + [{"g": np.array([4000.0, 100, 2000, 500])}]
     settings = {"sampler": "pymc-nuts", "tune": 0, "step_scale": 0.1, "initvals": starts}
     model = loss_model(catalogue.two_predictor_losses())
@@ -63,7 +87,13 @@ def stuck_chain(*, draws: int = 1000, random_seed: Seed = 0) -> Experiment:
 
 
 def slow_random_walk(*, draws: int = 1000, random_seed: Seed = 0) -> Experiment:
-    """Metropolis without tuning, in steps that are far too short."""
+    """Metropolis without tuning, in steps that are far too short.
+
+    Returns
+    -------
+    Experiment
+        The draws in ``idata``, the ``losses``, and the ``symptom``, ``cause`` and ``cure``.
+    """
     start = {"q": np.array([0.7, 0.05, 0.05, 0.2])}
     settings = {"sampler": "metropolis", "tune": 0, "scaling": 0.02, "initvals": start}
     return Experiment(
@@ -77,7 +107,13 @@ def slow_random_walk(*, draws: int = 1000, random_seed: Seed = 0) -> Experiment:
 def swamping_prior(
     *, prior_strength: float = 2000, draws: int = 1000, random_seed: Seed = 0
 ) -> Experiment:
-    """A healthy sampler, under a prior worth many times the 200 rows."""
+    """A healthy sampler, under a prior worth many times the 200 rows.
+
+    Returns
+    -------
+    Experiment
+        The draws in ``idata``, the ``losses``, and the ``symptom``, ``cause`` and ``cure``.
+    """
     strength = arguments.number("prior_strength", prior_strength, above=0)
     return Experiment(
         *_run(partial(catalogue.two_predictors, strength), draws=draws, random_seed=random_seed),
@@ -88,7 +124,13 @@ def swamping_prior(
 
 
 def wrong_model(*, draws: int = 1000, random_seed: Seed = 0) -> Experiment:
-    """A healthy sampler, on a model in which the two predictors err independently."""
+    """A healthy sampler, on a model in which the two predictors err independently.
+
+    Returns
+    -------
+    Experiment
+        The draws in ``idata``, the ``losses``, and the ``symptom``, ``cause`` and ``cure``.
+    """
     return Experiment(
         *_run(_independent_coins, draws=draws, random_seed=random_seed),
         symptom="None in the chains. Only data simulated from the model show it.",

@@ -171,6 +171,15 @@ def study(
     n_jobs
         The number of joblib's workers. Under ``joblib.parallel_config(backend="dask")`` they are
         the cluster's. The results are the same wherever they run.
+    random_seed
+        The seed from which each run's own seed is made.
+    progressbar
+        Whether to show progress on standard error.
+
+    Returns
+    -------
+    Study
+        A ``table`` with a row for each run, and the scores of the diagnostics.
     """
     replications = arguments.whole_number("replications", replications, at_least=1)
     target = as_target(target)

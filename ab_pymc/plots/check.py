@@ -36,6 +36,11 @@ def plot_check(result: Comparison, check: Check | None = None, *, top: int = CHE
         What ``result.check()`` returned, to save running it again.
     top
         How many of the likeliest predictors to show, from 2 to 200.
+
+    Returns
+    -------
+    Figure
+        A matplotlib figure, which its ``savefig`` writes to a file.
     """
     leaders, run = Leaders.of(result, top, fewest=2), run_of(result)
     check = result.check() if check is None else check

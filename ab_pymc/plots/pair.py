@@ -37,6 +37,11 @@ def plot_pair(
         The predictors' names; by default the two likeliest to be the best.
     rope
         Differences of at most this count as equivalent, and are shaded.
+
+    Returns
+    -------
+    Figure
+        A matplotlib figure, which its ``savefig`` writes to a file.
     """
     run = run_of(result)
     if first is None and second is None:

@@ -31,6 +31,11 @@ def plot_pairwise(result: Comparison, rope: float = 0.0, *, top: int = TOP) -> F
         A predictor beats another only by more than this.
     top
         How many of the likeliest predictors to show, from 2 to 200.
+
+    Returns
+    -------
+    Figure
+        A matplotlib figure, which its ``savefig`` writes to a file.
     """
     leaders = Leaders.of(result, top, fewest=2)
     rope = arguments.number("rope", rope, at_least=0)

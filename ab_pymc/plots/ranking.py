@@ -26,6 +26,11 @@ def plot_prob_best(result: Comparison, *, top: int = TOP) -> Figure:
     top
         How many of the likeliest predictors to show, up to 200.
 
+    Returns
+    -------
+    Figure
+        A matplotlib figure, which its ``savefig`` writes to a file.
+
     Examples
     --------
     >>> import matplotlib.pyplot as plt
@@ -80,6 +85,11 @@ def plot_risks(result: Comparison, *, probability: float = LEVEL, top: int = TOP
         The probability of the wider equal-tailed interval.
     top
         How many of the likeliest predictors to show, up to 200.
+
+    Returns
+    -------
+    Figure
+        A matplotlib figure, which its ``savefig`` writes to a file.
     """
     import arviz_plots
     import xarray as xr

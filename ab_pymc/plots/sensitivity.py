@@ -67,6 +67,11 @@ def plot_sensitivity(result: Comparison, to: str = "prior_strength") -> Figure:
     to
         ``"prior_strength"``, ``"ess_ratio"`` or ``"examples"``. The first always shows the
         Dirichlet model, whose prior spans the range of the table if no bounds were given.
+
+    Returns
+    -------
+    Figure
+        A matplotlib figure, which its ``savefig`` writes to a file.
     """
     leaders, run = Leaders.of(result, len(_STYLES)), run_of(result)
     subject, axis = SETTINGS[arguments.choice("to", to, SETTINGS)]

@@ -21,6 +21,11 @@ def plot_ranks(result: Comparison, *, top: int = TOP) -> Figure:
         What :func:`ab_pymc.compare` or :func:`ab_pymc.load` returned.
     top
         How many of the likeliest predictors to show, up to 200.
+
+    Returns
+    -------
+    Figure
+        A matplotlib figure, which its ``savefig`` writes to a file.
     """
     leaders = Leaders.of(result, top)
     ends = result.rank_intervals(LEVEL).to_numpy()[leaders.columns]

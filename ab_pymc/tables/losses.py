@@ -54,6 +54,11 @@ def loss_table(
     classes
         The order of the classes in probabilities and in a cost matrix; by default, sorted.
 
+    Returns
+    -------
+    Table
+        The losses, with a row for each example and a column for each predictor.
+
     Examples
     --------
     >>> loss_table({"a": ["cat", "dog"], "b": ["cat", "cat"]}, ["cat", "dog"]).to_frame()

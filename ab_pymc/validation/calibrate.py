@@ -74,6 +74,7 @@ class Calibration(Displayed):
 
     @property
     def passed(self) -> bool:
+        """Whether every test in ``table`` passed."""
         return bool(self.table["passed"].all())
 
     def plot(self) -> Figure:
@@ -130,6 +131,13 @@ def calibrate(
         The probability with which a correct sampler fails, over all the tests.
     draws, chains, **settings
         The size of each fit, and the sampler's own settings, such as ``tune``.
+    progressbar
+        Whether to show progress on standard error.
+
+    Returns
+    -------
+    Calibration
+        Whether the sampler ``passed``, with the truths' ``ranks`` and a ``table`` of the tests.
 
     Examples
     --------

@@ -63,6 +63,15 @@ def validate(
         Whether a breach of the calling contract fails. Otherwise it is among the ``findings``.
     prior_per_cell
         Declares a prior of this many imaginary examples in each of the 2^d cells, as in the papers.
+    random_seed
+        The seed from which the seeds of the calls are made.
+    progressbar
+        Whether to show progress on standard error.
+
+    Returns
+    -------
+    Validation
+        The verdict, with a ``table`` of the cases and the mistakes that would explain a failure.
 
     Examples
     --------
@@ -95,6 +104,11 @@ def as_tests(fn: Callable[..., Any], target: str = "dirichlet", **options: Any) 
 
     Give it a name that pytest collects: ``test_mine = ab.as_tests(fn, "bayesian-bootstrap")``.
     Each case runs when its test does. One that cannot be tried is skipped, with the reason.
+
+    Returns
+    -------
+    function
+        The test, to be given a name in a test file.
     """
     import pytest
 
