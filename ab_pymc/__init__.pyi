@@ -1,6 +1,7 @@
 from . import algorithms as algorithms
 from . import classical as classical
 from . import conjugate as conjugate
+from . import course as course
 from . import ensemble as ensemble
 from . import examples as examples
 from . import laboratory as laboratory

@@ -24,7 +24,7 @@ LAYERS = [
     ["conjugate", "classical", "metrics"],
     ["agnostic", "examples"],
     ["algorithms", "ensemble", "validation", "laboratory", "infinite"],
-    ["plots"],
+    ["plots", "course"],
     ["io"],
     ["cli"],
     ["__main__"],

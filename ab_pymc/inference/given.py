@@ -42,7 +42,7 @@ class GivenDraws:
     @classmethod
     def of(cls, idata: AnyDraws, layout: Layout, var_names: VarNames = None) -> Self:
         """Find each variable, match its labels, and refuse by name whatever cannot be judged."""
-        held, names = _held(idata), _names(var_names, list(layout))
+        held, names = held_variables(idata), _names(var_names, list(layout))
         variables, epsilon = {}, float(np.finfo(float).eps)
         for ours, axes in layout.items():
             theirs = names.get(ours, ours)
@@ -75,7 +75,7 @@ def refuse_names_without_draws(var_names: VarNames) -> None:
         raise InputError("var_names names the variables of your own draws. Give those as idata.")
 
 
-def _held(idata: Any) -> dict[str, Any]:
+def held_variables(idata: Any) -> dict[str, Any]:
     """Every variable by name. A risk that was drawn forward is in ``posterior_predictive``."""
     import xarray as xr
 

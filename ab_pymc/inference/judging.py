@@ -20,7 +20,7 @@ DATA_TWICE = "The data were counted twice."
 NO_JACOBIAN = "The Jacobian of a transform (log, logit or softmax) was forgotten."
 MOST_PANELS = 6
 # Beyond this the chains describe different distributions, and no error estimate holds.
-_HOPELESS_R_HAT = 1.1
+HOPELESS_R_HAT = 1.1
 _OF_MARGINALS = ["mean", "variance", "quantile", "support"]
 
 
@@ -56,7 +56,7 @@ def explained(
     """The verdict, with what was judged, how finely, and the slips that fit a failure."""
     assert check.diagnostics is not None
     r_hat, obstacle = check.diagnostics.table["r_hat"], None
-    if r_hat.max() > _HOPELESS_R_HAT:
+    if r_hat.max() > HOPELESS_R_HAT:
         obstacle = f"the chains disagree about {r_hat.idxmax()} (R-hat {r_hat.max():.2f})"
     check = replace(check, obstacle=obstacle, _panels=dict(panels))
     found = []

@@ -1,0 +1,146 @@
+"""The verdict on a student's answer, and how a number, a choice or a function earns one."""
+
+from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ab_pymc.arguments import Floats
+from ab_pymc.blocks import Block, Displayed, Grid, Paragraph
+from ab_pymc.errors import InputError
+from ab_pymc.tables.choices import quoted
+
+# The exercises ask for three decimals.
+_WITHIN = 0.001
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Mark(Displayed):
+    """What :func:`check` makes of an answer. It is true if the answer is right.
+
+    Attributes
+    ----------
+    passed
+        Whether the answer is right.
+    remarks
+        What is off, and any common mistake that would explain it. For a right answer, what was
+        compared.
+    """
+
+    passed: bool
+    remarks: tuple[str, ...]
+    _grid: Grid | None = None
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def _blocks(self) -> list[Block]:
+        first, *others = self.remarks
+        verdict = (
+            Paragraph(f"Right. {first}", tone="good")
+            if self.passed
+            else Paragraph(f"Not yet. {first}", tone="bad")
+        )
+        return [verdict, *map(Paragraph, others), *([self._grid] if self._grid else [])]
+
+
+class Trial(NamedTuple):
+    """One call of a student's function: what it is called with, in words and in fact."""
+
+    words: str
+    arguments: tuple[Any, ...]
+
+
+def right(*remarks: str) -> Mark:
+    return Mark(True, remarks)
+
+
+def wrong(*remarks: str) -> Mark:
+    return Mark(False, remarks)
+
+
+def mark_number(answer: Any, exact: ArrayLike, slips: Mapping[str, ArrayLike]) -> Mark:
+    """One number or several. A wrong one is told its direction, and never the right value."""
+    exact = np.asarray(exact, dtype=float)
+    given = numbers(answer, exact.shape, "The answer")
+    if _close(given, exact):
+        return right("It matches the exact answer.")
+    at = int(np.abs(given - exact).argmax())
+    which = f"Number {at + 1} of yours, {given.flat[at]:.4g}," if exact.ndim else f"{given:.4g}"
+    side = "high" if given.flat[at] > exact.flat[at] else "low"
+    fits = [words for words, value in slips.items() if _close(given, value)]
+    if _close(given / 100, exact):
+        fits = ["Give a fraction, and not a percentage."]
+    elif not fits and _close(given, exact, 10 * _WITHIN):
+        fits = ["It is close. If you rounded it, give three decimals."]
+    return wrong(f"{which} is too {side}.", *fits)
+
+
+def mark_choice(answer: Any, correct: str, replies: Mapping[str, str]) -> Mark:
+    """One of the keys of ``replies``, each of which says what speaks for or against it."""
+    choice = " ".join(str(answer).lower().split()).rstrip(".")
+    if choice not in replies:
+        return wrong(f"Answer with one of {quoted(replies)}, in quotation marks.")
+    return Mark(choice == correct, (replies[choice],))
+
+
+def mark_function(
+    answer: Any,
+    trials: Iterable[Trial],
+    exact: Callable[..., ArrayLike],
+    slips: Mapping[str, Callable[..., ArrayLike]],
+) -> Mark:
+    """A function with no randomness in it, against the ``exact`` one on every trial."""
+    trials = list(trials)
+    wanted = [np.asarray(exact(*trial.arguments), dtype=float) for trial in trials]
+    found = [
+        numbers(called(answer, trial), value.shape, f"For {trial.words}, the result")
+        for trial, value in zip(trials, wanted, strict=True)
+    ]
+    fits = [
+        words
+        for words, slip in slips.items()
+        if all(_close(x, slip(*trial.arguments)) for x, trial in zip(found, trials, strict=True))
+    ]
+    for trial, given, value in zip(trials, found, wanted, strict=True):
+        if not _close(given, value):
+            yours, ours = (np.round(x, 4).tolist() for x in (given, value))
+            told = f"For {trial.words}, your function gives {yours}, and should give {ours}."
+            return wrong(told, *fits)
+    return right(f"Your function gives the exact answer in all {len(trials)} trials.")
+
+
+def called(function: Any, trial: Trial) -> Any:
+    """What the student's function returns. Whatever goes wrong in it is the student's to hear."""
+    if not callable(function):
+        raise InputError("Give the function itself, by its name and without brackets.")
+    try:
+        result = function(*deepcopy(trial.arguments))
+    except Exception as error:
+        raise InputError(
+            f"For {trial.words}, your function raised {type(error).__name__}: {error}"
+        ) from error
+    if result is None or result is ...:
+        raise InputError("Your function returns nothing yet. End it with return and the result.")
+    return result
+
+
+def numbers(value: Any, shape: tuple[int, ...], what: str) -> Floats:
+    """Finite numbers of this shape, from whatever holds them."""
+    wanted = f"{np.prod(shape, dtype=int):,} numbers" if shape else "one number"
+    try:
+        array = np.asarray(value, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"{what} must be {wanted}, and is {value!r:.60}.") from None
+    if array.size != np.prod(shape):
+        raise InputError(f"{what} must be {wanted}, and has {array.size:,}.")
+    if not np.isfinite(array).all():
+        raise InputError(f"{what} must be finite, and holds NaN or infinity.")
+    return array.reshape(shape)
+
+
+def _close(given: ArrayLike, exact: ArrayLike, within: float = _WITHIN) -> bool:
+    return bool(np.allclose(given, exact, rtol=0, atol=within))
