@@ -1,0 +1,54 @@
+// What a style sheet cannot tell: which tables, formulas and printed columns are too wide.
+
+const LEAST_SCALE = 0.65; // smaller text is harder to read than it is to scroll
+
+function labelCells(table) {
+  const heads = [...(table.tHead?.rows ?? [])].map(row => [...row.cells]);
+  for (const row of table.querySelectorAll("tbody tr")) {
+    // Counted from the right, since a DataFrame leaves out an index cell that repeats.
+    [...row.cells].forEach((cell, place) => {
+      const above = heads.map(head => head.at(place - row.cells.length)?.textContent.trim());
+      const label = above.filter(Boolean).join(" ");
+      if (label) cell.dataset.label = label;
+      cell.classList.toggle("blank", !cell.textContent.trim());
+    });
+  }
+}
+
+function fitTables() {
+  const article = document.querySelector(".bd-article");
+  for (const table of article.querySelectorAll("table")) {
+    table.classList.remove("stacked");
+    const room = table.parentElement;
+    if (Math.max(table.scrollWidth, room.scrollWidth) > room.clientWidth + 1) {
+      labelCells(table);
+      table.classList.add("stacked");
+    }
+  }
+}
+
+function shrinkToFit() {
+  for (const box of document.querySelectorAll(".bd-article :is(div.math, pre.columns)")) {
+    box.style.fontSize = "";
+    const inner = box.querySelector("mjx-container") ?? box;
+    const scale = box.clientWidth / Math.max(inner.scrollWidth, box.scrollWidth);
+    if (scale < 1) {
+      const size = parseFloat(getComputedStyle(box).fontSize);
+      box.style.fontSize = `${size * Math.max(0.96 * scale, LEAST_SCALE)}px`;
+    }
+  }
+}
+
+function fit() {
+  fitTables();
+  shrinkToFit();
+}
+
+addEventListener("DOMContentLoaded", () => {
+  for (const printed of document.querySelectorAll(".cell_output pre, .highlight-console pre")) {
+    printed.classList.toggle("columns", /\S {2,}\S.*\n.*\S {2,}\S/.test(printed.textContent));
+  }
+});
+addEventListener("load", () => Promise.resolve(window.MathJax?.startup?.promise).then(fit));
+addEventListener("resize", fit);
+addEventListener("toggle", fit, true); // what is in a hint has no width until that opens
