@@ -66,12 +66,12 @@ class Comparison(Displayed):
 
     @property
     def method(self) -> str:
-        """The method that ran: ``"mcmc"`` or ``"direct"``."""
+        """The method that ran, which is ``"mcmc"`` or ``"direct"``."""
         return self._run.method
 
     @property
     def settings(self) -> dict[str, Any]:
-        """Every default filled in: ``compare(result.table, **result.settings)`` repeats the run."""
+        """Every setting, so that ``compare(result.table, **result.settings)`` repeats the run."""
         return self._run.settings
 
     @property

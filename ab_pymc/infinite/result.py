@@ -62,7 +62,7 @@ class BestInClass(Displayed):
 
     @property
     def method(self) -> str:
-        """How the weights were drawn: ``"mcmc"`` or ``"direct"``."""
+        """Whether the weights were drawn by ``"mcmc"`` or are ``"direct"``."""
         return "direct" if self._statistics is None else "mcmc"
 
     @property

@@ -15,9 +15,8 @@ function labelCells(table) {
   }
 }
 
-function fitTables() {
-  const article = document.querySelector(".bd-article");
-  for (const table of article.querySelectorAll("table")) {
+function stackTables(part) {
+  for (const table of part.querySelectorAll("table")) {
     table.classList.remove("stacked");
     const room = table.parentElement;
     if (Math.max(table.scrollWidth, room.scrollWidth) > room.clientWidth + 1) {
@@ -27,8 +26,8 @@ function fitTables() {
   }
 }
 
-function shrinkToFit() {
-  for (const box of document.querySelectorAll(".bd-article :is(div.math, pre.columns)")) {
+function shrinkToFit(part) {
+  for (const box of part.querySelectorAll("div.math, pre.columns")) {
     box.style.fontSize = "";
     const inner = box.querySelector("mjx-container") ?? box;
     const scale = box.clientWidth / Math.max(inner.scrollWidth, box.scrollWidth);
@@ -39,16 +38,23 @@ function shrinkToFit() {
   }
 }
 
-function fit() {
-  fitTables();
-  shrinkToFit();
+function fit(part) {
+  stackTables(part);
+  shrinkToFit(part);
 }
 
 addEventListener("DOMContentLoaded", () => {
-  for (const printed of document.querySelectorAll(".cell_output pre, .highlight-console pre")) {
-    printed.classList.toggle("columns", /\S {2,}\S.*\n.*\S {2,}\S/.test(printed.textContent));
+  const article = document.querySelector(".bd-article");
+  for (const printed of article.querySelectorAll(".cell_output pre, .highlight-console pre")) {
+    const aligned = /\S {2,}\S.*\n.*\S {2,}\S/.test(printed.textContent);
+    const prose = /^.{130}/m.test(printed.textContent); // too long for any screen, so it must wrap
+    printed.classList.toggle("columns", aligned && !prose);
   }
+  // Formulas have their width only once they are drawn, and a hint's contents once it opens.
+  addEventListener("load", async () => {
+    await window.MathJax?.startup?.promise;
+    fit(article);
+  });
+  article.addEventListener("toggle", event => fit(event.target), true);
+  addEventListener("resize", () => fit(article));
 });
-addEventListener("load", () => Promise.resolve(window.MathJax?.startup?.promise).then(fit));
-addEventListener("resize", fit);
-addEventListener("toggle", fit, true); // what is in a hint has no width until that opens
