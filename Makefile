@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST := $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
 
-.PHONY: demo test test-slow lint docs check-docs course check-course notebooks answers clean
+.PHONY: demo test test-slow lint docs check-docs course check-course notebooks student-edition answers clean
 .PHONY: bench bench-ensemble bench-algorithms
 .SECONDARY:
 
@@ -38,7 +38,11 @@ check-course: .venv/.has-docs
 	$(BIN)/python scripts/course.py --check
 
 notebooks: .venv/.has-notebooks
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab notebooks/00_start.ipynb
+
+student-edition: FOLDER ?= build/student-edition
+student-edition: | .venv/pyvenv.cfg
+	$(BIN)/python scripts/student_edition.py "$(FOLDER)"
 
 bench: .venv/.has-bench
 	$(BIN)/python -m tests.benchmarks.bench_sampling

@@ -3,8 +3,12 @@
     python scripts/course.py [01 04 ...]           rewrite the .ipynb files, with fresh figures
     python scripts/course.py --check [01 04 ...]   run them, and fail if an .ipynb is out of date
 
-The solutions to the exercises are run too. A warning fails the run, unless its cell has the tag
-"warns". A cell with the tag "slider" needs a kernel, so its output is not kept.
+An exercise is a cell with the tag "starter", a cell that calls course.check, and then a Hint and a
+Solution in <details>. The untouched starter must fail the check, and the solution's code must pass.
+
+A cell with the tag "claim" asserts what the text says. It is run, and left out of the .ipynb. It
+finds the variables of the last solution in `solved`. A warning fails the run, unless its cell has
+the tag "warns". A cell with the tag "slider" needs a kernel, so its output is not kept.
 """
 
 import argparse
@@ -13,6 +17,7 @@ import io
 import re
 import sys
 import time
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -21,59 +26,112 @@ import jupytext
 import nbformat
 from nbclient import NotebookClient
 from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from PIL import Image
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 MOST_BYTES = 600_000
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
-SOLUTION = re.compile(r"<details>.*?</details>", re.DOTALL)
+FOLDED = re.compile(r"(<details>.*?</details>)", re.DOTALL)
+SUMMARY = re.compile(r"<summary>(Hint|Solution)</summary>")
 CODE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 WARNING = re.compile(r"^\S+:\d+: (\w*Warning: .*)\n(?:  .*\n)?", re.MULTILINE)
-# A real slider hides its function's errors, and its messages can stall a kernel that has no screen.
-SLIDERS_AT_BOTH_ENDS = """
+MACHINE_PATH = re.compile(r"site-packages|ipykernel_\d|" + re.escape(str(NOTEBOOKS.parent)))
+PRELUDE = """
+import types
+
 import ipywidgets
+
+# A real slider hides its function's errors, and its messages can stall a kernel that has no screen.
 ipywidgets.interact = lambda show, **ranges: [
     show(**{name: ends[end] for name, ends in ranges.items()}) for end in (0, 1)
 ]
+
+
+def run_apart(code):
+    '''On a copy of the variables, so that no cell that students see can come to depend on it.'''
+    names = dict(globals())
+    exec(compile(code, get_ipython().compile.cache(code), "exec"), names)
+    return types.SimpleNamespace(**names)
 """
-MACHINE_PATH = re.compile(r"site-packages|ipykernel_\d|" + re.escape(str(NOTEBOOKS.parent)))
+EXERCISE = """
+assert not {check}.passed, "The untouched starter passes."
+solved = run_apart({solution!r} + {marking!r})
+assert solved.mark.passed, solved.mark
+"""
 
 
-def executed(text: Path) -> NotebookNode:
-    """The notebook with its outputs, once its solutions have run as well."""
-    notebook = jupytext.read(text)
-    cells = list(notebook.cells)
-    solutions = SOLUTION.findall("\n".join(cell.source for cell in cells))
-    notebook.cells += map(nbformat.v4.new_code_cell, CODE.findall("\n".join(solutions)))
-    notebook.cells.insert(0, nbformat.v4.new_code_cell(SLIDERS_AT_BOTH_ENDS))
+def tags(cell: NotebookNode) -> list[str]:
+    return cell.metadata.get("tags", [])
+
+
+def cells_of(text: Path) -> Iterator[NotebookNode]:
+    """Each hint and each solution gets a cell of its own, with a tag that says which it is."""
+    for cell in jupytext.read(text).cells:
+        if cell.cell_type == "code":
+            yield cell
+            continue
+        for part in filter(None, map(str.strip, FOLDED.split(cell.source))):
+            kind = SUMMARY.search(part)
+            yield new_markdown_cell(part, metadata={"tags": [kind[1].lower()]} if kind else {})
+
+
+def with_hidden_cells(cells: list[NotebookNode]) -> Iterator[NotebookNode]:
+    yield new_code_cell(PRELUDE)
+    check = None
+    for cell in cells:
+        if "claim" in tags(cell):
+            yield new_code_cell(f"run_apart({cell.source!r});")
+            continue
+        yield cell
+        if cell.source.startswith("course.check("):
+            check = cell.source
+        if "solution" in tags(cell):
+            solution, marking = "".join(CODE.findall(cell.source)), f"mark = {check}"
+            yield new_code_cell(EXERCISE.format(check=check, solution=solution, marking=marking))
+
+
+def executed(text: Path) -> tuple[NotebookNode, list[str]]:
+    """The notebook that students open, and every error and warning that running it gave."""
+    cells = list(cells_of(text))
+    whole = new_notebook()
+    whole.cells = list(with_hidden_cells(cells))
     NotebookClient(
-        notebook,
-        timeout=240,
+        whole,
+        timeout=400,
+        allow_errors=True,
         kernel_name=KERNEL["name"],
         record_timing=False,
         coalesce_streams=True,
         resources={"metadata": {"path": NOTEBOOKS}},
     ).execute()
-    for number, cell in enumerate(cells):
+    troubles = [f"{text.name}: {each}" for cell in whole.cells for each in troubles_of(cell)]
+    shown = [cell for cell in cells if "claim" not in tags(cell)]
+    for number, cell in enumerate(shown):
         cell.id = f"cell-{number}"  # random ids would change with every run
-        if cell.cell_type == "code":
-            tidy(cell)
+    for count, cell in enumerate((c for c in shown if c.cell_type == "code"), start=1):
+        tidy(cell, count)
     metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
-    return nbformat.v4.new_notebook(cells=cells, metadata=metadata)
+    return new_notebook(cells=shown, metadata=metadata), troubles
 
 
-def tidy(cell: NotebookNode) -> None:
+def troubles_of(cell: NotebookNode) -> Iterator[str]:
+    for output in cell.get("outputs", []):
+        if output.output_type == "error":
+            yield re.sub(r"\x1b\[[\d;]*m", "", "\n".join(output.traceback))
+        elif WARNING.search(output.get("text", "")) and "warns" not in tags(cell):
+            yield f"this cell warned:\n{cell.source}\n{output.text}"
+
+
+def tidy(cell: NotebookNode, count: int) -> None:
     """Keep the output small, and free of anything that belongs to this machine."""
-    cell.execution_count -= 1  # the stand-in for the sliders ran first
-    tags = cell.metadata.get("tags", [])
-    if "slider" in tags:
+    cell.execution_count = count
+    if "slider" in tags(cell):
         cell.outputs = []
     for output in cell.outputs:
         if "execution_count" in output:
-            output.execution_count = cell.execution_count
+            output.execution_count = count
         if output.get("name") == "stderr":
-            if WARNING.search(output.text) and "warns" not in tags:
-                sys.exit(f"This cell warned:\n{cell.source}\n{output.text}")
             output.text = WARNING.sub(r"\1\n", output.text)
         if picture := output.get("data", {}).get("image/png"):
             smaller = io.BytesIO()
@@ -85,10 +143,11 @@ def tidy(cell: NotebookNode) -> None:
 def faults(stored: Path, fresh: NotebookNode) -> list[str]:
     """What is wrong with the file that students open."""
     content = stored.read_text(encoding="utf-8")
-    cells = nbformat.reads(content, as_version=4).cells
+    kept = [(cell.source, tags(cell)) for cell in nbformat.reads(content, as_version=4).cells]
+    has_code = any(cell.cell_type == "code" for cell in fresh.cells)
     found = {
-        "differs from its text": [c.source for c in cells] != [c.source for c in fresh.cells],
-        "shows no figure": "image/png" not in content,
+        "differs from its text": kept != [(cell.source, tags(cell)) for cell in fresh.cells],
+        "shows no figure": has_code and "image/png" not in content,
         "holds a path of this machine": MACHINE_PATH.search(content),
         f"is larger than {MOST_BYTES:,} bytes": len(content) > MOST_BYTES,
     }
@@ -97,11 +156,11 @@ def faults(stored: Path, fresh: NotebookNode) -> list[str]:
 
 def run(text: Path, check: bool) -> list[str]:
     start, stored = time.monotonic(), NOTEBOOKS / f"{text.stem}.ipynb"
-    fresh = executed(text)
+    fresh, troubles = executed(text)
     if not check:
         nbformat.write(fresh, stored)
     print(f"{stored.name}: ran in {time.monotonic() - start:.0f} s", flush=True)
-    return faults(stored, fresh)
+    return troubles + faults(stored, fresh)
 
 
 def main() -> None:

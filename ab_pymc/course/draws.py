@@ -41,13 +41,18 @@ def mark_draws(
     layout = _layout([name for name in exact if name not in events])
     if not isinstance(answer, Mapping):
         return wrong(f"Give the draws that pm.sample returns, and not a {type(answer).__name__}.")
-    if missing := [name for name in layout if name not in held_variables(answer)]:
+    # The exercises say in which order the elements go, and a student may label them in any way.
+    held = {
+        name: x.drop_vars(x.coords) if hasattr(x, "coords") else x
+        for name, x in held_variables(answer).items()
+    }
+    if missing := [name for name in layout if name not in held]:
         return wrong(
             f"The draws have no variable named {quoted(missing)}. A variable's name is the text in "
             "quotation marks that you give to PyMC. A quantity that you compute from others is "
             "kept only if it is a pm.Deterministic."
         )
-    given, notes = judging.without_copies(GivenDraws.of(answer, layout))
+    given, notes = judging.without_copies(GivenDraws.of(held, layout))
     values = {name: _element(given, name) for name in exact if name not in events}
     hits = {name: np.asarray(event(given.variables), float) for name, event in events.items()}
 
@@ -66,7 +71,7 @@ def mark_draws(
         verdict.effective_draws >= MIN_EFFECTIVE_DRAWS
         and verdict.diagnostics.table["r_hat"].max() <= judging.HOPELESS_R_HAT
     )
-    if not can_judge:
+    if not can_judge or (healthy and faults):
         return Mark(False, (*faults, *asides, *notes) or (_too_few(verdict.effective_draws),), grid)
     if not verdict.passed:
         fits = [words for words, laws in slips.items() if judge(laws).passed]
@@ -120,21 +125,23 @@ def _too_few(worth: float) -> str:
 
 
 def _what_is_off(verdict: Check, exact: Laws, values: Mapping[str, Floats]) -> str:
-    """The plainest of the failures: a mean, else a spread, else an event, else a quantile."""
+    """The worst failure of a mean or a spread, which are the plainest, or else of anything."""
     failed = verdict.table[~verdict.table["passed"]]
-    kind = next(k for k in ("mean", "variance", "event", "quantile") if k in set(failed["kind"]))
-    row = failed.loc[failed.loc[failed["kind"] == kind, "z"].abs().idxmax()]
+    plain = failed[failed["kind"].isin(["mean", "variance"])]
+    row = failed.loc[(plain if len(plain) else failed)["z"].abs().idxmax()]
     name, side = row["quantity"].partition(", ")[0], "high" if row["z"] > 0 else "low"
-    if kind == "mean":
-        return f"The mean of {name} is too {side}."
-    if kind == "variance":
-        law: Marginal = exact[name]
-        ratio = values[name].std() / law.std()
-        width = "wide" if ratio > 1 else "narrow"
-        return f"The draws of {name} are too {width}: {ratio:.2f} times the exact spread."
-    if kind == "event":
-        return f"{row['quantity']} is too {side}, though each variable has the right mean."
-    return f"The draws of {name} have the right mean and spread, but the wrong shape."
+    if row["kind"] == "event":
+        return f"{name} is too {side}."
+    law: Marginal = exact[name]
+    ratio, shift = values[name].std() / law.std(), values[name].mean() - law.mean()
+    if row["kind"] == "quantile":
+        level = row["reference"]
+        return f"{row['estimate']:.1%} of the draws of {name} lie below its {level:.1%} quantile."
+    # The test of a variance is about the exact mean, so a shift alone fails it too.
+    if abs(shift) / law.std() > abs(ratio - 1):
+        return f"The mean of {name} is too {'high' if shift > 0 else 'low'}."
+    width = "wide" if ratio > 1 else "narrow"
+    return f"The draws of {name} are too {width}: {ratio:.2f} times the exact spread."
 
 
 def _beside(exact: Laws, values: Mapping[str, Floats]) -> Grid:

@@ -5,7 +5,7 @@ and ``make check-course`` shows that the two agree.
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from itertools import combinations
 from typing import Any
 
@@ -343,6 +343,7 @@ def _interval(answer: Any) -> Mark:
     )
 
 
+@cache
 def _copying(centre: float = 0.0) -> dict[str, Marginal]:
     """The time of a copy against its size; the mean time at 12 GB; and one new time there."""
     size = np.arange(1, 11) - centre
@@ -450,6 +451,11 @@ def _population(
     return laws.normal_given_scale(joint, y, names, {"tau": stats.halfnorm(scale=tau_scale)})
 
 
+@cache
+def _schools() -> dict[str, Marginal]:
+    return _population(_EFFECTS, _ERRORS, "theta", 0, 10)
+
+
 @_exercise
 def _one_effect(answer: Any) -> Mark:
     def given(errors: Floats, prior_precision: float = 0.01) -> Marginal:
@@ -476,14 +482,13 @@ def _diagnose_g(answer: Any) -> Mark:
 
 @_exercise
 def _repair_g(answer: Any) -> Mark:
-    exact = _population(_EFFECTS, _ERRORS, "theta", 0, 10)
-    del exact["new"]
+    exact = {name: law for name, law in _schools().items() if name != "new"}
     return mark_draws(answer, exact, {}, healthy=True)
 
 
 @_exercise
 def _new_school(answer: Any) -> Mark:
-    known = _population(_EFFECTS, _ERRORS, "theta", 0, 10)
+    known = _schools()
     slips = {"That is the mean of all schools. One school also differs from it.": known["mu"]}
     return mark_draws(answer, {"new": known["new"]}, _of("new", slips))
 
@@ -500,10 +505,12 @@ def _merged_cells(answer: Any) -> Mark:
     }
     first, second = losses.T[:2]
     exact[_FIRST] = _beats((first > second).sum(), (second > first).sum())
-    unseen = {
-        f"risk[{i}]": stats.beta(k, len(losses) - k) for i, k in enumerate(losses.sum(axis=0))
-    }
-    slips = {"The merged cell has too little prior. It gets that of all its parts.": unseen}
+    seen = np.unique(losses, axis=0)
+    ones, zeros = (
+        x.sum(axis=0) + y.sum(axis=0) / 64 for x, y in [(losses, seen), (1 - losses, 1 - seen)]
+    )
+    left_out = {f"risk[{i}]": stats.beta(ones[i], zeros[i]) for i in range(len(ones))}
+    slips = {"The empty cells' prior is missing. The merged cell must get all of it.": left_out}
     return mark_draws(answer, exact, slips, events={_FIRST: _first_is_lower})
 
 
@@ -644,7 +651,8 @@ def _ties(answer: Any) -> Mark:
     report = validate(answer, "bayesian-bootstrap", draws=2000, max_rows=30, progressbar=False)
     if (failure := report.smallest_failure) is None:
         return right(f"Your function passes all {len(report.table)} cases of ab.validate.")
-    return wrong(f"The case {failure['case']!r} fails: {failure['reason']}.", *report.suggestions)
+    fits = [f"It looks like {mistake}." for mistake in report.suggestions]
+    return wrong(f"The case {failure['case']!r} fails: {failure['reason']}.", *fits)
 
 
 @_exercise
@@ -684,7 +692,10 @@ def _own_target(answer: Any) -> Mark:
         0,
         20,
     )
-    slips = {"The rate is one over the mean wait, and you took it for the mean.": as_mean}
+    slips = {
+        "The rate is one over the mean wait, and you took it for the mean.": as_mean,
+        _NO_DATA: _gamma(2, 1),
+    }
     model = mark_draws(draws, {"rate": exact}, _of("rate", slips))
     stated = answer.exact.reindex(["mean rate", "sd of rate"])
     if model.passed and not np.allclose(stated, [exact.mean(), exact.std()], rtol=1e-3):

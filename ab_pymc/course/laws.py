@@ -32,11 +32,15 @@ def beta_difference(first: Marginal, second: Marginal) -> Marginal:
 
 
 def weighted_mean_below(values: ArrayLike, limit: ArrayLike) -> Floats:
-    """Pr(q @ values < limit) for q ~ Dirichlet(1, ..., 1), whose density is a B-spline."""
-    knots = np.sort(np.asarray(values, dtype=float))
-    area = interpolate.BSpline.basis_element(knots).antiderivative()
-    low, high = knots[0], knots[-1]
-    return (area(np.clip(limit, low, high)) - area(low)) / (area(high) - area(low))
+    """Pr(q @ values < limit) for q ~ Dirichlet(1, ..., 1).
+
+    The density is the B-spline with the values as its knots, and the integral of a B-spline is the
+    sum of all those of the next degree that start no earlier.
+    """
+    inner = np.sort(np.asarray(values, dtype=float))
+    n, low, high = len(inner), inner[0], inner[-1]
+    knots = np.concatenate([np.full(n, low - 1), inner, np.full(n, high + 1)])
+    return interpolate.BSpline(knots, np.repeat([0, 1], n), n - 1)(np.clip(limit, low, high))
 
 
 def normal_given_scale(
