@@ -3,7 +3,8 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST := $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
 
-.PHONY: demo test test-slow lint docs check-docs course check-course notebooks student-edition answers clean
+.PHONY: demo test test-slow lint docs check-docs check-manual answers clean
+.PHONY: course check-course notebooks student-edition
 .PHONY: bench bench-ensemble bench-algorithms
 .SECONDARY:
 
@@ -29,6 +30,9 @@ docs: .venv/.has-docs
 
 check-docs: .venv/.has-test
 	$(PYTEST) tests/docs/examples.py
+
+check-manual: docs .venv/.has-test
+	$(BIN)/pytest --quiet tests/docs/manual.py
 
 # Runs the notebooks from notebooks/text/. One rewrites the .ipynb files; the other only checks.
 course: .venv/.has-docs

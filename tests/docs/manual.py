@@ -1,4 +1,4 @@
-"""The built manual: ``pytest tests/docs/manual.py``, after ``make docs``."""
+"""The built manual: ``make check-manual`` builds it and runs these."""
 
 import html
 import inspect
