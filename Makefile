@@ -42,7 +42,7 @@ check-course: .venv/.has-docs
 	$(BIN)/python scripts/course.py --check
 
 notebooks: .venv/.has-notebooks
-	$(BIN)/jupyter lab notebooks/00_start.ipynb
+	$(BIN)/jupyter lab notebooks --LabApp.default_url=/lab/tree/00_start.ipynb
 
 student-edition: FOLDER ?= build/student-edition
 student-edition: | .venv/pyvenv.cfg
