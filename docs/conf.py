@@ -1,11 +1,7 @@
 """Sphinx settings. What is our own is in _ext/: the pictures, the API pages and the notebooks."""
 
-import re
 import sys
 from pathlib import Path
-
-from click import Context
-from sphinx.application import Sphinx
 
 import ab_pymc
 
@@ -31,6 +27,7 @@ extensions = [
 ]
 exclude_patterns = ["_build", "_templates"]
 templates_path = ["_templates"]
+smartquotes = False  # they would spoil the flags and the JSON in a command's help
 
 myst_enable_extensions = ["colon_fence", "dollarmath"]
 myst_dmath_double_inline = True  # as in Jupyter, $$ needs no blank line before it
@@ -59,15 +56,3 @@ html_css_files = ["manual.css"]
 html_js_files = ["manual.js"]
 html_sidebars = {"index": [], "source/*": []}
 html_theme_options = {"secondary_sidebar_items": {"**": ["page-toc"], "index": []}}
-
-
-def flags_as_code(app: Sphinx, context: Context, lines: list[str]) -> None:
-    """In the plain text of a command's help, Sphinx would take a flag's hyphens for a dash."""
-    for number, line in enumerate(lines):
-        if not line.startswith(".. "):
-            lines[number] = re.sub(r"(?<![\w-])--\w[\w-]*", r"``\g<0>``", line)
-
-
-def setup(app: Sphinx) -> None:
-    app.connect("sphinx-click-process-description", flags_as_code)
-    app.connect("sphinx-click-process-options", flags_as_code)

@@ -22,6 +22,7 @@ type Laws = Mapping[str, Marginal | float]
 
 # A class of a hundred does some thirty of these each, and hardly any should be marked down wrongly.
 _FALSE_ALARM = 1e-4
+_FEW_DIVERGENCES = 0.01  # as a share of the draws
 
 
 def mark_draws(
@@ -65,7 +66,7 @@ def mark_draws(
 
     verdict = judge(exact)
     assert verdict.diagnostics is not None
-    faults, asides = _of_chains(verdict.diagnostics, healthy)
+    faults, asides = _of_chains(verdict.diagnostics, next(iter(values.values())).size, healthy)
     grid = _beside(exact, values | hits)
     can_judge = (
         verdict.effective_draws >= MIN_EFFECTIVE_DRAWS
@@ -75,8 +76,9 @@ def mark_draws(
         return Mark(False, (*faults, *asides, *notes) or (_too_few(verdict.effective_draws),), grid)
     if not verdict.passed:
         fits = [words for words, laws in slips.items() if judge(laws).passed]
-        hint = fits or ["Compare the prior, the likelihood and the data with the exercise's."]
-        return Mark(False, (_what_is_off(verdict, exact, values), *hint, *faults, *asides), grid)
+        hint = [] if fits else ["Compare each line of your model with the words of the exercise."]
+        off = _what_is_off(verdict, exact, values)
+        return Mark(False, (*fits, off, *hint, *faults, *asides), grid)
     if faults:
         return Mark(False, (*faults, *asides, *notes), grid)
     told = (
@@ -99,21 +101,26 @@ def _element(given: GivenDraws, name: str) -> Floats:
     return given.variables[variable][..., int(index)] if index else given.variables[variable]
 
 
-def _of_chains(chains: Diagnostics, healthy: bool) -> tuple[list[str], list[str]]:
+def _of_chains(chains: Diagnostics, draws: int, healthy: bool) -> tuple[list[str], list[str]]:
     """The faults that fail the draws, and those that are only worth knowing."""
     r_hat, symptoms = chains.table["r_hat"], []
     if r_hat.max() > MAX_R_HAT:
+        slight = " That is only a little over, so try more draws." if r_hat.max() < 1.02 else ""
         symptoms.append(
-            f"The chains disagree about {r_hat.idxmax()}: R-hat is {r_hat.max():.3f}, and should "
-            f"be at most {MAX_R_HAT}."
+            f"The chains disagree about {r_hat.idxmax()}: R-hat is {r_hat.max():.4f}, and should "
+            f"be at most {MAX_R_HAT}.{slight}"
         )
+    many = chains.divergences >= _FEW_DIVERGENCES * draws
     if chains.divergences:
-        symptoms.append(
-            f"The sampler reported {counted(chains.divergences, 'divergence')}. A few may go away "
-            "with target_accept=0.99 in pm.sample; many mean that the model must be rewritten."
+        remedy = (
+            "That is many, and usually means that the model must be written in another way."
+            if many
+            else "That is few, so try target_accept=0.95 in pm.sample, and then 0.99."
         )
+        found = counted(chains.divergences, "divergence")
+        symptoms.append(f"The sampler reported {found} in {draws:,} draws. {remedy}")
     few = [_too_few(chains.least_ess)] if chains.least_ess < MIN_ESS else []
-    if healthy or r_hat.max() > judging.HOPELESS_R_HAT:
+    if healthy or many or r_hat.max() > judging.HOPELESS_R_HAT:
         return symptoms + few, []
     return few, symptoms
 

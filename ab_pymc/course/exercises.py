@@ -102,7 +102,7 @@ def _error_rate(answer: Any) -> Mark:
 @_exercise
 def _two_coins(answer: Any) -> Mark:
     old, new = stats.beta(13, 29), stats.beta(21, 25)
-    slips = {"That is old less new.": {"gain": laws.beta_difference(old, new)}}
+    slips = {"That is the old chance minus the new one.": {"gain": laws.beta_difference(old, new)}}
     return mark_draws(answer, {"gain": laws.beta_difference(new, old)}, slips)
 
 
@@ -151,9 +151,7 @@ def _known_mean(answer: Any) -> Mark:
 @_exercise
 def _failure_rate(answer: Any) -> Mark:
     slips = {
-        "The prior counts for half a week. PyMC's beta is a rate, and not a scale.": _gamma(
-            12, 3.5
-        ),
+        "PyMC's beta is the number of imaginary weeks, and yours is a half.": _gamma(12, 3.5),
         "The prior's two numbers are the wrong way round.": _gamma(10, 7),
         _NO_DATA: _gamma(4, 2),
     }
@@ -213,7 +211,7 @@ def _first_is_better(answer: Any) -> Mark:
 
 @_exercise
 def _unbeaten(answer: Any) -> Mark:
-    return mark_number(answer, 6, {"That leaves out the prior's imaginary example.": 7})
+    return mark_number(answer, 6, {"Seven are enough, but they are not the fewest.": 7})
 
 
 @_exercise
@@ -256,7 +254,8 @@ def _metropolis(answer: Any) -> Mark:
     if mark.passed:
         return mark
     repeats = "No draw repeats the one before it. What should a refused proposal leave behind?"
-    return wrong(mark.remarks[0], *([repeats] if np.diff(chains).all() else []))
+    rule = "Compare the proposal and the rule for accepting it with those of the notebook."
+    return wrong(mark.remarks[0], repeats if np.diff(chains).all() else rule)
 
 
 @_exercise
@@ -338,13 +337,13 @@ def _interval(answer: Any) -> Mark:
             stats.norm(x.mean(), x.std()).interval(p)
         ),
     }
-    return mark_function(
-        answer, trials, lambda x, p: np.quantile(x, [(1 - p) / 2, (1 + p) / 2]), slips
-    )
+    exact = lambda x, p: np.quantile(x, [(1 - p) / 2, (1 + p) / 2])  # noqa: E731
+    # A quantile may be taken as either neighbouring draw, or as anything between them.
+    return mark_function(answer, trials, exact, slips, within=0.03)
 
 
 @cache
-def _copying(centre: float = 0.0) -> dict[str, Marginal]:
+def _copying(centre: float = 0.0, prior_sd: float = 0.5) -> dict[str, Marginal]:
     """The time of a copy against its size; the mean time at 12 GB; and one new time there."""
     size = np.arange(1, 11) - centre
     seconds = [7.9, 8.1, 13.6, 13.0, 18.8, 17.9, 24.3, 23.1, 29.5, 28.4]
@@ -352,7 +351,7 @@ def _copying(centre: float = 0.0) -> dict[str, Marginal]:
     noisy = np.diag([1] * 10 + [0, 0, 0, 1])
 
     def joint(sigma: float) -> tuple[Floats, Floats]:
-        return rows @ [5.0, 2.0], rows * [25, 4] @ rows.T + sigma**2 * noisy
+        return rows @ [5.0, 2.0], prior_sd**2 * rows @ rows.T + sigma**2 * noisy
 
     names = ["intercept", "slope", "line", "new"]
     return laws.normal_given_scale(joint, seconds, names, {"sigma": stats.halfnorm(scale=3)})
@@ -361,8 +360,12 @@ def _copying(centre: float = 0.0) -> dict[str, Marginal]:
 @_exercise
 def _line(answer: Any) -> Mark:
     exact = {name: law for name, law in _copying().items() if name not in ("line", "new")}
-    centred = {"intercept": _copying(centre=5.5)["intercept"]}
-    return mark_draws(answer, exact, {"Use the sizes as they are, and not centred.": centred})
+    slips = {
+        "Use the sizes as they are, and not centred.": _copying(centre=5.5),
+        "pm.Normal takes a standard deviation, and you gave it a variance.": _copying(0, 0.25),
+    }
+    only = {words: {name: law[name] for name in exact} for words, law in slips.items()}
+    return mark_draws(answer, exact, only)
 
 
 @_exercise
@@ -531,10 +534,11 @@ def _vote(answer: Any) -> Mark:
     answers = np.array([[1, 0, 0], [0, 1, 1], [0, 1, 0], [1, 1, 0]])
     trials = [
         Trial(f"answers={answers.tolist()} and weights={weights}", (answers, np.array(weights)))
-        for weights in ([0.6, 0.3, 0.1], [0.4, 0.35, 0.25], [0.1, 0.1, 0.8])
+        for weights in ([0.6, 0.3, 0.1], [0.4, 0.35, 0.25], [0.1, 0.1, 0.8], [0.5, 0.25, 0.25])
     ]
     slips = {
         "That gives every candidate the same say.": lambda x, w: x.mean(axis=1) > 0.5,
+        "Exactly half of the weight is not more than half.": lambda x, w: x @ w >= 0.5,
         "That asks the likeliest candidate alone.": lambda x, w: x[:, w.argmax()],
         "That is the weight behind class 1. Turn it into a class.": lambda x, w: x @ w,
     }
@@ -546,6 +550,7 @@ def _fractional_rows(answer: Any) -> Mark:
     slips = {
         "PyMC has cut the counts 0.75 and 3.5 down to 0 and 3.": stats.beta(1, 4),
         "Every row still counts for a whole example.": stats.beta(4, 12),
+        "The potential must replace the binomial, and you kept both.": stats.beta(1.75, 6.75),
     }
     return mark_draws(answer, {"z": stats.beta(1.75, 3.75)}, _of("z", slips))
 
@@ -619,6 +624,7 @@ def _correlated_folds(answer: Any) -> Mark:
     slips = {
         "That takes the twenty differences to be independent.": given(0),
         "The correlation is one over the folds of one run, and not of all four.": given(1 / 20),
+        "There are four runs, but the correlation goes by the five folds.": given(1 / 4),
         "That is the correlation for ten folds, and here there are five.": given(1 / 10),
     }
     return mark_draws(answer, {"delta": given(1 / 5)}, _of("delta", slips))
@@ -634,6 +640,9 @@ def _win_rate(answer: Any) -> Mark:
 
     slips = {
         _NO_PRIOR: under(stats.uniform()),
+        "Add the chances of a win and of a loss first, and then take the log.": stats.beta(
+            5 + p.sum(), 5 + (1 - p).sum()
+        ),
         "That counts seven sure wins and one sure loss.": stats.beta(12, 6),
         "That is the prior itself. The evidence goes into a pm.Potential.": stats.beta(5, 5),
     }
@@ -652,6 +661,8 @@ def _ties(answer: Any) -> Mark:
     if (failure := report.smallest_failure) is None:
         return right(f"Your function passes all {len(report.table)} cases of ab.validate.")
     fits = [f"It looks like {mistake}." for mistake in report.suggestions]
+    if report.table["passed"].get("identical columns"):
+        fits = ["If you find ties with a tolerance, such as np.isclose, use == instead.", *fits]
     return wrong(f"The case {failure['case']!r} fails: {failure['reason']}.", *fits)
 
 

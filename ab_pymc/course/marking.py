@@ -69,14 +69,14 @@ def mark_number(answer: Any, exact: ArrayLike, slips: Mapping[str, ArrayLike]) -
     if _close(given, exact):
         return right("It matches the exact answer.")
     at = int(np.abs(given - exact).argmax())
-    which = f"Number {at + 1} of yours, {given.flat[at]:.4g}," if exact.ndim else f"{given:.4g}"
+    furthest = f"The furthest off is number {at + 1} of yours: " if exact.ndim else ""
     side = "high" if given.flat[at] > exact.flat[at] else "low"
     fits = [words for words, value in slips.items() if _close(given, value)]
     if _close(given / 100, exact):
         fits = ["Give a fraction, and not a percentage."]
     elif not fits and _close(given, exact, 10 * _WITHIN):
         fits = ["It is close. If you rounded it, give three decimals."]
-    return wrong(f"{which} is too {side}.", *fits)
+    return wrong(f"{furthest}{given.flat[at]:.4g} is too {side}.", *fits)
 
 
 def mark_choice(answer: Any, correct: str, replies: Mapping[str, str]) -> Mark:
@@ -92,6 +92,7 @@ def mark_function(
     trials: Iterable[Trial],
     exact: Callable[..., ArrayLike],
     slips: Mapping[str, Callable[..., ArrayLike]],
+    within: float = _WITHIN,
 ) -> Mark:
     """A function with no randomness in it, against the ``exact`` one on every trial."""
     trials = list(trials)
@@ -103,10 +104,10 @@ def mark_function(
     fits = [
         words
         for words, slip in slips.items()
-        if all(_close(x, slip(*trial.arguments)) for x, trial in zip(found, trials, strict=True))
+        if all(_close(x, slip(*t.arguments), within) for x, t in zip(found, trials, strict=True))
     ]
     for trial, given, value in zip(trials, found, wanted, strict=True):
-        if not _close(given, value):
+        if not _close(given, value, within):
             yours, ours = (np.round(x, 4).tolist() for x in (given, value))
             told = f"For {trial.words}, your function gives {yours}, and should give {ours}."
             return wrong(told, *fits)

@@ -74,6 +74,15 @@ def test_a_function_may_change_its_arguments():
     assert course.check("interval", interval).passed
 
 
+def test_an_interval_may_end_at_whole_draws_but_not_at_other_quantiles():
+    def by_sorting(draws, probability):
+        shares = np.array([1 - probability, 1 + probability]) / 2
+        return np.sort(draws.ravel())[(draws.size * shares).astype(int)]
+
+    assert course.check("interval", by_sorting).passed
+    assert not course.check("interval", lambda x, p: by_sorting(x, p - 0.005)).passed
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [
@@ -109,16 +118,18 @@ def test_labels_and_a_predictive_group_are_accepted():
     assert course.check("die", az.from_dict({"posterior_predictive": {"q": q}}, **labels)).passed
 
 
-def test_divergences_fail_only_an_exercise_about_the_sampler():
-    def diverging(law):
-        flags = np.arange(4000).reshape(4, 1000) == 7
+def test_a_few_divergences_fail_only_an_exercise_about_the_sampler_and_many_fail_any():
+    def diverging(law, count=1):
+        flags = np.arange(4000).reshape(4, 1000) < count
         groups = {"posterior": {"rate": draws_of(law)}, "sample_stats": {"diverging": flags}}
         return az.from_dict(groups)
 
     lenient = course.check("error-rate", diverging(RATE))
     strict = course.check("repair-a", diverging(stats.gamma(12, scale=0.2)))
     assert lenient.passed and not strict.passed
-    assert "1 divergence." in said(lenient) and "1 divergence." in said(strict)
+    assert all("1 divergence in 4,000 draws. That is few" in said(x) for x in (lenient, strict))
+    many = course.check("error-rate", diverging(RATE, 400))
+    assert not many.passed and "400 divergences in 4,000 draws. That is many" in said(many)
 
 
 def test_right_marginals_do_not_hide_a_wrong_dependence():
