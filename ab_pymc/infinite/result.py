@@ -196,7 +196,8 @@ class BestInClass(Displayed):
             x = features.matched(X)
             x = x if isinstance(x, pd.DataFrame) else np.asarray(x).reshape(len(x), -1)
         elif isinstance(family, Parametric) and family.predictor is not None:
-            x = np.ones(1) if X is None else X if isinstance(X, pd.DataFrame) else np.asarray(X)
+            x = np.ones(1) if X is None else features.matched(X)
+            x = x if isinstance(X, pd.DataFrame) else np.asarray(x)
         else:
             x = features.matrix(X) if isinstance(family, Thresholds) else features.design(X)
         if not len(x):

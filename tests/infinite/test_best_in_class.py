@@ -159,6 +159,13 @@ def test_one_s_own_predictor():
     assert not result.notes
 
 
+def test_one_s_own_predictor_gets_new_features_in_the_order_that_was_fitted():
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    line = {"predictor": lambda theta, x: x.to_numpy() @ theta, "start": [0, 0]}
+    result = direct(frame, X @ [1, 5], "squared", draws=2, **line)
+    np.testing.assert_allclose(result.predict(frame[["b", "a"]]), X @ [1, 5], atol=1e-3)
+
+
 def test_predictions_match_features_by_name_and_decide_under_costs():
     frame = pd.DataFrame(X, columns=["a", "b"])
     result = direct(frame, LABELS, "logistic", draws=200)
