@@ -17,9 +17,11 @@ PINS
 
 "$python" -m venv "$scratch/venv"
 "$scratch/venv/bin/pip" install -q --constraint "$scratch/lowest.txt" \
-    ".[ensemble]" pytest pytest-xdist polars xlwt
-# Old libraries warn of what newer ones have retired. The release's pickles hold objects of later
-# versions of pandas and scikit-learn, which no library promises to open in an earlier one.
-"$scratch/venv/bin/pytest" --quiet --numprocesses 2 --dist loadfile -m "not slow" \
+    ".[ensemble]" pytest polars xlwt
+# The tests that lean on the libraries: files, frames, formulas, plots, estimators, and some MCMC.
+# Old libraries warn of what newer ones have retired.
+"$scratch/venv/bin/pytest" --quiet -p no:cacheprovider -m "not (slow or browser or latex)" \
     -W ignore::DeprecationWarning -W ignore::FutureWarning \
-    --ignore tests/release --ignore tests/validation
+    ab_pymc tests/io tests/test_labels.py tests/guessing tests/classical tests/ensemble \
+    tests/plots/test_plots.py tests/conjugate/test_closed_forms.py \
+    tests/agnostic/test_compare.py tests/agnostic/test_exact.py tests/agnostic/test_metrics.py

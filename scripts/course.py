@@ -38,9 +38,12 @@ CODE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 WARNING = re.compile(r"^\S+:\d+: (\w*Warning: .*)\n(?:  .*\n)?", re.MULTILINE)
 MACHINE_PATH = re.compile(r"site-packages|ipykernel_\d|" + re.escape(str(NOTEBOOKS.parent)))
 PRELUDE = """
+import gc
 import types
 
 import ipywidgets
+
+gc.set_threshold(200_000)  # PyMC makes millions of objects, and hunting cycles in them is slow
 
 # A real slider hides its function's errors, and its messages can stall a kernel that has no screen.
 ipywidgets.interact = lambda show, **ranges: [

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -5,6 +6,7 @@ from pathlib import Path
 import pytest
 
 os.environ.setdefault("MPLBACKEND", "Agg")
+gc.set_threshold(200_000)  # PyMC makes millions of objects, and hunting cycles in them is slow
 
 REAL_DATA = Path(os.environ.get("AB_PYMC_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
