@@ -17,7 +17,7 @@ from ab_pymc.inference import evaluating
 from ab_pymc.inference.datatree import as_datatree
 from ab_pymc.inference.evaluating import Arrays, Starts, at_draws, shown_variables
 from ab_pymc.inference.given import GivenDraws
-from ab_pymc.inference.modelling import PYMC_LOCK
+from ab_pymc.inference.modelling import PYMC_LOCK, compiling_repeatably
 from ab_pymc.inference.sampler import TUNE, compile_for_nuts, run_nuts
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.inference.steps import Steps
@@ -32,7 +32,7 @@ _STEP_TUNE = 1000
 def prepare(model: pm.Model, sampler: SamplerChoice, settings: Mapping[str, Any]) -> Prepared:
     """The sampler, with its own settings. It reads the model's data anew in each run."""
     name = name_of(sampler)
-    with PYMC_LOCK, model, quiet_pymc():
+    with compiling_repeatably(), model, quiet_pymc():
         if callable(sampler):
             return _users(model, sampler, settings)
         if model.discrete_value_vars and name not in ("metropolis", "smc"):

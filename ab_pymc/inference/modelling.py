@@ -1,4 +1,4 @@
-"""Opening a PyMC model of our own, whatever else the caller or other threads have open."""
+"""Opening and compiling a PyMC model, whatever the caller or other threads have open or set."""
 
 from __future__ import annotations
 
@@ -23,3 +23,17 @@ def new_model(coords: Mapping[str, Sequence[Any]] | None = None) -> Iterator[pm.
 
         with pm.Model(coords=coords, model=None) as model:
             yield model
+
+
+@contextmanager
+def compiling_repeatably() -> Iterator[None]:
+    """Hold the lock, and compile without fast-math, so that a seed repeats its draws.
+
+    Fast-math lets Numba reorder sums, and it orders them differently in fresh code and in code from
+    the disk cache. A last digit of the gradient is enough to send NUTS down another path.
+    """
+    with PYMC_LOCK:
+        import pytensor
+
+        with pytensor.config.change_flags(numba__fastmath=False):
+            yield

@@ -12,7 +12,7 @@ import numpy as np
 
 from ab_pymc.errors import InputError
 from ab_pymc.inference.datatree import as_datatree
-from ab_pymc.inference.modelling import PYMC_LOCK
+from ab_pymc.inference.modelling import PYMC_LOCK, compiling_repeatably
 from ab_pymc.inference.sampling import Sampling, available_cores
 from ab_pymc.progress import progress
 
@@ -60,7 +60,7 @@ def sample_nuts(
 
 def compile_for_nuts(model: pm.Model, outputs: Mapping[str, Any]) -> Compiled:
     """The model's machine code, from the cache if a model of its form came before."""
-    with PYMC_LOCK, _without_collecting():
+    with PYMC_LOCK, _without_collecting(), compiling_repeatably():
         from ab_pymc.inference.compiling import Compiled
 
         return Compiled(model, outputs)

@@ -10,7 +10,7 @@ from scipy import special
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.agreement import Agreement, _Row
-from ab_pymc.inference.modelling import PYMC_LOCK
+from ab_pymc.inference.modelling import compiling_repeatably
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.inference.significance import student_z
 from ab_pymc.progress import progress, quiet_pymc
@@ -31,7 +31,7 @@ def log_evidence_runs(model: pm.Model, sampling: Sampling) -> Floats:
     runs = max(sampling.chains, _FEWEST_RUNS)
     particles = max(sampling.total // runs, _FEWEST_PARTICLES)
     label = f"Estimating the evidence by SMC: {runs} runs of {particles:,} particles"
-    with PYMC_LOCK, progress(label, None, sampling.progressbar), quiet_pymc():
+    with compiling_repeatably(), progress(label, None, sampling.progressbar), quiet_pymc():
         try:
             with np.errstate(invalid="raise"):
                 trace = pm.sample_smc(

@@ -9,7 +9,7 @@ from xarray import DataTree
 
 from ab_pymc.inference.datatree import as_datatree
 from ab_pymc.inference.evaluating import Arrays, Starts, at_draws, shown_variables
-from ab_pymc.inference.modelling import PYMC_LOCK
+from ab_pymc.inference.modelling import PYMC_LOCK, compiling_repeatably
 from ab_pymc.inference.sampler import refuse_too_few_draws
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.progress import progress
@@ -78,7 +78,7 @@ def _gathered(statistics: list[list[dict[str, Any]]], shape: tuple[int, int]) ->
 
 def sample_gibbs(model: pm.Model, categorical: str, start: int, sampling: Sampling) -> Arrays:
     """(chain, draw) arrays by name: Gibbs steps for ``categorical``, slice steps for the rest."""
-    with PYMC_LOCK, model:
+    with compiling_repeatably(), model:
         others = [pm.Slice([rv]) for rv in model.free_RVs if rv.name != categorical]
         step = pm.step_methods.CompoundStep(
             [_Gibbs([model[categorical]], proposal="proportional"), *others]

@@ -1,10 +1,12 @@
 """The one cache serves only models of the same form, and nothing outside a model is touched."""
 
+import os
 import subprocess
 import sys
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytest
 
 import ab_pymc as ab
@@ -81,3 +83,31 @@ assert together == [job() for job in jobs]
 @pytest.mark.slow
 def test_first_calls_from_several_threads():
     subprocess.run([sys.executable, "-c", FROM_THREADS], check=True, timeout=600)
+
+
+SEEDED_RUNS = """
+import ab_pymc as ab
+
+quiet = {"random_seed": 0, "progressbar": False, "chains": 1}
+for sampler in ("nuts", "pymc-nuts"):
+    run = ab.laboratory.run("two-predictors", sampler, draws=50, criticism=False, **quiet)
+    print(run.idata["posterior"]["q"][0, -1].to_numpy().tolist())
+"""
+
+
+@pytest.mark.slow
+def test_a_seed_gives_the_same_draws_from_fresh_code_and_from_cached_code(tmp_path):
+    empty_cache = os.environ | {"PYTENSOR_FLAGS": f"base_compiledir={tmp_path}"}
+    fresh, cached = (
+        subprocess.check_output([sys.executable, "-c", SEEDED_RUNS], env=empty_cache, timeout=600)
+        for _ in range(2)
+    )
+    assert len(fresh.splitlines()) == 2
+    assert any(tmp_path.rglob("*.nbc"))
+    assert fresh == cached
+
+
+def test_fast_math_is_left_on_for_the_user_s_own_models():
+    with pytensor.config.change_flags(numba__fastmath=True):
+        mcmc(TUTORIAL)
+        assert pytensor.config.numba__fastmath
