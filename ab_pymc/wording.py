@@ -1,7 +1,8 @@
 """Small pieces of English for messages."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 
 def counted(count: int, noun: str) -> str:
@@ -23,3 +24,8 @@ def printable(text: str) -> str:
         ascii(character)[1:-1] if unicodedata.category(character) in ("Cc", "Cs") else character
         for character in text
     )
+
+
+def quoted(names: Iterable[Any], most: int = 5) -> str:
+    """Names in a sentence, each in quotes."""
+    return listed([repr(str(name)[:80]) for name in names], most)

@@ -17,6 +17,7 @@ SOURCES = sorted(PACKAGE.rglob("*.py"))
 # inside the methods by which a result draws or writes itself.
 LAYERS = [
     ["__version__", "errors", "wording", "compile_cache", "old_pickles"],
+    ["messages"],
     ["arguments", "blocks", "progress", "writing"],
     ["tables"],
     ["inference"],

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from ab_pymc import DataWarning
-from ab_pymc.errors import warn
+from ab_pymc.messages import warn
 from tests.tables import TUTORIAL, direct
 
 QUICK = ["--method=direct", "--no-check", "--draws=50", "--lower-is-better"]

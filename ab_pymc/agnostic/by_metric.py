@@ -17,10 +17,11 @@ from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.metrics.doubts import doubts_about
 from ab_pymc.metrics.metric import Metric, Predictions, positive_among
 from ab_pymc.tables import vocabulary
-from ab_pymc.tables.choices import find, quoted
+from ab_pymc.tables.choices import find
 from ab_pymc.tables.frames import relabelled
 from ab_pymc.tables.labels import framed, is_labelled, same_rows
 from ab_pymc.tables.predictions import named_predictions
+from ab_pymc.wording import quoted
 
 
 def compare_metric(

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
+from ab_pymc.messages import warn
 from ab_pymc.tables.labels import framed
 from ab_pymc.tables.losses import cost_matrix
 from ab_pymc.tables.predictions import (
@@ -80,8 +81,9 @@ def _classes(named: dict[str, Any], cost: Any, classes: ArrayLike | None) -> pd.
             return known
         if not known.equals(columns):
             warn(
+                "paired-by-position",
                 "The arrays without labels are taken to list the classes as the first frame does: "
-                f"{listed([str(label) for label in columns])}. Give their order in classes."
+                f"{listed([str(label) for label in columns])}. Give their order in classes.",
             )
         return columns
     if first.ndim > 1:

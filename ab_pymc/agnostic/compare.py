@@ -11,9 +11,9 @@ from ab_pymc.agnostic.cautions import remarks_about, warnings_about
 from ab_pymc.agnostic.problem import GroupLabels, Losses, Problem, StrataWeights
 from ab_pymc.agnostic.result import Comparison
 from ab_pymc.agnostic.run import Run, posterior_of
-from ab_pymc.errors import warn
 from ab_pymc.inference.datatree import refuse_if_too_large
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
+from ab_pymc.messages import warn
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -138,7 +138,7 @@ def answer(
     run = _run(problem, sampling, method)
     doubts = [*warnings, *warnings_about(run)]
     for doubt in doubts:
-        warn(doubt)
+        warn("data", doubt)
     return Comparison(replace(run, notes=(*run.notes, *doubts, *remarks_about(run), *notes)))
 
 

@@ -13,11 +13,10 @@ from ab_pymc import arguments
 from ab_pymc.agnostic.groups import Grouping
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.tables.choices import quoted
 from ab_pymc.tables.frames import as_table, relabelled
 from ab_pymc.tables.results import as_text
 from ab_pymc.tables.table import MAX_MAGNITUDE, Table
-from ab_pymc.wording import listed
+from ab_pymc.wording import listed, quoted
 
 if TYPE_CHECKING:
     from narwhals.typing import IntoDataFrame

@@ -24,12 +24,13 @@ from ab_pymc.agnostic.problem import Problem, with_rows
 from ab_pymc.agnostic.run import Run, library_versions, posterior_of
 from ab_pymc.arguments import Floats
 from ab_pymc.blocks import Block, Displayed
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
 from ab_pymc.inference.agreement import Check
 from ab_pymc.inference.diagnostics import Diagnostics
 from ab_pymc.inference.given import AnyDraws, VarNames, refuse_names_without_draws
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.inference.significance import FALSE_ALARM
+from ab_pymc.messages import warn
 from ab_pymc.metrics.metric import Metric, positive_among
 from ab_pymc.tables.direction import is_guess
 from ab_pymc.tables.frames import labels_for
@@ -221,7 +222,7 @@ class Comparison(Displayed):
                     problem.metric.refuse_if_undefined(problem.table)
                 parts[label] = Comparison(Run.of(_posterior_of_part(problem), sampling))
             except InputError as error:
-                warn(f"The part {label!r} is left out. {error}")
+                warn("part-left-out", f"The part {label!r} is left out. {error}")
         return parts
 
     def moments(self) -> tuple[pd.Series, pd.DataFrame]:

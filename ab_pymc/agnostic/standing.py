@@ -14,7 +14,8 @@ from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.run import Run
 from ab_pymc.arguments import Floats
 from ab_pymc.blocks import number_texts
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
+from ab_pymc.messages import warn
 from ab_pymc.tables.units import rope_cautions
 
 _ROUNDING = 1e-11
@@ -105,7 +106,7 @@ def checked_width(problem: Problem, name: str, width: float) -> float:
     width = arguments.number(name, width, at_least=0)
     values = problem.table.values if problem.metric is None else problem.observed
     for caution in rope_cautions(values, width, problem.higher_is_better):
-        warn(caution.replace("rope", name))
+        warn("rope-units", caution.replace("rope", name))
     return width
 
 

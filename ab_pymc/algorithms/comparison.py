@@ -21,10 +21,11 @@ from ab_pymc.algorithms.result import (
 )
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.blocks import Block, Displayed, Grid, Paragraph, number_texts, probability_text
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
 from ab_pymc.inference.agreement import Check
 from ab_pymc.inference.diagnostics import Diagnostics, diagnostics_blocks, diagnostics_json
 from ab_pymc.inference.sampling import Sampling
+from ab_pymc.messages import warn
 from ab_pymc.progress import progress
 from ab_pymc.tables.choices import find
 from ab_pymc.wording import counted, listed
@@ -115,7 +116,7 @@ class AlgorithmComparison(Displayed):
             _leaders=leaders,
         )
         for note in comparison.notes:
-            warn(note)
+            warn("data", note)
         if comparison.diagnostics is not None:
             comparison.diagnostics.warn()
         return comparison

@@ -12,7 +12,8 @@ import pandas as pd
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
+from ab_pymc.messages import warn
 from ab_pymc.tables.labels import by_name, framed, same_rows
 from ab_pymc.tables.table import MAX_MAGNITUDE
 from ab_pymc.tables.units import unit_cautions
@@ -62,10 +63,12 @@ class Differences:
         counts = () if shape == "one score a data set" else fold_counts(folds, sets, labels)
         missing = sum(int(np.isnan(scores).any(axis=1).sum()) for scores in sets)
         if missing:
-            warn(f"Left out {counted(missing, 'pair')} of scores with a missing value (NaN).")
+            warn(
+                "data", f"Left out {counted(missing, 'pair')} of scores with a missing value (NaN)."
+            )
         differences = cls.between(sets, labels, counts, pair, rope, higher_is_better)
         for caution in unit_cautions(sets, labels, pair, rope, higher_is_better):
-            warn(caution)
+            warn("data", caution)
         return differences
 
     @classmethod
@@ -211,7 +214,10 @@ def fold_counts(folds: Any, sets: Sequence[Floats], labels: Sequence[str]) -> tu
     odd = [x for x, scores, k in zip(labels, sets, counts, strict=True) if len(scores) % k]
     if odd:
         where = f" on data set {listed(odd)}" if len(sets) > 1 else ""
-        warn(f"The scores{where} do not fill whole runs of that many folds. Check folds (--folds).")
+        warn(
+            "data",
+            f"The scores{where} do not fill whole runs of that many folds. Check folds (--folds).",
+        )
     return counts
 
 

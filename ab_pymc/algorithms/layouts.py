@@ -11,15 +11,17 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc.algorithms.scores import FoldScores
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
+from ab_pymc.messages import option, warn
 from ab_pymc.tables import columns, limits, long, vocabulary
-from ab_pymc.tables.choices import Choices, among, find, option, quoted, spelled_alike
+from ab_pymc.tables.choices import Choices, among, find, spelled_alike
 from ab_pymc.tables.columns import Roles, assign_roles, decoded, is_text
 from ab_pymc.tables.frames import as_frame
 from ab_pymc.tables.interpretation import flatten
 from ab_pymc.tables.results import Results, as_numbers, as_text
 from ab_pymc.tables.summaries import without_summary_rows
 from ab_pymc.tables.table import MAX_MAGNITUDE
+from ab_pymc.wording import quoted
 
 # Without a column of runs, more folds than this may well be several runs numbered through.
 MOST_UNQUESTIONED_FOLDS = 10
@@ -243,8 +245,9 @@ def _from_search(
     twice = frame[list(keys.values())].assign(params=names).duplicated(keep=False)
     if twice.all() and names.any():
         warn(
+            "data",
             "Every candidate has several rows, and each counts as an algorithm. If they are "
-            f"searches on several data sets, name that column with {option('dataset_column')}."
+            f"searches on several data sets, name that column with {option('dataset_column')}.",
         )
     names = names.mask(twice | (names == ""), (names + " #" + as_text(frame.index.to_series())))
     values = frame[[match[0] for match in splits if match[2] == metric]]
@@ -277,7 +280,7 @@ def _by_algorithm(frame: pd.DataFrame, keys: Keys, scores: Results) -> pd.DataFr
             raise InputError(f"Row {row} has nothing in column {name!r}. Fill it in.")
         rows[role] = as_text(frame[name])
         for doubt in spelled_alike(rows[role].unique(), f"{role}s"):
-            warn(doubt)
+            warn("data", doubt)
     groups = rows.groupby(list(rows), sort=False)
     _refuse_unclear_repeats(groups.size(), keys, _unused(frame, keys, scores))
     rows["repeat"] = groups.cumcount()  # rows that nothing else tells apart are paired in order

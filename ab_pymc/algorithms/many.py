@@ -22,9 +22,10 @@ from ab_pymc.algorithms.result import Result
 from ab_pymc.algorithms.scores import FoldScores, span
 from ab_pymc.algorithms.signs import enough_for_ranks, sign_result
 from ab_pymc.algorithms.wins import LossTables, win_result
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
-from ab_pymc.tables.choices import Choices, option
+from ab_pymc.messages import option, warn
+from ab_pymc.tables.choices import Choices
 from ab_pymc.tables.units import unit_cautions
 from ab_pymc.wording import counted
 
@@ -95,7 +96,7 @@ def compare(
         table = _with_folds(table, folds)
     higher = table.direction(higher_is_better)
     for caution in unit_cautions(table.values, table.datasets, table.names, rope, higher):
-        warn(caution)
+        warn("data", caution)
     if table.folds and test == "correlated-t":
         ranking = rank_within(table.values[0], table.folds[0], table.names, higher, sampling)
     else:
@@ -104,7 +105,7 @@ def compare(
     leaders = dict.fromkeys([*first, ranking["prob_best"].idxmax()])
     failures = list(filter(None, map(table._failures, leaders)))
     for failure in failures:
-        warn(failure)
+        warn("data", failure)
     quiet = replace(sampling, progressbar=False)
     return AlgorithmComparison._of(
         partial(_test_folds, test, table, rope, higher, quiet),
@@ -220,7 +221,7 @@ def _with_folds(scores: FoldScores, folds: Any) -> FoldScores:
         said = f"{option('folds')} is {span(given)}, but the table shows {span(scores.folds)} folds"
         if scores.runs > 1 and any(k > seen for k, seen in zip(given, scores.folds, strict=True)):
             raise InputError(f"{said} in a run. Repeated runs are not more folds: leave it out.")
-        warn(f"{said} in a run. The number given is used.")
+        warn("data", f"{said} in a run. The number given is used.")
     return replace(scores, folds=given)
 
 

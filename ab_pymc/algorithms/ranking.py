@@ -11,8 +11,9 @@ from ab_pymc.agnostic.problem import Problem
 from ab_pymc.algorithms.differences import ROUNDING, correlated_variance
 from ab_pymc.algorithms.result import LEVEL
 from ab_pymc.arguments import Floats
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import Sampling
+from ab_pymc.messages import warn
 from ab_pymc.tables.table import Table
 from ab_pymc.wording import counted, listed
 
@@ -29,7 +30,7 @@ def rank_across(
     """The Bayesian bootstrap over data sets, with an algorithm's rank as its loss on each."""
     whole = [_complete_rows(scores) for scores in sets]
     if lacking := [label for label, rows in zip(labels, whole, strict=True) if not len(rows)]:
-        warn(f"Ranks leave out data set {listed(lacking)}, where no fold has every score.")
+        warn("data", f"Ranks leave out data set {listed(lacking)}, where no fold has every score.")
     means = np.array([rows.mean(axis=0) for rows in whole if len(rows)])
     _refuse_under_two(len(means), "data set")
     losses = np.array([_contested(rows).mean(axis=0) for rows in whole if len(rows)])
@@ -42,8 +43,9 @@ def rank_across(
         if len(means) >= FEW_DATASETS:
             basis = f"{counted(int(untied), 'data set')} without a tie"
         warn(
+            "data",
             f"Pr(best mean rank) rests on {basis} and allows for no "
-            "order that they do not show, so it is overconfident. Rely on the pairs."
+            "order that they do not show, so it is overconfident. Rely on the pairs.",
         )
     ends = result.summary(LEVEL).loc[list(result.table.names), ["lower", "upper"]].to_numpy()
     return _frame(names, means, ranks, result.prob_best.to_numpy(), result.mcse.to_numpy(), ends)

@@ -13,8 +13,9 @@ from ab_pymc.agnostic.standing import Difference
 from ab_pymc.algorithms.differences import Differences
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.blocks import Block, Displayed, Grid, Paragraph, probability_text
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose, diagnostics_blocks
+from ab_pymc.messages import warn
 from ab_pymc.wording import listed
 
 if TYPE_CHECKING:
@@ -108,7 +109,7 @@ class Result(Displayed, Pair):
 
     def _warned(self) -> Self:
         for note in self.notes:
-            warn(note)
+            warn("data", note)
         if self.diagnostics is not None:
             self.diagnostics.warn()
         return self

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
 from ab_pymc.algorithms.differences import Differences
 from ab_pymc.arguments import Floats
-from ab_pymc.errors import InputError, warn
-from ab_pymc.tables.choices import quoted
+from ab_pymc.errors import InputError
+from ab_pymc.messages import warn
 from ab_pymc.tables.direction import Direction, Stakes
-from ab_pymc.wording import counted, listed
+from ab_pymc.wording import counted, listed, quoted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,8 +47,12 @@ class FoldScores:
     metric: str | None = None
     higher_is_better: bool | None = None
     notes: tuple[str, ...] = ()
+    warnings: Mapping[str, str] = field(default_factory=dict)
     _guessed: bool = False  # whether higher_is_better is our guess, and not the source's word
     _stakes: Stakes = ()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update({"warnings": {}} | state)  # pickles before format 3 have none
 
     def direction(self, higher_is_better: bool | None = None) -> bool:
         """Whether higher is better, by the rules of :meth:`ab_pymc.Table.direction`."""
@@ -86,15 +90,16 @@ class FoldScores:
                 "column that names them and a column of scores."
             )
         if not columns.all():
-            warn(f"Left out {quoted(names[~columns])}: every score is missing.")
+            warn("data", f"Left out {quoted(names[~columns])}: every score is missing.")
         gaps = [np.isnan(scores[:, columns]).sum(axis=0) for scores in self.values]
         if total := int(np.sum(gaps)):
             places = [
                 f"{names[columns][j]} on {self.datasets[i]}" for i, j in np.argwhere(gaps)[:100]
             ]
             warn(
+                "data",
                 f"Gaps: {counted(total, 'score')} missing ({listed(places, 3)}). Each pair is "
-                "compared on the folds that both have, and ranks use the folds that all have."
+                "compared on the folds that both have, and ranks use the folds that all have.",
             )
         return replace(
             self,

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -13,6 +14,7 @@ import click
 from ab_pymc import __version__
 from ab_pymc.cli.common import BAD_INPUT, INTERRUPTED, collecting_warnings, tell
 from ab_pymc.errors import InputError
+from ab_pymc.messages import on_command_line
 
 _COMMANDS = ["compare", "show", "check", "algorithms", "conjugate", "validate", "calibrate"]
 _CLOSED = "The output was closed before all of it was written."
@@ -32,6 +34,7 @@ class _Commands(click.Group):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        ctx.call_on_close(partial(on_command_line.reset, on_command_line.set(True)))
         with _plain_failures(), collecting_warnings(ctx):
             return super().invoke(ctx)
 

@@ -14,8 +14,7 @@ from ab_pymc.inference import judging
 from ab_pymc.inference.agreement import MIN_EFFECTIVE_DRAWS, Check
 from ab_pymc.inference.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics
 from ab_pymc.inference.given import GivenDraws, held_variables
-from ab_pymc.tables.choices import quoted
-from ab_pymc.wording import counted
+from ab_pymc.wording import counted, quoted
 
 # The distribution of a variable, of an element such as "risk[0]", or the probability of an event.
 type Laws = Mapping[str, Marginal | float]

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from ab_pymc.arguments import Floats
 from ab_pymc.blocks import Block, Displayed, Grid, Paragraph
 from ab_pymc.errors import InputError
-from ab_pymc.tables.choices import quoted
+from ab_pymc.wording import quoted
 
 # The exercises ask for three decimals.
 _WITHIN = 0.001

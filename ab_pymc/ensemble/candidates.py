@@ -8,7 +8,8 @@ from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import ParameterGrid
 
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
+from ab_pymc.messages import warn
 from ab_pymc.wording import listed
 
 
@@ -63,9 +64,10 @@ def refuse_frozen(candidates: dict[str, Any]) -> None:
         with_frozen_step += [name] * bool(frozen)
     if with_frozen_step:
         warn(
+            "frozen-step",
             f"A step of {listed(with_frozen_step)} is a FrozenEstimator, which no fold refits. If "
             "it was fitted on these rows, its held-out loss is too low: unfreeze it, or use "
-            'cv="prefit" with a held-out set.'
+            'cv="prefit" with a held-out set.',
         )
 
 

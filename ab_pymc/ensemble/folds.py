@@ -20,7 +20,8 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 
 from ab_pymc import arguments
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
+from ab_pymc.messages import warn
 from ab_pymc.progress import progress
 
 type Split = tuple[NDArray[np.intp], NDArray[np.intp]]
@@ -63,6 +64,7 @@ class Workers:
             failed, tried = len(list(_errors(outcomes[name]))), len(outcomes[name])
             where = f", as it failed on {failed} of {tried} folds" if tried > 1 else ""
             warn(
+                "failed-candidates",
                 f"The candidate {name} was dropped{where}: {type(error).__name__}: {error}",
                 FitFailedWarning,
             )
@@ -101,9 +103,10 @@ def warn_if_weights(groups: Any, y: NDArray[Any], classifies: bool) -> None:
     named = "weight" in str(getattr(groups, "name", "")).lower()
     if named or one_a_class or np.ptp(values) == 0 or (values != values.round()).any():
         warn(
+            "weights-as-groups",
             "The third argument of fit is groups, but these values look like sample weights, which "
             "are not supported. Rows with one value will count as one example. Leave weights out; "
-            "if these are groups, give them as text."
+            "if these are groups, give them as text.",
         )
 
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
+from ab_pymc.messages import warn
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -68,5 +69,5 @@ def with_reasons(tree: DataTree, reasons: Sequence[str]) -> DataTree:
     """Say why a group is left out or cannot be trusted: in a warning, and in ``attrs["notes"]``."""
     if reasons:
         tree.attrs["notes"] = " ".join(reasons)
-        warn(tree.attrs["notes"])
+        warn("groups-left-out", tree.attrs["notes"])
     return tree

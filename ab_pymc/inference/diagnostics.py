@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from ab_pymc.arguments import Floats
 from ab_pymc.blocks import Block, Paragraph
-from ab_pymc.errors import ConvergenceWarning, warn
+from ab_pymc.errors import ConvergenceWarning
+from ab_pymc.messages import warn
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
@@ -73,7 +74,7 @@ class Diagnostics:
     def warn(self) -> None:
         """Raise a :class:`ConvergenceWarning` for each problem."""
         for problem in self.problems:
-            warn(problem, ConvergenceWarning)
+            warn("convergence", problem, ConvergenceWarning)
 
     def __repr__(self) -> str:
         return (

@@ -16,12 +16,13 @@ from pytensor.graph import Variable, rewrite_graph, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out
 from xarray import DataTree
 
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
 from ab_pymc.inference.datatree import unflattened
 from ab_pymc.inference.modelling import PYMC_LOCK
 from ab_pymc.inference.sampling import Sampling
+from ab_pymc.messages import warn
 from ab_pymc.progress import quiet_pymc
-from ab_pymc.tables.choices import quoted
+from ab_pymc.wording import quoted
 
 type Arrays = dict[str, NDArray[Any]]
 
@@ -137,7 +138,10 @@ def with_criticism(idata: DataTree, model: pm.Model, sampling: Sampling) -> Data
                 )
                 idata.update(new)
         except NotImplementedError as error:
-            warn(f"The tree has no predictive groups, as the model cannot be simulated ({error}).")
+            warn(
+                "groups-left-out",
+                f"The tree has no predictive groups, as the model cannot be simulated ({error}).",
+            )
     for group in ("log_prior", "log_likelihood"):
         for logs in idata[group].data_vars.values() if group in idata else ():
             flat = logs.to_numpy().reshape(sampling.total, -1)

@@ -13,9 +13,8 @@ from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampler import MIN_DRAWS
-from ab_pymc.tables.choices import quoted
 from ab_pymc.tables.labels import name_order
-from ab_pymc.wording import counted
+from ab_pymc.wording import counted, quoted
 
 if TYPE_CHECKING:
     from xarray import DataArray, Dataset, DataTree

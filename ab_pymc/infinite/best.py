@@ -15,13 +15,14 @@ from ab_pymc.agnostic.draws import Weights, block_size
 from ab_pymc.agnostic.problem import GroupLabels, Problem, StrataWeights, in_blocks
 from ab_pymc.agnostic.rows import RowCells
 from ab_pymc.arguments import Floats
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
 from ab_pymc.inference.datatree import refuse_if_too_large
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.infinite.classes import Fits, PredictorClass
 from ab_pymc.infinite.inputs import Features, class_of
 from ab_pymc.infinite.result import BestInClass
 from ab_pymc.infinite.solving import fitted
+from ab_pymc.messages import warn
 from ab_pymc.tables.labels import same_rows
 from ab_pymc.tables.table import Table
 from ab_pymc.wording import counted
@@ -138,7 +139,7 @@ def best_in_class(
         family, features, classes, problem, sampling, fits, statistics, (*notes, *doubts), n_jobs
     )
     for doubt in doubts:
-        warn(doubt)
+        warn("data", doubt)
     if result.diagnostics is not None:
         result.diagnostics.warn()
     return result

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
+from ab_pymc.messages import option, warn
 from ab_pymc.tables import vocabulary
-from ab_pymc.tables.choices import option, quoted
 from ab_pymc.tables.columns import refuse_duplicates
+from ab_pymc.wording import quoted
 
 MISSING = frozenset(
     {"", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "-nan", "null", "NULL", "<NA>", "#N/A", "#NV"}
@@ -192,6 +193,7 @@ def _question_scales(frame: pd.DataFrame, percents: list[str]) -> None:
     large = [name for name in bare if (bare[name] % 1 > 0).any() and 1 < bare[name].median() <= 100]
     if large:
         warn(
+            "data",
             f"{quoted(percents)} had a % sign and became fractions, but {quoted(large)} had none. "
-            "If those are percentages too, give all of them a % sign, or none."
+            "If those are percentages too, give all of them a % sign, or none.",
         )

@@ -12,8 +12,8 @@ from ab_pymc.errors import InputError
 from ab_pymc.io import cells
 from ab_pymc.io.headers import SAMPLE_ROWS, Header, find_header, without_filler
 from ab_pymc.io.source import Format, Text
+from ab_pymc.messages import option
 from ab_pymc.tables import limits, vocabulary
-from ab_pymc.tables.choices import option
 
 _DELIMITERS = "\t;|,"  # ties go to the first
 _LONGEST_LINE = 2**24

@@ -20,10 +20,12 @@ from ab_pymc.io.delimited import read_delimited
 from ab_pymc.io.headers import SAMPLE_ROWS, from_grid
 from ab_pymc.io.log_files import Companion, Log
 from ab_pymc.io.source import File, Format, Text, as_text, naming, parsing, plain_name, read_bytes
+from ab_pymc.messages import option
 from ab_pymc.tables import limits
-from ab_pymc.tables.choices import Choices, find, option, quoted
+from ab_pymc.tables.choices import Choices, find
 from ab_pymc.tables.columns import refuse_duplicates
 from ab_pymc.tables.interpretation import flatten, refuse_empty
+from ab_pymc.wording import quoted
 
 if sys.version_info >= (3, 14):
     import zipfile

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
 from ab_pymc.io.cells import MISSING, number, tidy, typed
 from ab_pymc.io.source import Format
+from ab_pymc.messages import warn
 from ab_pymc.tables import vocabulary
-from ab_pymc.tables.choices import quoted
 from ab_pymc.tables.columns import refuse_duplicates
-from ab_pymc.wording import counted
+from ab_pymc.wording import counted, quoted
 
 SAMPLE_ROWS = 200
 _SAMPLE_COLUMNS = 200
@@ -191,7 +191,7 @@ def _is_header(row: Row, below: list[Row], shape: _Shape) -> bool:
         raise InputError(question)
     others = [other[at] for other in below for at in shape.numeric if at < len(other)]
     if _stands_out(figures, others):
-        warn(f"{question} It was read as data, though it is unlike the other rows.")
+        warn("data", f"{question} It was read as data, though it is unlike the other rows.")
     return False
 
 

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
 from ab_pymc.io.source import plain_name, shown
+from ab_pymc.messages import option, warn
 from ab_pymc.tables import limits, vocabulary
-from ab_pymc.tables.choices import option, quoted
 from ab_pymc.tables.long import one_per_example
 from ab_pymc.tables.results import Results, as_text
+from ab_pymc.wording import quoted
 
 
 def short_names(paths: Sequence[str]) -> list[str]:
@@ -126,5 +127,8 @@ def _metric(parts: Sequence[Results]) -> str | None:
             "some scores. Give the same metric for every model."
         )
     if len({vocabulary.measures_in(name) for name in metrics}) > 1:
-        warn(f"The files' values are called {quoted(metrics)}, but are compared as one measure.")
+        warn(
+            "data",
+            f"The files' values are called {quoted(metrics)}, but are compared as one measure.",
+        )
     return next(iter(scores or metrics), None)

@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
 from ab_pymc.io.joining import join
 from ab_pymc.io.log_files import HARNESS, LIKELIHOODS, Companion, Log
 from ab_pymc.io.source import located, plain_name, shown
+from ab_pymc.messages import option, warn
 from ab_pymc.tables import vocabulary
-from ab_pymc.tables.choices import Choices, find, option, quoted
+from ab_pymc.tables.choices import Choices, find
 from ab_pymc.tables.long import pivot
 from ab_pymc.tables.results import Results, as_text
-from ab_pymc.wording import counted, listed
+from ab_pymc.wording import counted, listed, quoted
 
 # Settings that must not end up in a predictor's name.
 _SECRET = re.compile(r"(?i)(key|token|secret|password|headers?)$")
@@ -62,8 +63,9 @@ def note_pooling(results: Results) -> Results:
         again = asked[asked["content"].duplicated(keep=False)]
         if len(again) > len(asked) / 10:
             warn(
+                "data",
                 f"The tasks {quoted(again['task'].unique())} ask the same questions, which count "
-                f"as new examples, so the answer is too sure. Choose with {option('task')}."
+                f"as new examples, so the answer is too sure. Choose with {option('task')}.",
             )
     if "stratum" in results.facts:
         return results
@@ -76,9 +78,10 @@ def note_pooling(results: Results) -> Results:
         first, other = (sign * pooled).idxmax(), (sign * even).idxmax()
         if not np.isclose(even[first], even[other]):
             warn(
+                "data",
                 f"{note} That puts {other!r} ahead of {first!r}. For that mean, give "
                 f"{option('strata', 'task')} and {option('strata_weights', 'equal')}. "
-                f"{option('task')} chooses tasks."
+                f"{option('task')} chooses tasks.",
             )
     return results.noting(note)
 
@@ -96,7 +99,7 @@ def _account_for(companions: Sequence[Companion], logs: list[Log]) -> list[str]:
     for companion in companions:
         file = located(companion.path)
         if not any(folder == file.parent and run in file.name for folder, run in runs):
-            warn(f"{shown(companion.path)} is left out. {companion.refusal}")
+            warn("data", f"{shown(companion.path)} is left out. {companion.refusal}")
     names = quoted(dict.fromkeys(plain_name(companion.path) for companion in companions), 3)
     return [f"No examples are in {names}."] * bool(companions)
 
@@ -137,7 +140,10 @@ def _finished(logs: list[Log], notes: list[str]) -> list[Log]:
                 and reached <= {(sample.id, sample.content) for sample in other.samples}
                 for other in logs
             ):
-                warn(f"{shown(log.path)} is left out for a finished run of the same task. {told}")
+                warn(
+                    "data",
+                    f"{shown(log.path)} is left out for a finished run of the same task. {told}",
+                )
                 continue
         if not log.samples:
             raise InputError(
@@ -146,7 +152,7 @@ def _finished(logs: list[Log], notes: list[str]) -> list[Log]:
             )
         if log.status != "success":
             notes.append(told)
-            warn(f"{told} The examples that it reached may be the quicker ones.")
+            warn("data", f"{told} The examples that it reached may be the quicker ones.")
         kept.append(log)
     return kept
 
@@ -254,7 +260,7 @@ def _one_metric(logs: list[Log], asked: str | None, notes: list[str]) -> tuple[l
             )
     if lacking := dict.fromkeys(log.task for log in logs if log.task not in tasks):
         notes.append(f"Tasks left out for lack of {metric!r}: {quoted(lacking)}.")
-        warn(f"{notes[-1]} Name the tasks that you want with {option('task')}.")
+        warn("data", f"{notes[-1]} Name the tasks that you want with {option('task')}.")
     return [log for log in logs if log.task in tasks], metric
 
 
@@ -332,7 +338,10 @@ def _results(log: Log, metric: str, choices: Choices, *, several_tasks: bool) ->
                 f"{metric!r} does not apply to {counted(absent, 'example')} of {log.task!r}."
             )
     elif void := sum(pd.isna(sample.scores.get(metric, 0)) for sample in samples):
-        warn(f"{void:,} of the samples of {log.model!r} were invalidated, and count as missing.")
+        warn(
+            "data",
+            f"{void:,} of the samples of {log.model!r} were invalidated, and count as missing.",
+        )
     scores = [sample.scores.get(metric, np.nan) for sample in samples]
     for sample, score in zip(samples, scores, strict=True):
         if isinstance(score, str):

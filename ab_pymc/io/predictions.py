@@ -8,14 +8,14 @@ import pandas as pd
 
 from ab_pymc import arguments
 from ab_pymc.errors import InputError
+from ab_pymc.messages import option
 from ab_pymc.metrics.metric import Predictions
-from ab_pymc.tables.choices import option, quoted
 from ab_pymc.tables.columns import is_numeric
 from ab_pymc.tables.frames import table_of
 from ab_pymc.tables.losses import LOSSES, loss_table
 from ab_pymc.tables.results import Results, as_text
 from ab_pymc.tables.table import Table
-from ab_pymc.wording import counted
+from ab_pymc.wording import counted, quoted
 
 UNSCORED = object()  # in place of a loss: keep the predictions, for a metric
 

@@ -18,12 +18,13 @@ from ab_pymc.io.logs import log_results, note_pooling
 from ab_pymc.io.model_files import interpret_files
 from ab_pymc.io.predictions import UNSCORED, as_predictions, check_loss, scored
 from ab_pymc.io.source import File, Format, files_of, naming, shown
-from ab_pymc.tables.choices import Choices, as_names, find, option, quoted
+from ab_pymc.messages import collecting, option
+from ab_pymc.tables.choices import Choices, as_names, find
 from ab_pymc.tables.frames import table_of
 from ab_pymc.tables.interpretation import flatten, interpret, refuse_too_few
 from ab_pymc.tables.results import Results
 from ab_pymc.tables.table import Table
-from ab_pymc.wording import counted
+from ab_pymc.wording import counted, quoted
 
 
 def read_table(
@@ -114,6 +115,14 @@ def read_table(
     arguments.choice("missing", missing, ["refuse", "drop-examples", "drop-models"])
     check_loss(truth, loss)
     for_logs = {"log_filter": log_filter, "task": as_names(task) or None}
+    with collecting() as said:
+        table = _read(path, form, choices, missing, loss, for_logs)
+    return table._part(notes=(*table.notes, *said.notes), warnings=said.warnings)
+
+
+def _read(
+    path: Any, form: Format, choices: Choices, missing: str, loss: Any, for_logs: Any
+) -> Table:
     if (given := _in_memory(path)) is not None:
         _refuse_for_tables({"task": for_logs["task"]})
         flat, from_index = flatten(given)

@@ -13,9 +13,10 @@ from typing import IO
 from xopen import xopen
 
 from ab_pymc import arguments
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
+from ab_pymc.messages import option, warn
 from ab_pymc.tables import limits
-from ab_pymc.tables.choices import option, quoted
+from ab_pymc.wording import quoted
 from ab_pymc.writing import expanded
 
 type File = str | os.PathLike[str]
@@ -159,7 +160,9 @@ def _inside(name: str) -> list[str]:
     if not taken:
         raise InputError("The folder holds no table and no log. Name the files.")
     if rest:
-        warn(f"Not read in {name}: {quoted(rest, 10)}. If any holds results, name the files.")
+        warn(
+            "data", f"Not read in {name}: {quoted(rest, 10)}. If any holds results, name the files."
+        )
     return list(map(str, taken))
 
 

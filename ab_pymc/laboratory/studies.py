@@ -15,7 +15,7 @@ from joblib import Parallel, delayed
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.blocks import Block, Displayed, Grid, Paragraph
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
 from ab_pymc.inference import menu
 from ab_pymc.inference.diagnostics import MAX_R_HAT, MIN_ESS
 from ab_pymc.inference.modelling import PYMC_LOCK
@@ -23,6 +23,7 @@ from ab_pymc.inference.sampling import CHAINS, Sampling
 from ab_pymc.laboratory.catalogue import as_target
 from ab_pymc.laboratory.experiment import DRAWS, Bench, Experiment
 from ab_pymc.laboratory.target import Target, quantities_of
+from ab_pymc.messages import warn
 from ab_pymc.progress import progress
 from ab_pymc.wording import counted
 
@@ -211,8 +212,9 @@ def study(
     table = table.astype({"failure": "str", "wrong": "boolean"})
     if len(failures := table["failure"].dropna()):
         warn(
+            "data",
             f"{len(failures):,} of {counted(total, 'run')} failed, the first with "
-            f"{failures.iloc[0]}"
+            f"{failures.iloc[0]}",
         )
     samplers = ", ".join(table["sampler"].unique()) if "sampler" in table else menu.name_of(sampler)
     tidy = pd.DataFrame(answers, columns=[*names, *_ANSWERS])

@@ -21,7 +21,7 @@ from ab_pymc.errors import InputError
 from ab_pymc.inference.diagnostics import Diagnostics, effective_draws
 from ab_pymc.inference.modelling import PYMC_LOCK
 from ab_pymc.inference.significance import binomial_z, z_limit
-from ab_pymc.tables.choices import quoted
+from ab_pymc.wording import quoted
 
 if TYPE_CHECKING:
     import pymc as pm

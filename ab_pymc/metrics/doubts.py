@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc.metrics.metric import Metric, Predictions
-from ab_pymc.tables.choices import quoted, spelled_alike
-from ab_pymc.wording import counted
+from ab_pymc.tables.choices import spelled_alike
+from ab_pymc.wording import counted, quoted
 
 _MANY_STRAYS = 0.1  # of a predictor's labels. Fewer may be honest mistakes or abstentions
 RARE = 30  # examples of a class. With fewer, 95% intervals can hold the truth under 90% of the time

@@ -12,12 +12,13 @@ import pandas as pd
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
+from ab_pymc.messages import warn
 from ab_pymc.metrics import matrices
-from ab_pymc.tables.choices import quoted
 from ab_pymc.tables.losses import example_losses
 from ab_pymc.tables.predictions import labels_of
 from ab_pymc.tables.table import Table
+from ab_pymc.wording import quoted
 
 _BINARY = ("precision", "recall", "f1")
 _AVERAGED = [f"{how}-{base}" for base in _BINARY for how in ("macro", "micro", "weighted")]
@@ -152,8 +153,9 @@ class Metric:
         stated = arguments.flag("higher_is_better", higher_is_better)
         if own is not None and own != stated:
             warn(
+                "direction",
                 f"The best is taken to have the {'highest' if stated else 'lowest'} {self.name}, "
-                "as you asked, which is the reverse of its usual meaning."
+                "as you asked, which is the reverse of its usual meaning.",
             )
         return stated
 
@@ -275,7 +277,8 @@ def _refuse_non_labels(named: Mapping[str, Any], truth: Any) -> None:
             and not np.isin(np.asarray(column, dtype=object), truth.astype(object)).any()
         ):
             warn(
-                f"No label that {name!r} predicts is ever true. Check that they are spelled alike."
+                "stray-labels",
+                f"No label that {name!r} predicts is ever true. Check that they are spelled alike.",
             )
 
 

@@ -21,8 +21,7 @@ from ab_pymc.blocks import probability_text
 from ab_pymc.errors import InputError
 from ab_pymc.plots.figures import BLUE, GREY, ORANGE, label, new_axes
 from ab_pymc.plots.layout import SMALL, finish, name_labels
-from ab_pymc.tables.choices import quoted
-from ab_pymc.wording import counted
+from ab_pymc.wording import counted, quoted
 
 _COLOURS = (BLUE, GREY, ORANGE)  # first, equivalent, second
 _CORNERS = np.array([[0, 0], [0.5, np.sqrt(0.75)], [1, 0]])

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ab_pymc import arguments
-from ab_pymc.errors import InputError, warn
-from ab_pymc.wording import listed
+from ab_pymc.errors import InputError
+from ab_pymc.messages import option, warn
+from ab_pymc.wording import quoted
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,14 @@ class Choices:
         columns = {"group": self.groups, "stratum": self.strata, "part": self.by}
         return {fact: name for fact, name in columns.items() if name is not None}
 
-    def option(self, name: str, value: str | None = None) -> str:
+    def option(self, name: str, value: Any = ...) -> str:
         """An option of ``read_table``, as the reader in use spells it."""
         own = {"predictors": "algorithms", "model_column": "algorithm_column"}
         return option(own.get(name, name) if self.of_algorithms else name, value)
 
     def warn(self, message: str) -> None:
         """Warn of a guess, in a message that names the options which settle it."""
-        warn(message + self.hint)
+        warn("data", message + self.hint)
 
 
 def as_names(names: Any) -> tuple[str, ...]:
@@ -89,22 +90,3 @@ def spelled_alike(labels: Iterable[Any], plural: str) -> list[str]:
             both = f"{other!r} and {label!r}"
             warnings.append(f"{both} count as two {plural}. If they are one, spell them alike.")
     return warnings
-
-
-def quoted(names: Iterable[Any], most: int = 5) -> str:
-    """Names in a sentence, each in quotes."""
-    return listed([repr(str(name)[:80]) for name in names], most)
-
-
-def option(name: str, value: str | None = None) -> str:
-    """A remedy for users of Python and of the command alike.
-
-    >>> option("layout", "wide"), option("id_column")
-    ("layout='wide' (--layout wide)", 'id_column= (--id-column)')
-    """
-    flags = {"predictors": "predictor", "algorithms": "algorithm", "log_filter": "filter"}
-    flag = flags.get(name, name.replace("_", "-"))
-    if value is None:
-        return f"{name}= (--{flag})"
-    word = value if value.replace("_", "").replace("-", "").isalnum() else repr(value)
-    return f"{name}={value!r} (--{flag} {word})"

@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc.errors import InputError
+from ab_pymc.messages import option
 from ab_pymc.tables import vocabulary
-from ab_pymc.tables.choices import Choices, among, find, option, quoted
+from ab_pymc.tables.choices import Choices, among, find
 from ab_pymc.tables.results import Results, as_numbers, as_text
 from ab_pymc.tables.summaries import sums_up
+from ab_pymc.wording import quoted
 
 type Reasons = dict[str, str]  # by column
 

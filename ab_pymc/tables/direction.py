@@ -7,7 +7,7 @@ import numpy as np
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
-from ab_pymc.errors import warn
+from ab_pymc.messages import warn
 from ab_pymc.tables import vocabulary
 
 # Warnings that a reader could not give, since each holds in one direction only.
@@ -65,7 +65,7 @@ class Direction:
         """What the caller asks for, or else this direction, with the warnings that it calls for."""
         higher = self.higher if asked is None else arguments.flag("higher_is_better", asked)
         for caution in self.cautions(asked, stakes):
-            warn(caution)
+            warn("data", caution)
         return higher
 
     def cautions(self, asked: bool | None, stakes: Stakes) -> list[str]:
@@ -92,3 +92,8 @@ def _mostly_ones(values: Floats) -> str | None:
     if zero_one.shape[1] < 2 or ones <= known / 2:
         return None
     return f"{ones / known:.0%} of the zero-one values are ones, and each was counted as an error."
+
+
+def direction_of(name: str | None) -> bool | None:
+    """Whether higher is better, if this is the exact name of a measure."""
+    return vocabulary.direction_of(name or "")

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc.errors import InputError
+from ab_pymc.messages import option
 from ab_pymc.tables import long, vocabulary
-from ab_pymc.tables.choices import Choices, option, quoted
+from ab_pymc.tables.choices import Choices
 from ab_pymc.tables.columns import (
     Roles,
     assign_roles,
@@ -20,7 +21,7 @@ from ab_pymc.tables.columns import (
 )
 from ab_pymc.tables.results import Results, as_ids, as_text
 from ab_pymc.tables.summaries import without_summary_rows
-from ab_pymc.wording import counted
+from ab_pymc.wording import counted, quoted
 
 NO_IDS = "There is no id column."
 _GROUPING = {"group", "cluster", "dataset", "data set", "db", "doc", "document", "patient", "user"}

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
+from ab_pymc.messages import warn
 from ab_pymc.tables.foreign import as_pandas
 from ab_pymc.wording import listed
 
@@ -85,7 +86,10 @@ def name_order(
         if is_numbering(ours):
             return np.arange(len(ours))
         if unrelated == "warn" and (is_numbering(theirs) or not _overlap(ours, theirs)):
-            warn(f"{said}, so they are paired by position. If that is right, give a plain array.")
+            warn(
+                "paired-by-position",
+                f"{said}, so they are paired by position. If that is right, give a plain array.",
+            )
             return np.arange(len(ours))
     raise InputError(f"{said}. Give the same labels, or a plain array in that order.")
 
@@ -102,8 +106,9 @@ def by_name(what: str, value: Any, whose: str, wanted: Iterable[Any], axis: int 
     order = name_order(what, ours, whose, theirs, unrelated="warn")
     if is_numbering(ours) and (order != ours).any():
         warn(
+            "paired-by-position",
             f"{what} is labelled 0, 1, 2, ..., which were matched with {whose}, "
-            f"{_shown(theirs)}. If they are only pandas' numbering, give a plain array."
+            f"{_shown(theirs)}. If they are only pandas' numbering, give a plain array.",
         )
     return value.take(order, axis=axis % value.ndim)
 
@@ -119,14 +124,20 @@ def _row_order(both: str, ours: pd.Index, wanted: pd.Index, doubt: Doubt) -> Ord
             if doubt == "refuse":
                 raise InputError(f"{said}, which may or may not name the same examples. {remedy}")
             if doubt == "warn":
-                warn(f"{said}. Rows were matched by those numbers, not by position. {remedy}")
+                warn(
+                    "paired-by-position",
+                    f"{said}. Rows were matched by those numbers, not by position. {remedy}",
+                )
         return order
     if set(ours) == set(wanted):
         raise InputError(f"{differ} repeated row labels, in different orders. {remedy}")
     if doubt == "refuse" or not (ours.dtype.kind in "iu" or wanted.dtype.kind in "iu"):
         raise InputError(f"{differ} different row labels. {remedy}")
     if doubt == "warn" or _overlap(ours, wanted):
-        warn(f"{differ} different row numbers, so the rows were paired by position. {remedy}")
+        warn(
+            "paired-by-position",
+            f"{differ} different row numbers, so the rows were paired by position. {remedy}",
+        )
     return np.arange(len(ours))
 
 

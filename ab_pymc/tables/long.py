@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
+from ab_pymc.messages import option, warn
 from ab_pymc.tables import limits, vocabulary
-from ab_pymc.tables.choices import Choices, among, find, option, quoted
+from ab_pymc.tables.choices import Choices, among, find
 from ab_pymc.tables.columns import Roles, assign_roles, decoded, is_numeric, is_text, scopes_among
 from ab_pymc.tables.results import Results, as_ids, as_text
-from ab_pymc.wording import counted
+from ab_pymc.wording import counted, quoted
 
 
 def model_column(frame: pd.DataFrame, choices: Choices) -> str | None:
@@ -221,8 +222,9 @@ def question_folds(labels: Iterable[str], choices: Choices) -> None:
     folds = any(vocabulary.noun(name) == "fold" for name in labels)
     if folds and choices.groups is None and not any(map(_names_examples, labels)):
         warn(
+            "data",
             "The rows look like cross-validation folds, which are not independent examples, so "
-            "this answer is too sure. `ab-pymc algorithms` (ab_pymc.algorithms) allows for that."
+            "this answer is too sure. `ab-pymc algorithms` (ab_pymc.algorithms) allows for that.",
         )
 
 

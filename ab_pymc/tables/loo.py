@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ab_pymc.errors import InputError, warn
-from ab_pymc.tables.choices import quoted
+from ab_pymc.errors import InputError
+from ab_pymc.messages import warn
 from ab_pymc.tables.labels import matching
 from ab_pymc.tables.table import Table
-from ab_pymc.wording import counted, listed
+from ab_pymc.wording import counted, listed, quoted
 
 _TO_LOG_SCALE = {"log": 1.0, "negative_log": -1.0, "deviance": -0.5}
 
@@ -47,7 +47,7 @@ def pointwise_table(results: Mapping[Any, Any]) -> Table:
         columns[name] = column.iloc[order]
     notes = ["The values are pointwise log scores (elpd) from ArviZ; higher is better."]
     for doubt in doubts:
-        warn(doubt)
+        warn("loo", doubt)
     ids = first.index
     return Table(
         np.column_stack(list(columns.values())),

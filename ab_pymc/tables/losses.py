@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
-from ab_pymc.errors import InputError, warn
+from ab_pymc.errors import InputError
+from ab_pymc.messages import warn
 from ab_pymc.tables.labels import matching
 from ab_pymc.tables.predictions import (
     class_list,
@@ -160,6 +161,7 @@ def _warn_if_capped(name: str, losses: Floats) -> None:
     cap = -np.log(LEAST_PROBABILITY)
     if capped := int((losses >= cap).sum()):
         warn(
+            "capped-loss",
             f"{name!r} gave probability 0 to the truth on {capped:,} of the examples. That log "
-            f"loss is infinite and was capped at {cap:.0f}; the Brier loss needs no cap."
+            f"loss is infinite and was capped at {cap:.0f}; the Brier loss needs no cap.",
         )

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc.errors import InputError
-from ab_pymc.tables.choices import option, quoted
+from ab_pymc.messages import option
 from ab_pymc.tables.direction import Stakes
-from ab_pymc.wording import counted, listed
+from ab_pymc.wording import counted, listed, quoted
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc.arguments import Floats
+from ab_pymc.messages import option
 from ab_pymc.tables import vocabulary
-from ab_pymc.tables.choices import Choices, among, option, quoted
+from ab_pymc.tables.choices import Choices, among
 from ab_pymc.tables.results import as_numbers, as_text
+from ab_pymc.wording import quoted
 
 type Match = Callable[
     [float, Floats, float], bool

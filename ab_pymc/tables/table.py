@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -43,6 +43,8 @@ class Table:
         The examples' names, used in messages and saved with a result.
     notes
         Sentences on what was read and what was left out.
+    warnings
+        By name, the limits that the table puts on any answer. A result keeps them.
     metric
         What the source calls the values, such as "accuracy". See :meth:`direction`.
     """
@@ -55,6 +57,7 @@ class Table:
     notes: tuple[str, ...]
     metric: str | None
     strata: NDArray[Any] | None = None
+    warnings: Mapping[str, str] = field(default_factory=dict)
     # A reader sets these where they apply. The first says that the direction is its guess, and the
     # last labels the rows for --by.
     _guessed: ClassVar[bool] = False
@@ -73,6 +76,7 @@ class Table:
         notes: Sequence[str] = (),
         metric: str | None = None,
         strata: ArrayLike | None = None,
+        warnings: Mapping[str, str] | None = None,
     ) -> None:
         cells = _rectangle(values)
         clean_names = _names(names, cells.shape[1])
@@ -87,10 +91,14 @@ class Table:
             "strata": None if strata is None else part_labels("strata", strata, len(cells)),
             "ids": clean_ids,
             "notes": tuple(notes),
+            "warnings": dict(warnings or {}),
             "metric": None if metric is None else str(metric),
         }
         for name, value in fields.items():
             object.__setattr__(self, name, value)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update({"warnings": {}} | state)  # pickles before format 3 have none
 
     def direction(self, higher_is_better: bool | None = None) -> bool:
         """Whether higher is better: as the caller says, else the table, else its metric's name.

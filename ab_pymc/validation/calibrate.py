@@ -19,9 +19,10 @@ from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.blocks import Block, Displayed, Grid, Paragraph
 from ab_pymc.conjugate import Family
-from ab_pymc.errors import ConvergenceWarning, InputError, warn
+from ab_pymc.errors import ConvergenceWarning, InputError
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.inference.significance import FALSE_ALARM, binomial_z
+from ab_pymc.messages import warn
 from ab_pymc.progress import progress
 from ab_pymc.validation.simulations import (
     FAMILIES,
@@ -182,6 +183,7 @@ def calibrate(
     diagnosed = [one.diagnostics for one in rounds if one.diagnostics is not None]
     if divergences := sum(each.divergences for each in diagnosed):
         warn(
+            "data",
             f"{divergences:,} transitions diverged over the {simulations:,} fits. The verdict "
             "shows whether that biased the draws.",
             ConvergenceWarning,
