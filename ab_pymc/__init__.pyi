@@ -8,13 +8,13 @@ from . import laboratory as laboratory
 from . import plots as plots
 from . import reference as reference
 from .agnostic.by_metric import compare_metric as compare_metric
-from .agnostic.closed_forms import Pair as Pair
 from .agnostic.compare import compare as compare
 from .agnostic.compare import loss_model as loss_model
-from .agnostic.exact import prob_beats as prob_beats
-from .agnostic.outlook import Outlook as Outlook
+from .agnostic.exact.closed_forms import Pair as Pair
+from .agnostic.exact.pairs import prob_beats as prob_beats
+from .agnostic.margins import Difference as Difference
 from .agnostic.result import Comparison as Comparison
-from .agnostic.standing import Difference as Difference
+from .agnostic.sample_size import Outlook as Outlook
 from .classical.decisions import decide as decide
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DataWarning as DataWarning

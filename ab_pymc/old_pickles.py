@@ -1,19 +1,35 @@
-"""A pickle names each class by its module, so the classes that have moved still answer there."""
+"""A pickle names each class by its module, so the classes that have moved still answer there.
+
+A former module or package needs only its lines in the table. A module that is still there, and
+that a class has left, also says ``__getattr__ = moved_from(__name__)``.
+"""
 
 import sys
+from collections.abc import Callable
 from importlib import import_module
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, Self
 
-# Where each class was when it could be pickled, and where it is now. The old module is gone.
-_MOVED = {
-    "agnostic.corners.UnseenCorners": "agnostic.cells.UnseenCorners",
+# Where each class was when it could be pickled, and where it is now.
+MOVED = {
+    "agnostic.cells.Cells": "old_pickles.Retired",
+    "agnostic.closed_forms.Pair": "agnostic.exact.closed_forms.Pair",
+    "agnostic.corners.UnseenCorners": "old_pickles.Retired",
+    "agnostic.dirichlet.DirichletPosterior": "agnostic.models.dirichlet.DirichletPosterior",
+    "agnostic.efron.EfronBootstrap": "agnostic.models.efron.EfronBootstrap",
     "agnostic.moments.VectorMoments": "old_pickles.Retired",
-    "agnostic.pair.Pair": "agnostic.closed_forms.Pair",
+    "agnostic.outlook.Outlook": "agnostic.sample_size.Outlook",
+    "agnostic.pair.Pair": "agnostic.exact.closed_forms.Pair",
+    "agnostic.posterior.Chains": "agnostic.models.posterior.Chains",
+    "agnostic.risks.RiskMap": "old_pickles.Retired",
+    "agnostic.standing.Difference": "agnostic.margins.Difference",
+    "agnostic.student.StudentPosterior": "agnostic.models.student.StudentPosterior",
+    "agnostic.student.Update": "old_pickles.Retired",
+    "agnostic.table.Table": "tables.table.Table",
     "algorithms.hierarchical_fit.Fit": "algorithms.hierarchical_run.HierarchicalRun",
     "algorithms.loss_tables.LossTables": "algorithms.wins.LossTables",
     "classical.label_flips.LabelFlips": "classical.noise.LabelFlips",
-    "agnostic.table.Table": "tables.table.Table",
 }
 
 
@@ -24,17 +40,33 @@ class Retired:
         return super().__new__(cls)
 
 
-class _FormerModule(ModuleType):
-    def __getattr__(self, name: str) -> Any:
-        home = _MOVED.get(f"{self.__name__}.{name}".removeprefix("ab_pymc."))
-        if home is None:
-            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
-        module, _, name = home.rpartition(".")
-        return getattr(import_module(f"ab_pymc.{module}"), name)
+def moved_from(module: str) -> Callable[[str], Any]:
+    """The ``__getattr__`` of a module that classes have left."""
+
+    def find(name: str) -> Any:
+        if (home := MOVED.get(f"{module}.{name}".removeprefix("ab_pymc."))) is None:
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        package, _, name = home.rpartition(".")
+        return getattr(import_module(f"ab_pymc.{package}"), name)
+
+    return find
+
+
+class _FormerModules:
+    """Python's last resort for an import, so that it never hides a module that exists."""
+
+    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
+        if any(f"ab_pymc.{former}".startswith(f"{name}.") for former in MOVED):
+            return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+        return None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """Leave it to Python."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["__getattr__"] = moved_from(module.__name__)
 
 
 def keep_former_modules() -> None:
     """Let ``pickle`` find the former modules. Nothing is imported until it asks for a class."""
-    for former in _MOVED:
-        name = f"ab_pymc.{former.rpartition('.')[0]}"
-        sys.modules.setdefault(name, _FormerModule(name))
+    sys.meta_path.append(_FormerModules())

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ab_pymc.agnostic.best import Wins
+from ab_pymc.agnostic.ranks import Wins
 from ab_pymc.agnostic.run import Run, library_versions
 from ab_pymc.inference.agreement import Agreement
 from ab_pymc.inference.diagnostics import Diagnostics, diagnostics_json

@@ -9,7 +9,7 @@ from scipy import stats
 
 import ab_pymc as ab
 from ab_pymc import reference
-from ab_pymc.agnostic.cells import cells_of
+from ab_pymc.agnostic.models.cells import cells_of
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.inference.agreement import Agreement
 from tests.criticism import evaluate

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc import reference
-from ab_pymc.agnostic.best import Wins
-from ab_pymc.agnostic.composite_forms import PooledForm
-from ab_pymc.agnostic.draws import Draws, draw_in_blocks
+from ab_pymc.agnostic.exact.composite import PooledReference
+from ab_pymc.agnostic.models.posterior import Draws, draw_in_blocks
 from ab_pymc.agnostic.problem import EPSILON, Problem
+from ab_pymc.agnostic.ranks import Wins
 from ab_pymc.agnostic.run import Run, posterior_of
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.agreement import Agreement, Check
@@ -147,7 +147,7 @@ def _fresh_chains(
     run: Run, sampling: Sampling, epsilon: float | None
 ) -> tuple[Iterable[Draws], int]:
     exact = run.exact
-    if isinstance(exact, PooledForm) and _needs_nuts(run, epsilon):
+    if isinstance(exact, PooledReference) and _needs_nuts(run, epsilon):
         draws, worth = exact.by_nuts(sampling)
         return [draws], worth
     chains = (

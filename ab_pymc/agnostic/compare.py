@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.cautions import remarks_about, warnings_about
 from ab_pymc.agnostic.problem import GroupLabels, Losses, Problem, StrataWeights
 from ab_pymc.agnostic.result import Comparison
 from ab_pymc.agnostic.run import Run, posterior_of
+from ab_pymc.agnostic.warnings import remarks_about, warnings_about
 from ab_pymc.inference.datatree import refuse_if_too_large
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.messages import warn

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ab_pymc.agnostic import standing
-from ab_pymc.agnostic.best import rank_ends
-from ab_pymc.agnostic.cautions import rests_on_few
-from ab_pymc.agnostic.closed_forms import Pair
+from ab_pymc.agnostic import margins
+from ab_pymc.agnostic.exact.closed_forms import Pair
 from ab_pymc.agnostic.problem import Problem
+from ab_pymc.agnostic.ranks import rank_ends
 from ab_pymc.agnostic.run import Run
+from ab_pymc.agnostic.warnings import rests_on_few
 from ab_pymc.blocks import Block, Grid, Paragraph, number_texts, probability_text
 from ab_pymc.inference.diagnostics import diagnostics_blocks, diagnostics_json
 from ab_pymc.tables.direction import is_guess
@@ -125,7 +125,7 @@ def ranking_blocks(run: Run, top: int = MOST_ROWS, margin: float = 0.0) -> list[
     summary, best = run.summary(LEVEL), set(run.best_set(LEVEL))
     shown, draws = summary.head(top), run.effective_draws
     ends = rank_ends(run.rank_chances, LEVEL)[run.ranking]
-    within = standing.prob_within(run, margin)[0][run.ranking] if margin else np.empty(0)
+    within = margins.prob_within(run, margin)[0][run.ranking] if margin else np.empty(0)
     rows = [
         [
             f"{'*' if name in best else ' '} {name}",
@@ -200,9 +200,9 @@ def about_a_pair(run: Run, pair: Pair) -> str:
     return f"{claim} (probability {chance}){doubt}. In {measure_of(run.problem)}, {size}."
 
 
-def difference_of(run: Run, pair: Pair) -> standing.Difference:
+def difference_of(run: Run, pair: Pair) -> margins.Difference:
     first, second = map(run.problem.column, pair.names)
-    return standing.difference(run, first, second, LEVEL)
+    return margins.difference(run, first, second, LEVEL)
 
 
 def pair_blocks(run: Run, pair: Pair) -> list[Block]:
@@ -225,7 +225,7 @@ def pair_outcomes(run: Run, pair: Pair, names: Sequence[str]) -> list[tuple[str,
     return [(words, probability_text(min(max(p, 1e-9), 1 - 1e-9), draws)) for words, p in outcomes]
 
 
-def gate_blocks(run: Run, gate: standing.Gate) -> list[Block]:
+def gate_blocks(run: Run, gate: margins.Gate) -> list[Block]:
     """Whether the requirement is met and, if not, whether any model could have met it."""
     by = f" by more than {gate.margin:g}" * bool(gate.margin)
     others = "every other predictor" if len(run.names) > 2 else (set(run.names) - {gate.name}).pop()
@@ -289,7 +289,7 @@ def comparison_json(run: Run, margin: float = 0.0) -> dict[str, Any]:
         "ranks": by_name(run.rank_chances) if is_small else None,
         "rank_intervals": by_name(rank_ends(run.rank_chances, LEVEL)),
         "margin": margin,
-        "prob_within": by_name(standing.prob_within(run, margin)[0]),
+        "prob_within": by_name(margins.prob_within(run, margin)[0]),
         "rows": len(run.problem.table.values),
         "groups": None if run.problem.grouping is None else run.problem.examples,
         "settings": run.settings,

@@ -13,15 +13,15 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from ab_pymc import arguments
-from ab_pymc.agnostic import combining, standing
-from ab_pymc.agnostic.best import rank_ends
+from ab_pymc.agnostic import combining, margins
 from ab_pymc.agnostic.check import check_run
-from ab_pymc.agnostic.closed_forms import Pair
 from ab_pymc.agnostic.description import comparison_blocks
-from ab_pymc.agnostic.outlook import Outlook, outlook
-from ab_pymc.agnostic.posterior import Chains, Posterior
+from ab_pymc.agnostic.exact.closed_forms import Pair
+from ab_pymc.agnostic.models.posterior import Chains, Posterior
 from ab_pymc.agnostic.problem import Problem, with_rows
+from ab_pymc.agnostic.ranks import rank_ends
 from ab_pymc.agnostic.run import Run, library_versions, posterior_of
+from ab_pymc.agnostic.sample_size import Outlook, outlook
 from ab_pymc.arguments import Floats
 from ab_pymc.blocks import Block, Displayed
 from ab_pymc.errors import InputError
@@ -130,13 +130,13 @@ class Comparison(Displayed):
         a formula. For Efron's bootstrap, strata, the pooled model and metrics it comes from the
         draws, and has an ``mcse``.
         """
-        rope = standing.checked_width(self._run.problem, "rope", rope)
+        rope = margins.checked_width(self._run.problem, "rope", rope)
         return self._run.pair(*self._two(first, second), rope)
 
-    def difference(self, first: str, second: str, probability: float = 0.95) -> standing.Difference:
+    def difference(self, first: str, second: str, probability: float = 0.95) -> margins.Difference:
         """The risk of ``first`` less that of ``second``: its ``mean``, ``lower`` and ``upper``."""
         probability = arguments.number("probability", probability, above=0, below=1)
-        return standing.difference(self._run, *self._two(first, second), probability)
+        return margins.difference(self._run, *self._two(first, second), probability)
 
     def _two(self, first: str, second: str) -> tuple[int, int]:
         i, j = map(self._run.problem.column, (first, second))
@@ -146,7 +146,7 @@ class Comparison(Displayed):
 
     def pairwise(self, rope: float = 0.0) -> pd.DataFrame:
         """The probability that the row beats the column by more than ``rope``, as :meth:`pair`."""
-        rope = standing.checked_width(self._run.problem, "rope", rope)
+        rope = margins.checked_width(self._run.problem, "rope", rope)
         exact, columns = self._run.exact, range(len(self._index))
         beats = exact.pairwise(rope) if exact.has_pairs else self._run.drawn_pairwise(columns, rope)
         return pd.DataFrame(beats, index=self._index, columns=self._index.rename("rival"))
@@ -164,8 +164,8 @@ class Comparison(Displayed):
 
     def prob_within(self, margin: float) -> pd.Series:
         """The probability that each is no worse than every other by more than ``margin``."""
-        margin = standing.checked_width(self._run.problem, "margin", margin)
-        return self._series(standing.prob_within(self._run, margin)[0], "prob_within")
+        margin = margins.checked_width(self._run.problem, "margin", margin)
+        return self._series(margins.prob_within(self._run, margin)[0], "prob_within")
 
     def more_examples(
         self,
@@ -198,7 +198,7 @@ class Comparison(Displayed):
             if most is None
             else arguments.whole_number("most", most, at_least=1, at_most=10**11),
             arguments.number("probability", probability, above=0.5, below=1),
-            standing.checked_width(self._run.problem, "margin", margin),
+            margins.checked_width(self._run.problem, "margin", margin),
         )
 
     def by(self, labels: ArrayLike | pd.Series | None = None) -> dict[str, Comparison]:

@@ -15,15 +15,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ab_pymc import __version__
-from ab_pymc.agnostic.best import Wins, rank_chances, share_error
-from ab_pymc.agnostic.closed_forms import ClosedForm, Pair
-from ab_pymc.agnostic.composite_forms import closed_form_of
-from ab_pymc.agnostic.dirichlet import DirichletPosterior
-from ab_pymc.agnostic.efron import EfronBootstrap
-from ab_pymc.agnostic.pooled import PooledPosterior
-from ab_pymc.agnostic.posterior import Chains, Posterior
+from ab_pymc.agnostic.exact.closed_forms import ClosedForm, Pair
+from ab_pymc.agnostic.exact.composite import closed_form_of
+from ab_pymc.agnostic.models.dirichlet import DirichletPosterior
+from ab_pymc.agnostic.models.efron import EfronBootstrap
+from ab_pymc.agnostic.models.pooled import PooledPosterior
+from ab_pymc.agnostic.models.posterior import Chains, Posterior
+from ab_pymc.agnostic.models.student import StudentPosterior
 from ab_pymc.agnostic.problem import EPSILON, Problem
-from ab_pymc.agnostic.student import StudentPosterior
+from ab_pymc.agnostic.ranks import Wins, rank_chances, share_error
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose
 from ab_pymc.inference.sampling import Sampling

@@ -12,7 +12,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from ab_pymc.agnostic.dirichlet_model import gamma_poisson
+from ab_pymc.agnostic.models.dirichlet_pymc import gamma_poisson
 from ab_pymc.algorithms.differences import SIGMA_LIMIT
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.modelling import new_model

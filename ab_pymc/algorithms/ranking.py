@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ab_pymc.agnostic.best import Wins, rank_chances, rank_ends
 from ab_pymc.agnostic.compare import compare_problem
 from ab_pymc.agnostic.problem import Problem
+from ab_pymc.agnostic.ranks import Wins, rank_chances, rank_ends
 from ab_pymc.algorithms.differences import ROUNDING, correlated_variance
 from ab_pymc.algorithms.result import LEVEL
 from ab_pymc.arguments import Floats

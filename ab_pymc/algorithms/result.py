@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from scipy import special
 
-from ab_pymc.agnostic.closed_forms import Pair
-from ab_pymc.agnostic.standing import Difference
+from ab_pymc.agnostic.exact.closed_forms import Pair
+from ab_pymc.agnostic.margins import Difference
 from ab_pymc.algorithms.differences import Differences
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.blocks import Block, Displayed, Grid, Paragraph, probability_text

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ab_pymc.agnostic.draws import dirichlet_weights
+from ab_pymc.agnostic.models.weights import dirichlet_weights
 from ab_pymc.algorithms.differences import Differences, tied
 from ab_pymc.algorithms.result import REGIONS, Result, answer, diagnosed, largest
 from ab_pymc.arguments import Floats, Seed

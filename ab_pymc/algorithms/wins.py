@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.composite_forms import closed_form_of
+from ab_pymc.agnostic.exact.composite import closed_form_of
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.algorithms.differences import pair_names
 from ab_pymc.algorithms.result import Result, diagnosed

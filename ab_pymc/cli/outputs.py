@@ -26,7 +26,7 @@ from ab_pymc.errors import InputError
 from ab_pymc.progress import progress
 
 if TYPE_CHECKING:
-    from ab_pymc.agnostic.closed_forms import Pair
+    from ab_pymc.agnostic.exact.closed_forms import Pair
     from ab_pymc.agnostic.result import Comparison
     from ab_pymc.io.findings import Findings
 
@@ -165,8 +165,8 @@ class Outputs:
     def give(self, result: Comparison, command: str, progressbar: bool) -> None:
         """Check the result, write the files, print, and exit as the check and gate say."""
         from ab_pymc.agnostic.description import LEVEL
+        from ab_pymc.agnostic.margins import checked_width, gate
         from ab_pymc.agnostic.result import run_of
-        from ab_pymc.agnostic.standing import checked_width, gate
         from ab_pymc.blocks import print_blocks
         from ab_pymc.io.findings import Findings
 

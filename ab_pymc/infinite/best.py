@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from ab_pymc import arguments
 from ab_pymc.agnostic.compare import METHODS
-from ab_pymc.agnostic.dirichlet import DirichletPosterior
-from ab_pymc.agnostic.draws import Weights, block_size
+from ab_pymc.agnostic.models.dirichlet import DirichletPosterior
+from ab_pymc.agnostic.models.posterior import block_size
+from ab_pymc.agnostic.models.weights import RowCells, Weights
 from ab_pymc.agnostic.problem import GroupLabels, Problem, StrataWeights, in_blocks
-from ab_pymc.agnostic.rows import RowCells
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.datatree import refuse_if_too_large

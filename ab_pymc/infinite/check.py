@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from ab_pymc.agnostic.closed_forms import DirichletForm
 from ab_pymc.agnostic.compare import compare_problem
-from ab_pymc.agnostic.metric_form import RawWeights
+from ab_pymc.agnostic.exact.closed_forms import DirichletReference
+from ab_pymc.agnostic.exact.metrics import RawWeights
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.result import run_of
 from ab_pymc.arguments import Floats
@@ -92,7 +92,9 @@ def _exact_laws(
         mean, variance = y.mean(), y.var() / (problem.ess_ratio * len(y) + 1)
         rounding = 1e-12 * np.abs(y).max()
         agreement.mean("mean", "constant", theta, mean, sd=np.sqrt(variance), rounding=rounding)
-        fourth = DirichletForm(_with_columns(problem, np.column_stack([y, y]))).fourth_moment(0, 0)
+        fourth = DirichletReference(_with_columns(problem, np.column_stack([y, y]))).fourth_moment(
+            0, 0
+        )
         sd = np.sqrt(max(fourth - variance**2, 0))
         agreement.mean(
             "variance", "constant", (theta - mean) ** 2, variance, sd=sd, rounding=rounding**2
@@ -114,7 +116,7 @@ def _exact_laws(
             slopes = family.slopes(np.array([cut]))
         # The best is below the cut exactly when the weighted loss is rising there.
         pair = _with_columns(problem, np.column_stack([np.zeros(len(y)), slopes * x]))
-        exact = DirichletForm(pair).pair(0, 1).first
+        exact = DirichletReference(pair).pair(0, 1).first
         agreement.probability("below", f"{cut:.4g}", theta < cut, exact, against="pair integral")
 
 

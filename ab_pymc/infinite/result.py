@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 
 from ab_pymc import arguments
 from ab_pymc.agnostic.description import LEVEL, size_text
-from ab_pymc.agnostic.dirichlet import DirichletPosterior
+from ab_pymc.agnostic.models.dirichlet import DirichletPosterior
+from ab_pymc.agnostic.models.weights import RowCells
 from ab_pymc.agnostic.problem import Problem
-from ab_pymc.agnostic.rows import RowCells
 from ab_pymc.arguments import Floats
 from ab_pymc.blocks import Block, Displayed, Grid, Paragraph, number_texts
 from ab_pymc.classical.decisions import decide

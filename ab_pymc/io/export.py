@@ -6,9 +6,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.closed_forms import Pair
+from ab_pymc.agnostic.exact.closed_forms import Pair
+from ab_pymc.agnostic.margins import checked_width
 from ab_pymc.agnostic.result import Comparison, run_of
-from ab_pymc.agnostic.standing import checked_width
 from ab_pymc.algorithms.comparison import AlgorithmComparison
 from ab_pymc.algorithms.result import Result
 from ab_pymc.errors import InputError

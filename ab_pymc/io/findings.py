@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ab_pymc.agnostic import description
-from ab_pymc.agnostic.closed_forms import Pair
-from ab_pymc.agnostic.outlook import Outlook, outlook_json
+from ab_pymc.agnostic.exact.closed_forms import Pair
+from ab_pymc.agnostic.margins import Gate
 from ab_pymc.agnostic.result import Comparison, run_of
 from ab_pymc.agnostic.run import Run
-from ab_pymc.agnostic.standing import Gate
+from ab_pymc.agnostic.sample_size import Outlook, outlook_json
 from ab_pymc.blocks import Block
 from ab_pymc.inference.agreement import Check, brief_check_blocks, check_blocks, check_json
 

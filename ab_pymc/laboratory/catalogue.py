@@ -10,7 +10,7 @@ import pymc as pm
 from scipy import special, stats
 
 from ab_pymc import arguments, conjugate
-from ab_pymc.agnostic.exact import prob_beats
+from ab_pymc.agnostic.exact.pairs import prob_beats
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.modelling import new_model

@@ -15,7 +15,7 @@ import pandas as pd
 from scipy import integrate
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.best import share_error
+from ab_pymc.agnostic.ranks import share_error
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.diagnostics import Diagnostics, effective_draws

@@ -6,9 +6,9 @@ from functools import partial
 import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 
-from ab_pymc.agnostic.closed_forms import Pair
-from ab_pymc.agnostic.outlook import Outlook
+from ab_pymc.agnostic.exact.closed_forms import Pair
 from ab_pymc.agnostic.result import Comparison
+from ab_pymc.agnostic.sample_size import Outlook
 from ab_pymc.inference.agreement import Check
 from ab_pymc.plots.check import CHECKED, plot_check
 from ab_pymc.plots.layout import TOP

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ab_pymc.agnostic.closed_forms import Pair
-from ab_pymc.agnostic.composite_forms import closed_form_of
 from ab_pymc.agnostic.description import LEVEL, difference_of, pair_outcomes
+from ab_pymc.agnostic.exact.closed_forms import Pair
+from ab_pymc.agnostic.exact.composite import closed_form_of
 from ab_pymc.agnostic.problem import with_predictors
 from ab_pymc.agnostic.result import Comparison, run_of
 from ab_pymc.agnostic.run import Run

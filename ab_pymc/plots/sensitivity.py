@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.composite_forms import closed_form_of
+from ab_pymc.agnostic.exact.composite import closed_form_of
 from ab_pymc.agnostic.problem import PRIOR_STRENGTH, Problem, with_examples, with_predictors
 from ab_pymc.agnostic.result import Comparison, run_of
 from ab_pymc.agnostic.run import Run, posterior_of

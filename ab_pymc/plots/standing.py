@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ab_pymc.agnostic.description import LEVEL
-from ab_pymc.agnostic.outlook import ENOUGH, Outlook
 from ab_pymc.agnostic.result import Comparison
+from ab_pymc.agnostic.sample_size import ENOUGH, Outlook
 from ab_pymc.plots.figures import BLUE, GREY, ORANGE, new_axes
 from ab_pymc.plots.layout import SMALL, TOP, Leaders, finish, name_labels
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ab_pymc.agnostic.closed_forms import ClosedForm
-from ab_pymc.agnostic.composite_forms import closed_form_of
-from ab_pymc.agnostic.posterior import Posterior
+from ab_pymc.agnostic.exact.closed_forms import ClosedForm
+from ab_pymc.agnostic.exact.composite import closed_form_of
+from ab_pymc.agnostic.models.posterior import Posterior
 from ab_pymc.agnostic.problem import EPSILON, Problem
 from ab_pymc.agnostic.run import posterior_of
 from ab_pymc.arguments import Floats

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from ab_pymc import conjugate
-from ab_pymc.agnostic.exact import prob_beats
+from ab_pymc.agnostic.exact.pairs import prob_beats
 from ab_pymc.arguments import Floats
 from ab_pymc.validation.cases import Question, questions
 from ab_pymc.validation.implementation import CaseError, Implementation, Request

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ab_pymc import __version__, conjugate
-from ab_pymc.agnostic.exact import prob_beats
+from ab_pymc.agnostic.exact.pairs import prob_beats
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.inference.significance import FALSE_ALARM, z_limit
 from ab_pymc.validation.cases import TARGETS, Case, Question, cases

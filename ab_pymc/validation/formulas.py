@@ -6,10 +6,10 @@ from itertools import combinations
 import numpy as np
 from scipy import special
 
-from ab_pymc.agnostic.best import Wins
-from ab_pymc.agnostic.closed_forms import EfronForm
-from ab_pymc.agnostic.composite_forms import closed_form_of
+from ab_pymc.agnostic.exact.closed_forms import EfronReference
+from ab_pymc.agnostic.exact.composite import closed_form_of
 from ab_pymc.agnostic.problem import Problem
+from ab_pymc.agnostic.ranks import Wins
 from ab_pymc.arguments import Floats
 from ab_pymc.tables.table import Table
 
@@ -24,7 +24,7 @@ def exact_prob_best(problem: Problem) -> tuple[Floats, str] | None:
     if is_plain and _is_symmetric(losses):
         return np.full(losses.shape[1], 1 / losses.shape[1]), "symmetry"
     if problem.model == "bootstrap":
-        return _efron(losses, EfronForm(problem).picks) if is_plain else None
+        return _efron(losses, EfronReference(problem).picks) if is_plain else None
     if losses.shape[1] == 2:
         pair = closed_form_of(problem).pair(0, 1)
         return np.array([pair.first, pair.second]) + pair.equivalent / 2, "the pair's closed form"

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ab_pymc.agnostic.best import Wins
-from ab_pymc.agnostic.draws import Draws, draw_in_blocks
+from ab_pymc.agnostic.models.posterior import Draws, draw_in_blocks
+from ab_pymc.agnostic.ranks import Wins
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.validation.cases import Case, Question
 from ab_pymc.validation.formulas import exact_prob_best

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ab_pymc.agnostic.best import Wins
-from ab_pymc.agnostic.closed_forms import StudentForm
+from ab_pymc.agnostic.exact.closed_forms import StudentReference
+from ab_pymc.agnostic.ranks import Wins
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import Sampling
@@ -96,7 +96,7 @@ def _ties_to(question: Question, step: int) -> Floats:
 def _normal(question: Question) -> Floats:
     """The right mean and covariance; for the t model, the scale matrix as the covariance."""
     columns, is_t = np.arange(question.losses.shape[1]), question.target == "t"
-    spread = StudentForm(question.problem).scale_matrix if is_t else question.exact.covariance
+    spread = StudentReference(question.problem).scale_matrix if is_t else question.exact.covariance
     covariance = spread(columns, columns)
     return _best(
         _rng().multivariate_normal(_risks(question).mean(axis=0), covariance, _DRAWS).round(6)
@@ -104,7 +104,7 @@ def _normal(question: Question) -> Floats:
 
 
 def _t_with_nu(question: Question) -> Floats:
-    exact, columns = StudentForm(question.problem), np.arange(question.losses.shape[1])
+    exact, columns = StudentReference(question.problem), np.arange(question.losses.shape[1])
     centre = [exact.quantile(j, 0.5) for j in range(len(columns))]
     root = np.linalg.cholesky(exact.df * exact.scale_matrix(columns, columns))
     chi = np.sqrt(_rng().chisquare(exact.df + len(columns) - 1, (_DRAWS, 1)))

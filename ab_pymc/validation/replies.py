@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ab_pymc.agnostic.best import Wins
+from ab_pymc.agnostic.ranks import Wins
 from ab_pymc.arguments import Floats
 from ab_pymc.validation.cases import Case, Question
 from ab_pymc.validation.implementation import CaseError

@@ -9,9 +9,9 @@ import numpy as np
 from scipy import special
 
 from ab_pymc import arguments, conjugate
-from ab_pymc.agnostic.best import Wins
-from ab_pymc.agnostic.dirichlet import DirichletPosterior
+from ab_pymc.agnostic.models.dirichlet import DirichletPosterior
 from ab_pymc.agnostic.problem import PRIOR_STRENGTH, Problem
+from ab_pymc.agnostic.ranks import Wins
 from ab_pymc.agnostic.run import Run
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError

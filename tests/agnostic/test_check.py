@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import ab_pymc as ab
-from ab_pymc.agnostic.cells import UnseenCorners
+from ab_pymc.agnostic.models.cells import UnseenCorners
 from tests.tables import FEW_EXAMPLES, TUTORIAL, direct, real_valued, zero_one
 
 pytestmark = pytest.mark.filterwarnings(FEW_EXAMPLES)

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import ab_pymc as ab
-from ab_pymc.agnostic.cells import cells_of
+from ab_pymc.agnostic.models.cells import cells_of
 from ab_pymc.agnostic.problem import Problem
 from tests.tables import (
     FEW_EXAMPLES,
@@ -134,7 +134,7 @@ def test_scores_give_the_answer_of_their_losses_in_their_own_units(model):
 @every_model
 def test_one_seed_gives_one_answer_on_any_number_of_cores(model, monkeypatch):
     def risks(cores, seed):
-        monkeypatch.setattr("ab_pymc.agnostic.draws.available_cores", lambda: cores)
+        monkeypatch.setattr("ab_pymc.agnostic.models.posterior.available_cores", lambda: cores)
         return direct(zero_one(2000, 20), model=model, random_seed=seed).idata["posterior"]["risk"]
 
     assert risks(1, seed=5).equals(risks(3, seed=5))
@@ -148,7 +148,7 @@ def test_a_run_without_a_seed_can_be_repeated_from_its_settings():
 
 @pytest.mark.parametrize("model", ["dirichlet", "bootstrap"])
 def test_memory_never_holds_draws_by_rows(model, monkeypatch):
-    monkeypatch.setattr("ab_pymc.agnostic.draws.available_cores", lambda: 1)
+    monkeypatch.setattr("ab_pymc.agnostic.models.posterior.available_cores", lambda: 1)
     losses = real_valued(20_000, 3)
 
     def peak(draws):

@@ -7,7 +7,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import ab_pymc as ab
-from ab_pymc.agnostic.exact import sign_probabilities
+from ab_pymc.agnostic.exact.pairs import sign_probabilities
 from tests.tables import FEW_EXAMPLES, SIGMAS, TUTORIAL, direct, real_valued, zero_one
 
 pytestmark = pytest.mark.filterwarnings(FEW_EXAMPLES)

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ab_pymc.agnostic import risks, rows, run, student
-from ab_pymc.agnostic.best import Wins
-from ab_pymc.agnostic.cells import UnseenCorners, cells_of
+from ab_pymc.agnostic import run
+from ab_pymc.agnostic.models import student, weights
+from ab_pymc.agnostic.models.cells import UnseenCorners, cells_of
 from ab_pymc.agnostic.problem import Problem
+from ab_pymc.agnostic.ranks import Wins
 from ab_pymc.conjugate import NormalWishart
 from tests.tables import direct, mcmc, zero_one
 
@@ -23,7 +24,7 @@ def in_cells(**changes):
         cells = cells_of(problem)
         return replace(cells, **{name: how(getattr(cells, name)) for name, how in changes.items()})
 
-    return [(rows, "cells_of", wrong)]
+    return [(weights, "cells_of", wrong)]
 
 
 def in_problem(name, value):
@@ -144,7 +145,7 @@ def test_ties(monkeypatch, model, step):
     right = Wins.__init__
     patches = {
         "finding": (
-            risks.RiskMap,
+            weights.RiskMap,
             "_regret_among",
             lambda _, __, draws, rivals: np.tile(np.arange(len(rivals)) * 1e-20, (len(draws), 1)),
         ),

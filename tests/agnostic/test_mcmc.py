@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 import pytest
 
 import ab_pymc as ab
-from ab_pymc.agnostic import dirichlet, student
+from ab_pymc.agnostic.models import dirichlet, student
 from ab_pymc.inference import compiling, sampler
 from tests.criticism import UNCOMPILED, evaluate
 from tests.tables import FEW_EXAMPLES, ICML, TUTORIAL, assert_prob_best, mcmc, real_valued, zero_one

@@ -12,8 +12,8 @@ from scipy import stats
 from sklearn import metrics
 
 import ab_pymc as ab
-from ab_pymc.agnostic import rows
-from ab_pymc.agnostic.metric_form import RawWeights
+from ab_pymc.agnostic.exact.metrics import RawWeights
+from ab_pymc.agnostic.models import weights as weighing
 from ab_pymc.metrics import matrices
 from tests.tables import SIGMAS, words
 
@@ -134,12 +134,12 @@ def test_accuracy_is_what_compare_gives_under_groups_and_strata(options):
 @pytest.mark.parametrize("name", ["f1", "auc"])
 @pytest.mark.parametrize("step", ["metric", "cells"])
 def test_the_check_shares_no_step_with_the_run(monkeypatch, name, step):
-    over, cells_of = matrices._over, rows.cells_of
+    over, cells_of = matrices._over, weighing.cells_of
     if step == "metric":
         monkeypatch.setattr(matrices, "_over", lambda top, bottom: 0.95 * over(top, bottom))
     else:
         monkeypatch.setattr(
-            rows, "cells_of", lambda p: replace(cells_of(p), counts=3 * cells_of(p).counts)
+            weighing, "cells_of", lambda p: replace(cells_of(p), counts=3 * cells_of(p).counts)
         )
     assert not direct(*CASES[name][:2], name).check().passed
 

@@ -10,8 +10,8 @@ from pytensor.tensor.random.basic import GammaRV, NormalRV, PoissonRV
 from scipy import special, stats
 
 import ab_pymc as ab
-from ab_pymc.agnostic.cells import cells_of
-from ab_pymc.agnostic.dirichlet_model import ShortTail
+from ab_pymc.agnostic.models.cells import cells_of
+from ab_pymc.agnostic.models.dirichlet_pymc import ShortTail
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.inference.agreement import Agreement
 from ab_pymc.inference.diagnostics import diagnose

@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 import ab_pymc as ab
-from ab_pymc.agnostic import pooled
-from ab_pymc.agnostic.pooled_model import DEGREES, SPREAD_SCALE, Means, gibbs
+from ab_pymc.agnostic.models import pooled
+from ab_pymc.agnostic.models.pooled import DEGREES, SPREAD_SCALE, Means, gibbs
 from tests.benchmarks.bench_coverage import close_worlds, held
 from tests.tables import SIGMAS, direct, mcmc, real_valued, words, zero_one
 

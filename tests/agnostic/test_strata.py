@@ -9,7 +9,7 @@ import pymc as pm
 import pytest
 
 import ab_pymc as ab
-from ab_pymc.agnostic.cells import Cells
+from ab_pymc.agnostic.models.cells import Cells
 from ab_pymc.agnostic.problem import Problem
 from tests.tables import SIGMAS, direct, mcmc, real_valued, words, zero_one
 

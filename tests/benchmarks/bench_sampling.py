@@ -6,7 +6,7 @@ import arviz as az
 import numpy as np
 
 import ab_pymc as ab
-from ab_pymc.agnostic.cells import cells_of
+from ab_pymc.agnostic.models.cells import cells_of
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.inference.sampler import sample_nuts
 from ab_pymc.inference.sampling import Sampling

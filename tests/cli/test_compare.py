@@ -5,7 +5,7 @@ import json
 import pytest
 
 import ab_pymc as ab
-from ab_pymc.agnostic.closed_forms import DirichletForm
+from ab_pymc.agnostic.exact.closed_forms import DirichletReference
 
 DIGITS = ab.examples.path("digits")
 DIRECT = ("--method", "direct", "--seed", 3)
@@ -42,7 +42,7 @@ def test_warnings_go_to_standard_error(run):
 
 
 def test_a_failed_check_is_status_1(run, monkeypatch):
-    monkeypatch.setattr(DirichletForm, "mean", lambda self: self._rows[0])
+    monkeypatch.setattr(DirichletReference, "mean", lambda self: self._rows[0])
     outcome = run("compare", DIGITS, *DIRECT)
     assert outcome.exit_code == 1
     assert "Check FAILED" in outcome.stdout
@@ -60,6 +60,6 @@ def test_ctrl_c_prints_and_saves_nothing(run, monkeypatch, tmp_path):
     def interrupt(*args):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("ab_pymc.agnostic.dirichlet.dirichlet_weights", interrupt)
+    monkeypatch.setattr("ab_pymc.agnostic.models.dirichlet.dirichlet_weights", interrupt)
     outcome = run("compare", DIGITS, *DIRECT, "--save", tmp_path / "result.nc")
     assert (outcome.exit_code, outcome.stdout, list(tmp_path.iterdir())) == (130, "", [])

@@ -8,8 +8,8 @@ import pytest
 import xarray as xr
 
 import ab_pymc as ab
-from ab_pymc.agnostic.dirichlet import DirichletPosterior
-from ab_pymc.agnostic.posterior import Chains
+from ab_pymc.agnostic.models.dirichlet import DirichletPosterior
+from ab_pymc.agnostic.models.posterior import Chains
 from ab_pymc.cli.outputs import PLOTS
 
 

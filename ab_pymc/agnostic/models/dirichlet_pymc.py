@@ -11,7 +11,7 @@ from pymc.logprob.transforms import Transform
 from pytensor.compile.builders import OpFromGraph
 from pytensor.tensor.random.basic import GammaRV
 
-from ab_pymc.agnostic.cells import Cells, UnseenCorners, is_proper
+from ab_pymc.agnostic.models.cells import Cells, UnseenCorners, is_proper
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError

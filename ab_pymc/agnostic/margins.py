@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.best import share_error
-from ab_pymc.agnostic.exact import sign_probabilities
+from ab_pymc.agnostic.exact.pairs import sign_probabilities
 from ab_pymc.agnostic.problem import Problem
+from ab_pymc.agnostic.ranks import share_error
 from ab_pymc.agnostic.run import Run
 from ab_pymc.arguments import Floats
 from ab_pymc.blocks import number_texts

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ab_pymc.agnostic.pooled import PooledPosterior
+from ab_pymc.agnostic.models.pooled import PooledPosterior
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.run import Run
 from ab_pymc.arguments import Floats

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ab_pymc.agnostic.draws import Draws, draw_in_blocks
-from ab_pymc.agnostic.posterior import Chains, Posterior
+from ab_pymc.agnostic.models.posterior import Chains, Draws, Posterior, draw_in_blocks
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
@@ -16,7 +15,6 @@ from ab_pymc.inference.datatree import Groups, as_datatree, refuse_if_too_large,
 from ab_pymc.inference.modelling import new_model
 from ab_pymc.inference.sampler import sample_nuts
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.old_pickles import Retired
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -38,8 +36,6 @@ _DIMS = {
     "precision": ["predictor", "other_predictor"],
     "losses": ["example", "predictor"],
 }
-
-Update = Retired  # pickles of format 1 name it
 
 
 class StudentPosterior(Posterior):

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
-from ab_pymc.agnostic.cells import Cells, cell_of_each_example
-from ab_pymc.agnostic.draws import Draws, Weights, dirichlet_weights
-from ab_pymc.agnostic.posterior import Chains, Posterior
+from ab_pymc.agnostic.models.cells import Cells, cell_of_each_example
+from ab_pymc.agnostic.models.posterior import Chains, Draws, Posterior
+from ab_pymc.agnostic.models.weights import Weights, dirichlet_weights, weighed
 from ab_pymc.agnostic.problem import Problem
-from ab_pymc.agnostic.rows import weighed
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.datatree import Groups, as_datatree, refuse_if_too_large, with_reasons
 from ab_pymc.inference.sampler import sample_nuts
@@ -58,7 +57,7 @@ class DirichletPosterior(Posterior):
         return trace["posterior"]["g"].to_numpy(), trace["sample_stats"].to_dataset()
 
     def model(self, form: str = "gamma") -> pm.Model:
-        from ab_pymc.agnostic.dirichlet_model import gamma_model, textbook_model
+        from ab_pymc.agnostic.models.dirichlet_pymc import gamma_model, textbook_model
 
         if form == "textbook":
             return textbook_model(self.problem)
@@ -66,7 +65,7 @@ class DirichletPosterior(Posterior):
 
     def weights_model(self) -> pm.Model:
         """The model without the risks, for another question of the same weights."""
-        from ab_pymc.agnostic.dirichlet_model import gamma_model
+        from ab_pymc.agnostic.models.dirichlet_pymc import gamma_model
 
         return gamma_model(self.problem, self.cells, self._rate, with_risk=False)
 

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ab_pymc.agnostic.cautions import FEW_EXAMPLES
 from ab_pymc.agnostic.run import Run
+from ab_pymc.agnostic.warnings import FEW_EXAMPLES
 from ab_pymc.blocks import Block, Displayed, Grid, Paragraph, probability_text
 from ab_pymc.wording import counted, listed
 

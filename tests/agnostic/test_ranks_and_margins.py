@@ -10,7 +10,7 @@ import pytest
 from scipy import special, stats
 
 import ab_pymc as ab
-from ab_pymc.agnostic.best import rank_chances
+from ab_pymc.agnostic.ranks import rank_chances
 from tests.tables import FEW_EXAMPLES, SIGMAS, TUTORIAL, direct, real_valued, words, zero_one
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ab_pymc.agnostic.closed_forms import ClosedForm, gamma_weights, strata_of
+from ab_pymc.agnostic.exact.closed_forms import ClosedForm, gamma_weights, strata_of
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.arguments import Floats
 
@@ -43,7 +43,7 @@ class RawWeights:
         return weights
 
 
-class MetricForm(ClosedForm):
+class MetricReference(ClosedForm):
     has_pairs = False
     why_no_pairs = "A difference in a metric has no formula"
     why_no_moments = "A metric's moments have no formula."

@@ -5,10 +5,9 @@ from typing import NoReturn
 
 import numpy as np
 
-from ab_pymc.agnostic.draws import Draws, Weights, resample_weights
-from ab_pymc.agnostic.posterior import Posterior
+from ab_pymc.agnostic.models.posterior import Draws, Posterior
+from ab_pymc.agnostic.models.weights import Weights, resample_weights, weighed
 from ab_pymc.agnostic.problem import Problem
-from ab_pymc.agnostic.rows import weighed
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import Sampling

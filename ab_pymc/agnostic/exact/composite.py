@@ -11,16 +11,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from ab_pymc.agnostic.closed_forms import (
+from ab_pymc.agnostic.exact.closed_forms import (
     ClosedForm,
-    DirichletForm,
-    EfronForm,
-    StudentForm,
+    DirichletReference,
+    EfronReference,
+    StudentReference,
     strata_of,
 )
-from ab_pymc.agnostic.draws import Draws
-from ab_pymc.agnostic.metric_form import MetricForm
-from ab_pymc.agnostic.pooled_model import (
+from ab_pymc.agnostic.exact.metrics import MetricReference
+from ab_pymc.agnostic.models.pooled import (
     LEAST_SHRINKAGE,
     MOST_KEPT,
     Means,
@@ -28,28 +27,31 @@ from ab_pymc.agnostic.pooled_model import (
     gibbs,
     pooled_model,
 )
+from ab_pymc.agnostic.models.posterior import Draws
 from ab_pymc.agnostic.problem import EPSILON, Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.diagnostics import diagnose
 from ab_pymc.inference.sampling import Sampling
 
-_FORMS: dict[str, Callable[[Problem], ClosedForm]] = {
-    "dirichlet": DirichletForm,
-    "t": StudentForm,
-    "bootstrap": EfronForm,
+_REFERENCES: dict[str, Callable[[Problem], ClosedForm]] = {
+    "dirichlet": DirichletReference,
+    "t": StudentReference,
+    "bootstrap": EfronReference,
 }
 
 
 def closed_form_of(problem: Problem) -> ClosedForm:
     """The formulas of the distribution that the problem names."""
     if problem.metric is not None:
-        return MetricForm(problem)
+        return MetricReference(problem)
     if problem.model == "pooled":
-        return PooledForm(problem)
-    return (_FORMS[problem.model] if problem.table.strata is None else StratifiedForm)(problem)
+        return PooledReference(problem)
+    return (_REFERENCES[problem.model] if problem.table.strata is None else StratifiedReference)(
+        problem
+    )
 
 
-class StratifiedForm(ClosedForm):
+class StratifiedReference(ClosedForm):
     """The risks are a fixed mixture of the strata's, which are independent."""
 
     has_pairs = False
@@ -60,7 +62,7 @@ class StratifiedForm(ClosedForm):
         self._parts = [
             (
                 share,
-                _FORMS[problem.model](
+                _REFERENCES[problem.model](
                     replace(problem, table=rows, prior_strength=share * problem.prior_strength)
                 ),
             )
@@ -68,7 +70,7 @@ class StratifiedForm(ClosedForm):
         ]
         self.width = sum(part.width for _, part in self._parts)
         self.moments_settle = all(part.moments_settle for _, part in self._parts)
-        self._twins = DirichletForm(replace(problem, table=problem.table._part(strata=None)))
+        self._twins = DirichletReference(replace(problem, table=problem.table._part(strata=None)))
         self._has_true_ties = problem.model == "bootstrap"
 
     def mean(self) -> Floats | None:
@@ -83,8 +85,8 @@ class StratifiedForm(ClosedForm):
     def fourth_moment(self, first: int, second: int) -> float:
         """What each part has beyond a normal's is a cumulant, and those add."""
 
-        def if_normal(form: ClosedForm) -> float:
-            (a, c), (_, b) = form.covariance([first, second], [first, second])
+        def if_normal(exact: ClosedForm) -> float:
+            (a, c), (_, b) = exact.covariance([first, second], [first, second])
             return float(a * b + 2 * c * c)
 
         excess = (s**4 * (p.fourth_moment(first, second) - if_normal(p)) for s, p in self._parts)
@@ -102,7 +104,7 @@ class StratifiedForm(ClosedForm):
         return self._twins.is_settled(regret) | self._has_true_ties
 
 
-class PooledForm(ClosedForm):
+class PooledReference(ClosedForm):
     """It has no formulas, so its fresh draws are Gibbs steps from means worked out anew."""
 
     has_pairs = False
@@ -126,8 +128,8 @@ class PooledForm(ClosedForm):
         standard = np.moveaxis(trace["posterior"]["standard"].to_numpy(), -1, 0)
         centred = standard - standard.mean(axis=0)
         chains = diagnose({str(j): x for j, x in enumerate([*centred, standard[0]])}, False)
-        worth = int(min(chains.least_ess, sampling.total))
-        return Draws(-draws.risk if self._higher else draws.risk, draws.regret), worth
+        effective = int(min(chains.least_ess, sampling.total))
+        return Draws(-draws.risk if self._higher else draws.risk, draws.regret), effective
 
     @cached_property
     def means(self) -> Means:
@@ -146,8 +148,8 @@ class PooledForm(ClosedForm):
         kept = np.unique(which, return_index=True)[1]
         rows, mean = pd.concat(pulls).to_numpy()[:, kept], mean[kept]
         count = len(rows)
-        worth = min(self._problem.ess_ratio * count + len(strata), count - len(strata))
-        rows = rows * count / np.sqrt(worth)
+        effective = min(self._problem.ess_ratio * count + len(strata), count - len(strata))
+        rows = rows * count / np.sqrt(effective)
 
         level = np.median(rows, axis=1)
         parts = pd.DataFrame(
@@ -156,7 +158,7 @@ class PooledForm(ClosedForm):
         parts -= parts.mean()
         variance = (parts**2).mean()
         unit = variance[:-1][variance[:-1] > 0].median()
-        unit = (1e-6 * np.ptp(mean)) ** 2 / worth if np.isnan(unit) else unit
+        unit = (1e-6 * np.ptp(mean)) ** 2 / effective if np.isnan(unit) else unit
         scores = (parts / np.sqrt(variance)).fillna(0).to_numpy()
         found, noise, signal = np.eye(len(variance)), 0.0, 0.0
         for j in range(1, len(found)):

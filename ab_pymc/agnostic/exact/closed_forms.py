@@ -21,7 +21,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from ab_pymc.agnostic.exact import beta_below_half, sign_probabilities
+from ab_pymc.agnostic.exact.pairs import beta_below_half, sign_probabilities
 from ab_pymc.agnostic.problem import EPSILON, Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.tables.table import Table
@@ -199,7 +199,7 @@ class _Weighted(ClosedForm):
         return best - behind if self._higher else best + behind, regret
 
 
-class DirichletForm(_Weighted):
+class DirichletReference(_Weighted):
     """The weights are Dirichlet: ess_ratio on each example, and the prior over the corners."""
 
     def __init__(self, problem: Problem) -> None:
@@ -320,7 +320,7 @@ class DirichletForm(_Weighted):
         return np.array([1 if self._strength else copies[key] for key in keys])
 
 
-class EfronForm(_Weighted):
+class EfronReference(_Weighted):
     """The weights count how often each example is among ceil(ess_ratio x examples) picks."""
 
     has_pairs = False
@@ -347,7 +347,7 @@ class EfronForm(_Weighted):
         return self._risk_and_regret(times.astype(float) @ self._sized_summands)
 
 
-class StudentForm(ClosedForm):
+class StudentReference(ClosedForm):
     """Multivariate t, with the scale matrix T / (kappa df). The prior is worth one example."""
 
     why_no_moments = "With so few examples the t model's tails are too heavy for its moments."

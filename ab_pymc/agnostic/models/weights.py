@@ -1,0 +1,262 @@
+"""Random weights on the cells, and from them the risks, or a metric, and who is best in each draw.
+
+Ties are real (duplicate columns, Efron's resamples) and so are tiny differences (a small weight on
+the one row that parts two predictors). Rounding can fake either, so wherever it could have
+decided the winner, the draw is worked out again from the rows on which the contenders differ.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ab_pymc.agnostic.models.cells import Cells, cell_of_each_example, cells_of
+from ab_pymc.agnostic.models.posterior import Draws, draw_in_blocks
+from ab_pymc.agnostic.problem import EPSILON, Problem
+from ab_pymc.arguments import Floats
+from ab_pymc.inference.sampling import Sampling
+
+# Below this shape a Gamma variable can underflow to 0 often enough to matter.
+_SMALL_SHAPE = 0.05
+# A binomial draw for a cell costs about as much as picking this many examples one by one.
+_BINOMIAL_COST = 12
+_PICKS_AT_ONCE = 2**15
+
+_SUM_ERROR = 1e-12  # well above the relative error of a long sum
+_TINY = float(np.finfo(float).tiny)
+
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """Draws by cells, not normalised. ``logs`` keep what ``linear`` may lose to underflow."""
+
+    linear: Floats
+    logs: Floats | None = None
+
+    @classmethod
+    def from_logs(cls, logs: Floats) -> Self:
+        logs = logs - logs.max(axis=1, keepdims=True)
+        return cls(np.exp(logs), logs)
+
+    def logs_at(self, draws: NDArray[np.intp], cells: NDArray[np.intp]) -> Floats:
+        if self.logs is not None:
+            return self.logs[np.ix_(draws, cells)]
+        with np.errstate(divide="ignore"):  # a resample leaves cells out
+            return np.log(self.linear[np.ix_(draws, cells)])
+
+
+def dirichlet_weights(
+    rng: np.random.Generator, masses: Floats, draws: int, least: float | None = None
+) -> Weights:
+    """Independent Gamma(mass) variables, which are a Dirichlet draw once normalised.
+
+    ``least`` is the least mass that can decide a draw, if that is more than the least of all.
+    """
+    shape = (draws, len(masses))
+    if (least or masses.min()) < _SMALL_SHAPE:
+        # Gamma(a) is Gamma(a + 1) times a uniform variable to the power 1 / a.
+        logs = np.log(rng.standard_gamma(masses + 1, shape))
+        return Weights.from_logs(logs - rng.standard_exponential(shape) / masses)
+    others = np.flatnonzero(masses != 1)
+    if len(others) > len(masses) / 2:
+        return Weights(rng.standard_gamma(masses, shape))
+    # Gamma(1) is the exponential, which is several times cheaper drawn as such.
+    weights = rng.standard_exponential(shape)
+    weights[:, others] = rng.standard_gamma(masses[others], (draws, len(others)))
+    return Weights(weights)
+
+
+def resample_weights(rng: np.random.Generator, counts: Floats, size: int, draws: int) -> Weights:
+    """How often each cell turns up among ``size`` examples picked with replacement."""
+    if len(counts) * _BINOMIAL_COST < size:
+        return Weights(rng.multinomial(size, counts / counts.sum(), draws).astype(float))
+    cell_of_example = np.repeat(np.arange(len(counts)), counts.astype(int))
+    weights, step = np.empty((draws, len(counts))), max(_PICKS_AT_ONCE // size, 1)
+    for part in np.split(weights, range(step, draws, step)):
+        picked = cell_of_example[rng.integers(len(cell_of_example), size=(len(part), size))]
+        picked += len(counts) * np.arange(len(part))[:, None]  # each draw counts into its own row
+        part[:] = np.bincount(picked.ravel(), minlength=part.size).reshape(part.shape)
+    return Weights(weights)
+
+
+@dataclass(frozen=True, eq=False)
+class _Block:
+    weights: Weights
+    totals: Floats
+    merged_means: Floats | None  # of all the merged cells together
+
+
+class RiskMap:
+    """Turns weights into :class:`Draws`. With ``whole_weights``, sums that look equal are equal."""
+
+    def __init__(self, cells: Cells, *, whole_weights: bool = False) -> None:
+        self._cells = cells
+        self._whole_weights = whole_weights
+        vectors = cells.vectors
+        # Any typical value will do: it only keeps an offset out of the sums.
+        self._centre = np.median(vectors[:: max(len(vectors) // 50, 1)], axis=0)
+        low, high = vectors.min(axis=0), vectors.max(axis=0)
+        for merged in cells.merged[:1]:
+            low, high = np.full_like(low, merged.low), np.full_like(high, merged.high)
+        self._can_cancel = 2 * np.minimum(high - self._centre, self._centre - low)
+
+    def draw(
+        self, weights: Callable[[np.random.Generator, slice], Weights], sampling: Sampling
+    ) -> Draws:
+        """The risks, where ``weights(rng, rows)`` gives the weights for those rows of the draws."""
+        vectors = self._cells.vectors
+        # Centred losses and a last column of ones, each row times its size.
+        design = np.ones((len(vectors), vectors.shape[1] + 1))
+        np.subtract(vectors, self._centre, out=design[:, :-1])
+        design *= self._cells.sizes[:, None]
+        return draw_in_blocks(
+            lambda rng, rows: self._block(self._cells.balanced(weights(rng, rows)), design, rng),
+            sampling,
+            predictors=vectors.shape[1],
+            width=len(vectors),
+        )
+
+    def rounding(self, risk: Floats, column: int | slice = slice(None)) -> Floats:
+        """How far rounding may have moved these risks."""
+        summed = np.abs(risk - self._centre[column]) + self._can_cancel[column]
+        return _SUM_ERROR * summed + EPSILON * np.abs(risk)
+
+    def _block(self, weights: Weights, design: Floats, rng: np.random.Generator) -> Draws:
+        # Stored by column, which makes the minima over a few predictors several times faster.
+        sums = (design.T @ weights.linear[:, : len(design)].T).T
+        merged_means: Any = None
+        if merged := self._cells.merged:
+            shares = np.maximum(weights.linear[:, len(design) :], _TINY)
+            total = shares.sum(axis=1, keepdims=True)
+            parts = zip(merged, (shares / total).T, strict=True)
+            merged_means = sum(x[:, None] * cell.draw_means(rng, len(sums)) for cell, x in parts)
+            total *= merged[0].size
+            sums[:, :-1] += total * (merged_means + (merged[0].low - self._centre))
+            sums[:, -1:] += total
+        deviations = sums[:, :-1] / sums[:, -1:]
+        risk = self._centre + deviations
+        regret = (self._centre - self._centre.min()) + deviations
+        error = self.rounding(risk) + EPSILON * np.abs(regret)
+        contenders = regret - error <= (regret + error).min(axis=1, keepdims=True)
+        regret -= regret.min(axis=1, keepdims=True)
+        block = _Block(weights, sums[:, -1], merged_means)
+        self._settle(block, np.arange(len(risk)), np.arange(risk.shape[1]), contenders, regret)
+        return Draws(risk, regret)
+
+    def _settle(
+        self,
+        block: _Block,
+        draws: NDArray[np.intp],
+        columns: NDArray[np.intp],
+        contenders: NDArray[np.bool_],
+        regret: Floats,
+    ) -> None:
+        """Rewrite ``regret`` in each draw that has several contenders."""
+        same_contenders: dict[bytes, list[int]] = {}
+        for position in np.flatnonzero(contenders.sum(axis=1) > 1):
+            same_contenders.setdefault(contenders[position].tobytes(), []).append(int(position))
+        for positions in same_contenders.values():
+            rows, rivals = draws[positions], columns[contenders[positions[0]]]
+            regret[np.ix_(rows, rivals)] = closer = self._regret_among(block, rows, rivals)
+            tied = closer == 0
+            narrowed = ~tied.all(axis=1)
+            self._settle(block, rows[narrowed], rivals, tied[narrowed], regret)
+
+    def _regret_among(
+        self, block: _Block, draws: NDArray[np.intp], rivals: NDArray[np.intp]
+    ) -> Floats:
+        vectors = self._cells.vectors[:, rivals]
+        excess = vectors - vectors.min(axis=1, keepdims=True)
+        differ = np.flatnonzero(excess.any(axis=1))
+        used = np.append(differ, np.arange(len(vectors), len(self._cells)))
+        logs = block.weights.logs_at(draws, used)
+        shift = logs.max(axis=1, keepdims=True, initial=-1e300)
+        weights = np.exp(logs - shift)
+        sized = weights[:, : len(differ)] * self._cells.sizes[differ]
+        sums = sized @ excess[differ]
+        if block.merged_means is not None:
+            means = block.merged_means[np.ix_(draws, rivals)]
+            total = weights[:, len(differ) :] @ self._cells.all_sizes[len(vectors) :, None]
+            sums += total * (means - means.min(axis=1, keepdims=True))
+        least = sums.min(axis=1, keepdims=True)
+        slack = _SUM_ERROR * least
+        if self._whole_weights:  # 0.1 + 0.2 is not 0.3 in binary, however carefully it is summed
+            slack += EPSILON * sized @ np.abs(vectors[differ]).max(axis=1, keepdims=True)
+        regret = (sums - least) * np.exp(shift) / block.totals[draws, None]
+        return np.where(sums - least <= slack, 0.0, np.maximum(regret, _TINY))
+
+
+class RowCells:
+    """A cell for each group, or each distinct row, or with ``apart`` each row.
+
+    ``problem`` has those cells, and ``rows`` are the table's rows that stand for them all.
+    """
+
+    def __init__(self, problem: Problem, *, apart: bool = False) -> None:
+        table, codes = problem.table, problem.group_codes
+        if codes is None and apart:
+            codes = np.arange(len(table.values))
+        elif codes is None:
+            codes = np.unique(table._row_contents(), axis=0, return_inverse=True)[1]
+        numbered = table._part(values=np.column_stack([codes, codes]) * 1.0, names=("", " "))
+        self.problem = replace(problem, table=numbered, metric=None, higher_is_better=False)
+        self.cells, self.cell_of = cells_of(self.problem), cell_of_each_example(self.problem)
+        if problem.group_codes is not None:
+            self.rows, self.cell_of = np.arange(len(codes)), self.cell_of[codes]
+        elif apart:
+            self.rows = np.arange(len(codes))
+        else:
+            self.rows = np.unique(self.cell_of, return_index=True)[1]
+            self.cell_of = self.cell_of[self.rows]
+
+    def row_weights(self, weights: Weights) -> Floats:
+        """Draws by ``rows``, not normalised."""
+        linear = self.cells.balanced(weights).linear
+        is_in_order = np.array_equal(self.cell_of, np.arange(len(self.cells)))
+        return linear if is_in_order else linear[:, self.cell_of]
+
+
+class MetricMap:
+    """Turns weights into draws of a metric, as a ``RiskMap`` turns them into risks."""
+
+    def __init__(self, problem: Problem, rows: RowCells) -> None:
+        self._problem, self._rows = problem, rows
+        self._score = problem.metric.scorer(problem.table._part(rows.rows))
+
+    def draw(
+        self, weights: Callable[[np.random.Generator, slice], Weights], sampling: Sampling
+    ) -> Draws:
+        problem = self._problem
+
+        def block(rng: np.random.Generator, rows: slice) -> Draws:
+            risk = problem.sign * self._score(self._rows.row_weights(weights(rng, rows)))
+            regret = risk - risk.min(axis=1, keepdims=True)
+            scale = np.abs(risk.min(axis=1, keepdims=True))
+            return Draws(risk, np.where(regret <= _ROUNDING * scale, 0.0, regret))
+
+        return draw_in_blocks(
+            block,
+            sampling,
+            predictors=len(problem.names),
+            width=8 * len(self._rows.rows),  # small blocks stay in the processor's cache
+            costly=problem.metric.kind == "function",
+        )
+
+    def rounding(self, risk: Floats, column: int) -> Floats:
+        return _ROUNDING * np.abs(risk)
+
+
+def weighed(
+    problem: Problem, *, whole_weights: bool = False
+) -> tuple[Problem, Cells, RiskMap | MetricMap]:
+    """The problem whose cells get the weights, those cells, and what turns weights into draws."""
+    if problem.metric is None:
+        cells = cells_of(problem)
+        return problem, cells, RiskMap(cells, whole_weights=whole_weights)
+    # A user's function may hold something of its own for each row.
+    rows = RowCells(problem, apart=problem.metric.kind == "function")
+    return rows.problem, rows.cells, MetricMap(problem, rows)
