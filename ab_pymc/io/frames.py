@@ -15,10 +15,10 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc.errors import InputError
-from ab_pymc.io import cells, log_files
+from ab_pymc.io import cells, logs
 from ab_pymc.io.delimited import read_delimited
 from ab_pymc.io.headers import SAMPLE_ROWS, from_grid
-from ab_pymc.io.log_files import Companion, Log
+from ab_pymc.io.logs import Companion, Log
 from ab_pymc.io.source import File, Format, Text, as_text, naming, parsing, plain_name, read_bytes
 from ab_pymc.messages import option
 from ab_pymc.tables import limits
@@ -117,7 +117,7 @@ def _read_text(text: Text, path: File, form: Format, choices: Choices) -> Conten
         rest = _json_values(text)
         first: Any = next(rest, {})
         values = chain([first], rest)
-        log = log_files.from_json(first, values, path, choices.labelling)
+        log = logs.from_json(first, values, path, choices.labelling)
         content = (log, []) if log else _read_records(values, form)
     if text.encoding == "cp1252" and form.encoding is None:
         note = f"The text was read as Windows-1252. If names look wrong, give {option('encoding')}."
@@ -143,7 +143,7 @@ def _read_archive(data: bytes, path: File, form: Format, fields: dict[str, str])
             with parsing("Inspect"):
                 run = {"status": "started"} | json.loads(archive.read(header))
                 samples = (json.loads(archive.read(name)) for name in names)
-                return log_files.from_inspect(run, samples, path, fields), []
+                return logs.from_inspect(run, samples, path, fields), []
     if "content.xml" in sizes or "xl/workbook.bin" in sizes:
         raise InputError("This kind of spreadsheet is not read. Save it as .xlsx or CSV.")
     raise InputError("This is a zip archive. Unpack it, and give the files inside.")
@@ -329,7 +329,7 @@ def _read_records(values: Iterator[Any], form: Format) -> Content:
     for at, row in enumerate(rows):
         if not isinstance(row, dict):
             raise InputError(f"Item {at + 1} is not an object. Give one object for each row.")
-        rows[at] = log_files.flat(row)
+        rows[at] = logs.flat(row)
     limits.check_shape(len(rows), len({key for row in rows for key in row}))
     return cells.typed(pd.DataFrame(rows, dtype=object), form.decimal)
 

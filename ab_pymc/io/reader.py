@@ -13,8 +13,7 @@ from ab_pymc.errors import InputError
 from ab_pymc.io.cells import typed
 from ab_pymc.io.frames import read_content
 from ab_pymc.io.joining import join, short_names
-from ab_pymc.io.log_files import Companion, Log
-from ab_pymc.io.logs import log_results, note_pooling
+from ab_pymc.io.logs import Companion, Log, log_results, note_pooling
 from ab_pymc.io.model_files import interpret_files
 from ab_pymc.io.predictions import UNSCORED, as_predictions, check_loss, scored
 from ab_pymc.io.source import File, Format, files_of, naming, shown

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ab_pymc.errors import InputError
 from ab_pymc.io.joining import join
-from ab_pymc.io.log_files import HARNESS, LIKELIHOODS, Companion, Log
+from ab_pymc.io.logs.log import HARNESS, LIKELIHOODS, Companion, Log
 from ab_pymc.io.source import located, plain_name, shown
 from ab_pymc.messages import option, warn
 from ab_pymc.tables import vocabulary
