@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from ab_pymc import arguments
 from ab_pymc.agnostic.compare import METHODS
+from ab_pymc.agnostic.models.cells import Weights
 from ab_pymc.agnostic.models.dirichlet import DirichletPosterior
 from ab_pymc.agnostic.models.posterior import block_size
-from ab_pymc.agnostic.models.weights import RowCells, Weights
+from ab_pymc.agnostic.models.weights import RowCells
 from ab_pymc.agnostic.problem import GroupLabels, Problem, StrataWeights, in_blocks
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError

@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import ab_pymc as ab
+from ab_pymc.agnostic.models.cells import Weights
 from ab_pymc.agnostic.models.dirichlet import DirichletPosterior
-from ab_pymc.agnostic.models.weights import Weights
 from ab_pymc.infinite.built_in import LeastSquares, Logistic, Pinball, Thresholds
 from ab_pymc.infinite.classes import Fits
 from tests.criticism import UNCOMPILED

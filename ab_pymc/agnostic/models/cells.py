@@ -11,13 +11,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from ab_pymc.agnostic.models.weights import Weights
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
@@ -104,6 +103,25 @@ def corner_codes(at_high: NDArray[np.bool_]) -> NDArray[np.int64]:
     """The number of each corner, given its bits as a row."""
     bits = at_high[:, :CODE_BITS]
     return bits @ (1 << np.arange(bits.shape[1], dtype=np.int64))
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """Draws by cells, not normalised. ``logs`` keep what ``linear`` may lose to underflow."""
+
+    linear: Floats
+    logs: Floats | None = None
+
+    @classmethod
+    def from_logs(cls, logs: Floats) -> Self:
+        logs = logs - logs.max(axis=1, keepdims=True)
+        return cls(np.exp(logs), logs)
+
+    def logs_at(self, draws: NDArray[np.intp], cells: NDArray[np.intp]) -> Floats:
+        if self.logs is not None:
+            return self.logs[np.ix_(draws, cells)]
+        with np.errstate(divide="ignore"):  # a resample leaves cells out
+            return np.log(self.linear[np.ix_(draws, cells)])
 
 
 @dataclass(frozen=True, eq=False)

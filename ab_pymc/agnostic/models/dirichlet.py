@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
-from ab_pymc.agnostic.models.cells import Cells, cell_of_each_example
+from ab_pymc.agnostic.models.cells import Cells, Weights, cell_of_each_example
 from ab_pymc.agnostic.models.posterior import Chains, Draws, Posterior
-from ab_pymc.agnostic.models.weights import Weights, dirichlet_weights, weighed
+from ab_pymc.agnostic.models.weights import dirichlet_weights, weighed
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.datatree import Groups, as_datatree, refuse_if_too_large, with_reasons

@@ -5,8 +5,9 @@ from typing import NoReturn
 
 import numpy as np
 
+from ab_pymc.agnostic.models.cells import Weights
 from ab_pymc.agnostic.models.posterior import Draws, Posterior
-from ab_pymc.agnostic.models.weights import Weights, resample_weights, weighed
+from ab_pymc.agnostic.models.weights import resample_weights, weighed
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError

@@ -7,12 +7,12 @@ decided the winner, the draw is worked out again from the rows on which the cont
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ab_pymc.agnostic.models.cells import Cells, cell_of_each_example, cells_of
+from ab_pymc.agnostic.models.cells import Cells, Weights, cell_of_each_example, cells_of
 from ab_pymc.agnostic.models.posterior import Draws, draw_in_blocks
 from ab_pymc.agnostic.problem import EPSILON, Problem
 from ab_pymc.arguments import Floats
@@ -28,25 +28,6 @@ _SUM_ERROR = 1e-12  # well above the relative error of a long sum
 _TINY = float(np.finfo(float).tiny)
 
 _ROUNDING = 1e-12
-
-
-@dataclass(frozen=True, eq=False)
-class Weights:
-    """Draws by cells, not normalised. ``logs`` keep what ``linear`` may lose to underflow."""
-
-    linear: Floats
-    logs: Floats | None = None
-
-    @classmethod
-    def from_logs(cls, logs: Floats) -> Self:
-        logs = logs - logs.max(axis=1, keepdims=True)
-        return cls(np.exp(logs), logs)
-
-    def logs_at(self, draws: NDArray[np.intp], cells: NDArray[np.intp]) -> Floats:
-        if self.logs is not None:
-            return self.logs[np.ix_(draws, cells)]
-        with np.errstate(divide="ignore"):  # a resample leaves cells out
-            return np.log(self.linear[np.ix_(draws, cells)])
 
 
 def dirichlet_weights(
