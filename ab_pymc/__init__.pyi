@@ -19,7 +19,7 @@ from .classical.decisions import decide as decide
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DataWarning as DataWarning
 from .errors import InputError as InputError
-from .inference.agreement import Check as Check
+from .inference.check import Check as Check
 from .inference.diagnostics import Diagnostics as Diagnostics
 from .infinite.best import best_in_class as best_in_class
 from .infinite.result import BestInClass as BestInClass

@@ -11,11 +11,10 @@ import numpy as np
 
 from ab_pymc.agnostic.ranks import Wins
 from ab_pymc.agnostic.run import Run, library_versions
-from ab_pymc.inference.agreement import Agreement
+from ab_pymc.inference.check import Agreement
 from ab_pymc.inference.diagnostics import Diagnostics, diagnostics_json
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.validation.cases import ANSWERS, TARGETS, Question, questions
-from ab_pymc.validation.formulas import exact_prob_best
+from ab_pymc.validation.cases import ANSWERS, TARGETS, Question, exact_prob_best, questions
 from ab_pymc.writing import replacing
 
 FORMAT_VERSION = 1

@@ -11,7 +11,7 @@ import ab_pymc as ab
 from ab_pymc import reference
 from ab_pymc.agnostic.models.cells import cells_of
 from ab_pymc.agnostic.problem import Problem
-from ab_pymc.inference.agreement import Agreement
+from ab_pymc.inference.check import Agreement
 from tests.criticism import evaluate
 from tests.tables import FEW_EXAMPLES, ICML, SIGMAS, TUTORIAL, direct
 

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ab_pymc import arguments
 from ab_pymc.agnostic import combining, margins
-from ab_pymc.agnostic.check import check_run
+from ab_pymc.agnostic.check import check_external, check_run
 from ab_pymc.agnostic.description import comparison_blocks
 from ab_pymc.agnostic.exact.closed_forms import Pair
 from ab_pymc.agnostic.models.posterior import Chains, Posterior
@@ -25,11 +25,11 @@ from ab_pymc.agnostic.sample_size import Outlook, outlook
 from ab_pymc.arguments import Floats
 from ab_pymc.blocks import Block, Displayed
 from ab_pymc.errors import InputError
-from ab_pymc.inference.agreement import Check
+from ab_pymc.inference.check import Check
 from ab_pymc.inference.diagnostics import Diagnostics
-from ab_pymc.inference.given import AnyDraws, VarNames, refuse_names_without_draws
+from ab_pymc.inference.external import AnyDraws, VarNames, refuse_names_without_draws
+from ab_pymc.inference.judge import FALSE_ALARM
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.inference.significance import FALSE_ALARM
 from ab_pymc.messages import warn
 from ab_pymc.metrics.metric import Metric, positive_among
 from ab_pymc.tables.direction import is_guess
@@ -277,9 +277,7 @@ class Comparison(Displayed):
             ``{"risk": ["r_a", "r_b"]}`` with a variable for each predictor.
         """
         if idata is not None:
-            from ab_pymc.agnostic.given_check import check_given  # here, as it loads scipy.stats
-
-            return check_given(self._run, idata, var_names, false_alarm, progressbar)
+            return check_external(self._run, idata, var_names, false_alarm, progressbar)
         refuse_names_without_draws(var_names)
         risk = self.idata["posterior"]["risk"].to_numpy()
         return check_run(self._run, risk, false_alarm, progressbar)

@@ -22,7 +22,7 @@ from ab_pymc.algorithms.result import (
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.blocks import Block, Displayed, Grid, Paragraph, number_texts, probability_text
 from ab_pymc.errors import InputError
-from ab_pymc.inference.agreement import Check
+from ab_pymc.inference.check import Check
 from ab_pymc.inference.diagnostics import Diagnostics, diagnostics_blocks, diagnostics_json
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.messages import warn

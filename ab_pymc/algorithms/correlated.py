@@ -14,8 +14,8 @@ from ab_pymc.algorithms.differences import Differences
 from ab_pymc.algorithms.result import REGIONS, Result, answer, diagnosed
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.errors import InputError
-from ab_pymc.inference.agreement import Agreement, Check
-from ab_pymc.inference.sampler import sample_nuts
+from ab_pymc.inference.check import Agreement, Check
+from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.wording import listed
 

@@ -16,9 +16,9 @@ from scipy import special
 
 from ab_pymc.algorithms.differences import SIGMA_LIMIT, Differences
 from ab_pymc.arguments import Floats
-from ab_pymc.inference.agreement import Agreement, Check
+from ab_pymc.inference.check import Agreement, Check
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose
-from ab_pymc.inference.sampler import sample_nuts
+from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import Sampling
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from ab_pymc.algorithms.hierarchical_run import HierarchicalRun, check_condition
 from ab_pymc.algorithms.result import Result, answer, largest
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.errors import InputError
-from ab_pymc.inference.agreement import Check
+from ab_pymc.inference.check import Check
 from ab_pymc.inference.diagnostics import effective_draws
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.wording import counted, listed

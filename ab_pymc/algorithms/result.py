@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from xarray import DataTree
 
-    from ab_pymc.inference.agreement import Check
+    from ab_pymc.inference.check import Check
 
 REGIONS = ("first", "equivalent", "second")
 

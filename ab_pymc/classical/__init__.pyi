@@ -1,9 +1,9 @@
 from .decisions import decide as decide
+from .joint_table import ConjugatePair as ConjugatePair
 from .joint_table import JointTable as JointTable
+from .joint_table import conjugate_pair as conjugate_pair
 from .learning import PredictorPosterior as PredictorPosterior
 from .learning import learn as learn
 from .noise import GaussianNoise as GaussianNoise
 from .noise import LabelFlips as LabelFlips
 from .noise import LossBased as LossBased
-from .pairs import ConjugatePair as ConjugatePair
-from .pairs import conjugate_pair as conjugate_pair

@@ -17,7 +17,7 @@ from ab_pymc.blocks import Block, Displayed, Grid, Paragraph
 from ab_pymc.classical.decisions import distributions
 from ab_pymc.classical.noise import Answers, Noise
 from ab_pymc.errors import InputError
-from ab_pymc.inference.agreement import Agreement, Check
+from ab_pymc.inference.check import Agreement, Check
 from ab_pymc.inference.diagnostics import diagnose
 from ab_pymc.inference.modelling import new_model
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
@@ -114,7 +114,7 @@ class PredictorPosterior(Displayed):
         """Sample :meth:`model` by MCMC and compare the draws with the exact posterior."""
         sampling = Sampling.of(draws, chains, random_seed, progressbar)
         # Any possible predictor would do as a start: the first Gibbs step forgets it.
-        from ab_pymc.inference.steps import sample_gibbs
+        from ab_pymc.inference.samplers import sample_gibbs
 
         trace = sample_gibbs(self.model(), "predictor", int(self._weights.argmax()), sampling)
         hits = {name: trace["predictor"] == i for i, name in enumerate(self.names)}

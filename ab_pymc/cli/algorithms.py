@@ -89,7 +89,7 @@ def command(
     from ab_pymc.algorithms import compare
     from ab_pymc.algorithms.comparison import comparison_blocks, comparison_json
     from ab_pymc.blocks import print_blocks
-    from ab_pymc.inference.agreement import brief_check_blocks, check_blocks, check_json
+    from ab_pymc.inference.check import brief_check_blocks, check_blocks, check_json
     from ab_pymc.io.export import write_algorithms
     from ab_pymc.io.fold_scores import read_scores
     from ab_pymc.tables.choices import find

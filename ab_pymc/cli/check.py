@@ -42,7 +42,7 @@ def command(
     For a conjugate family, give the draws to its command: conjugate beta-binomial --idata DRAWS.nc.
     """
     from ab_pymc.blocks import print_blocks
-    from ab_pymc.inference.agreement import check_blocks, check_json
+    from ab_pymc.inference.check import check_blocks, check_json
     from ab_pymc.io.draws import read_draws
     from ab_pymc.writing import check_writable
 

@@ -150,7 +150,7 @@ def _run(
 ) -> None:
     from ab_pymc import conjugate
     from ab_pymc.blocks import print_blocks
-    from ab_pymc.inference.agreement import check_blocks, check_json
+    from ab_pymc.inference.check import check_blocks, check_json
     from ab_pymc.inference.diagnostics import diagnostics_blocks, diagnostics_json
     from ab_pymc.inference.sampling import Sampling
 

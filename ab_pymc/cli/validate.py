@@ -86,10 +86,10 @@ def command(program: str | None, export: str | None, target: str | None, **optio
         return
     from ab_pymc.blocks import print_blocks
     from ab_pymc.io.reader import read_table
-    from ab_pymc.validation.command import Program
+    from ab_pymc.validation.implementation import Program
     from ab_pymc.validation.plan import Plan
     from ab_pymc.validation.report import validation_blocks, validation_json, validation_junit
-    from ab_pymc.validation.session import session_of
+    from ab_pymc.validation.validate import session_of
 
     implementation = Program(program, options.pop("timeout"), options.pop("supports"))
     as_json, seed = options.pop("as_json"), options.pop("seed")

@@ -1,6 +1,8 @@
 """Our draws or anyone's against the closed form, with the Bayesian bootstrap beside ours."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,11 +11,17 @@ import pandas as pd
 
 from ab_pymc.arguments import Floats
 from ab_pymc.conjugate.marginals import Marginal, has_moment, mean
-from ab_pymc.conjugate.slips import MISNAMED, slipped_posteriors
 from ab_pymc.errors import InputError
-from ab_pymc.inference import judging
-from ab_pymc.inference.agreement import Agreement, Check, Panel
-from ab_pymc.inference.given import AnyDraws, GivenDraws, VarNames
+from ab_pymc.inference import external
+from ab_pymc.inference.check import Agreement, Check, Panel
+from ab_pymc.inference.external import (
+    DATA_TWICE,
+    NO_JACOBIAN,
+    PRIOR_LEFT_OUT,
+    AnyDraws,
+    ExternalDraws,
+    VarNames,
+)
 from ab_pymc.wording import listed
 
 _LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
@@ -22,6 +30,21 @@ BOOTSTRAP_NOTE = (
     "The Bayesian bootstrap uses neither the prior nor the likelihood. It is a different "
     "distribution, which nears the posterior only with much data that suit the model."
 )
+
+type Change = Callable[[Any], Any]
+
+_NOTHING = 1e-12  # stands for 0, which no prior may have
+_RATE_FOR_SCALE = "A rate was given where a scale belongs, or the reverse."
+_INVERSE = "A precision was given where a variance belongs, or the reverse."
+_SQUARE = "A standard deviation was given where a variance belongs, or the reverse."
+
+# Draws may be right, and of another quantity. These changes would make them the one asked for.
+MISNAMED: list[tuple[str, str, Change]] = [
+    ("variance", _SQUARE, np.square),
+    ("variance", _INVERSE, np.reciprocal),
+    ("precision", _INVERSE, np.linalg.pinv),
+    ("rate", _RATE_FOR_SCALE, np.reciprocal),
+]
 
 
 def compare_draws(
@@ -40,9 +63,9 @@ def compare_draws(
     return _heavy_tail_notes(marginals)
 
 
-def check_given(problem: Any, idata: AnyDraws, var_names: VarNames, false_alarm: float) -> Check:
+def check_external(problem: Any, idata: AnyDraws, var_names: VarNames, false_alarm: float) -> Check:
     """Judge anyone's draws by the posterior of a ``Conditioning``."""
-    given, notes = judging.without_copies(GivenDraws.of(idata, problem.layout(), var_names))
+    given, notes = external.without_copies(ExternalDraws.of(idata, problem.layout(), var_names))
     parameters = {name: x.reshape(-1, *x.shape[2:]) for name, x in given.variables.items()}
 
     def quantities_of(draws: Mapping[str, Floats]) -> dict[str, Floats]:
@@ -50,7 +73,7 @@ def check_given(problem: Any, idata: AnyDraws, var_names: VarNames, false_alarm:
 
     def judge(posterior: Any, draws: Mapping[str, Floats] = parameters) -> Check:
         quantities, marginals = quantities_of(draws), posterior.marginals
-        agreement = judging.agreement_for(given, quantities)
+        agreement = external.agreement_for(given, quantities)
         named = dict(zip(quantities, marginals.values(), strict=True))  # a slip may lose the names
         for name, values in quantities.items():
             low, high = named[name].support()
@@ -59,7 +82,7 @@ def check_given(problem: Any, idata: AnyDraws, var_names: VarNames, false_alarm:
         told = compare_draws(agreement, quantities, named, posterior._probes(draws))
         return agreement.verdict(false_alarm, notes=told)
 
-    def slips() -> Iterator[judging.Slip]:
+    def slips() -> Iterator[external.Slip]:
         for words, other in slipped_posteriors(problem.prior, problem.data):
             yield words, partial(judge, other)
         for name, words, change in MISNAMED:
@@ -73,9 +96,9 @@ def check_given(problem: Any, idata: AnyDraws, var_names: VarNames, false_alarm:
             raise InputError("Some draws of 'precision' are singular matrices.") from None
         check = judge(problem.posterior)
         failed = " ".join(check.table.loc[~check.table["passed"], "quantity"])
-        shown = sorted(marginals, key=lambda name: name not in failed)[: judging.MOST_PANELS]
+        shown = sorted(marginals, key=lambda name: name not in failed)[: external.MOST_PANELS]
         panels = {name: Panel(quantities[name], marginals[name]) for name in shown}
-        return judging.explained(check, given, notes, slips(), panels)
+        return external.explained(check, given, notes, slips(), panels)
 
 
 def _compare_moments(agreement: Agreement, name: str, values: Floats, exact: Marginal) -> None:
@@ -137,3 +160,56 @@ def beside(
     }
     columns = [f"{by} {what}" for what in ("mean", "sd") for by in ("exact", "MCMC", "bootstrap")]
     return pd.DataFrame.from_dict(rows, orient="index", columns=columns)
+
+
+def slipped_posteriors(prior: Any, data: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Each slip in words, with its posterior where that is a proper one."""
+    for words, make in _slips(prior, data):
+        with suppress(InputError):
+            yield words, make()
+
+
+def _slips(prior: Any, data: dict[str, Any]) -> Iterator[tuple[str, Callable[[], Any]]]:
+    fields, posterior = prior._fields(), prior.update(**data)
+    of_variance = "variance" in prior._PARAMETERS
+
+    def changed(family: Any, **changes: Change) -> Any:
+        own = {name: change for name, change in changes.items() if name in fields}
+        return replace(family, **{n: change(getattr(family, n)) for n, change in own.items()})
+
+    def before(**changes: Change) -> Any:
+        return changed(prior, **changes).update(**data)
+
+    def without_prior() -> Any:
+        weights = dict.fromkeys(["alpha", "beta", "kappa", "precision", "scatter"], _vanishing)
+        return before(**weights, sd=lambda sd: sd / _NOTHING, nu=lambda _: len(prior.mu))
+
+    def with_more(make: Callable[[], Any], count: float) -> Any:
+        """With the density times (the parameter) ** count, as a flat prior or a Jacobian has it."""
+        shapes = ["alpha", "beta"] if prior._PARAMETERS == ("p",) else ["alpha"]
+        step = -count if of_variance else count
+        return changed(make(), **dict.fromkeys(shapes, lambda shape: shape + step))
+
+    yield DATA_TWICE, lambda: posterior.update(**data)
+    yield "The data were left out.", lambda: prior
+    yield PRIOR_LEFT_OUT, without_prior
+    if "alpha" in fields:
+        # Under a flat prior, each mean that is integrated out costs the variance half a count.
+        means = np.size(fields.get("mu", ()))
+        yield PRIOR_LEFT_OUT, partial(with_more, without_prior, 1 + means / 2)
+        yield NO_JACOBIAN, partial(with_more, lambda: posterior, -1)
+    if of_variance or prior._PARAMETERS == ("rate",):
+        yield _RATE_FOR_SCALE, partial(before, beta=np.reciprocal)
+        yield _RATE_FOR_SCALE, partial(changed, posterior, beta=np.reciprocal)
+    for name in fields.keys() & {"precision", "scatter"}:
+        yield _INVERSE, partial(before, **{name: np.linalg.inv})
+        yield _INVERSE, partial(changed, posterior, **{name: np.linalg.inv})
+    if "sd" in fields:
+        for change in (np.square, np.sqrt):
+            yield _SQUARE, partial(changed, posterior, sd=change)
+            for names in (["sd"], ["noise_sd"], ["sd", "noise_sd"]):
+                yield _SQUARE, partial(before, **dict.fromkeys(names, change))
+
+
+def _vanishing(weight: Any) -> Any:
+    return _NOTHING * weight

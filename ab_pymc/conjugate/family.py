@@ -20,14 +20,14 @@ from ab_pymc.blocks import Block, Grid, Paragraph, number_texts
 from ab_pymc.conjugate import checking
 from ab_pymc.conjugate.marginals import Marginal, summarise
 from ab_pymc.errors import InputError
-from ab_pymc.inference.agreement import Check
+from ab_pymc.inference.check import Check
 from ab_pymc.inference.datatree import Groups, as_datatree, refuse_if_too_large, unflattened
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose
-from ab_pymc.inference.given import AnyDraws, VarNames, refuse_names_without_draws
+from ab_pymc.inference.external import AnyDraws, VarNames, refuse_names_without_draws
+from ab_pymc.inference.judge import FALSE_ALARM
 from ab_pymc.inference.modelling import new_model
-from ab_pymc.inference.sampler import sample_nuts
+from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
-from ab_pymc.inference.significance import FALSE_ALARM
 from ab_pymc.inference.smc import EvidenceAgreement, log_evidence_runs
 
 if TYPE_CHECKING:
@@ -189,7 +189,7 @@ class Family(ABC):
             return problem.fit(sampling).check(evidence, false_alarm)
         if evidence:
             raise InputError("Draws of the posterior do not show the evidence. Leave evidence out.")
-        return checking.check_given(problem, idata, var_names, false_alarm)
+        return checking.check_external(problem, idata, var_names, false_alarm)
 
     def plot(
         self,

@@ -16,12 +16,13 @@ from ab_pymc import arguments, examples
 from ab_pymc.arguments import Floats
 from ab_pymc.conjugate.marginals import Marginal
 from ab_pymc.course import laws
-from ab_pymc.course.draws import Laws, mark_draws
 from ab_pymc.course.marking import (
+    Laws,
     Mark,
     Trial,
     called,
     mark_choice,
+    mark_draws,
     mark_function,
     mark_number,
     numbers,

@@ -9,10 +9,10 @@ from scipy import special
 
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.inference.agreement import Agreement, _Row
+from ab_pymc.inference.check import Agreement, _Row
+from ab_pymc.inference.judge import student_z
 from ab_pymc.inference.modelling import compiling_repeatably
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.inference.significance import student_z
 from ab_pymc.progress import progress, quiet_pymc
 
 if TYPE_CHECKING:

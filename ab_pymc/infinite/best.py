@@ -19,10 +19,9 @@ from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.datatree import refuse_if_too_large
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
-from ab_pymc.infinite.classes import Fits, PredictorClass
+from ab_pymc.infinite.classes import Fits, PredictorClass, fitted
 from ab_pymc.infinite.inputs import Features, class_of
 from ab_pymc.infinite.result import BestInClass
-from ab_pymc.infinite.solving import fitted
 from ab_pymc.messages import warn
 from ab_pymc.tables.labels import same_rows
 from ab_pymc.tables.table import Table

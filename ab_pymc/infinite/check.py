@@ -15,11 +15,10 @@ from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.result import run_of
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.inference.agreement import Agreement
+from ab_pymc.inference.check import Agreement
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.infinite.built_in import LeastSquares, Pinball, Thresholds
-from ab_pymc.infinite.classes import PredictorClass
-from ab_pymc.infinite.solving import fitted
+from ab_pymc.infinite.classes import PredictorClass, fitted
 
 _LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 _MOST_PARAMETERS = 8

@@ -19,12 +19,12 @@ from ab_pymc.arguments import Floats
 from ab_pymc.blocks import Block, Displayed, Grid, Paragraph, number_texts
 from ab_pymc.classical.decisions import decide
 from ab_pymc.errors import InputError
-from ab_pymc.inference.agreement import Agreement, Check
+from ab_pymc.inference.check import Agreement, Check
 from ab_pymc.inference.datatree import as_datatree
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose, diagnostics_blocks
+from ab_pymc.inference.judge import FALSE_ALARM
 from ab_pymc.inference.modelling import PYMC_LOCK
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.inference.significance import FALSE_ALARM
 from ab_pymc.infinite.built_in import Thresholds
 from ab_pymc.infinite.check import compare_fits
 from ab_pymc.infinite.classes import Fits, PredictorClass

@@ -12,7 +12,7 @@ from ab_pymc.agnostic.result import Comparison, run_of
 from ab_pymc.algorithms.comparison import AlgorithmComparison
 from ab_pymc.algorithms.result import Result
 from ab_pymc.errors import InputError
-from ab_pymc.inference.agreement import Check
+from ab_pymc.inference.check import Check
 from ab_pymc.io import paper
 from ab_pymc.io.findings import Findings
 from ab_pymc.io.summary_tables import as_csv, as_latex, as_markdown

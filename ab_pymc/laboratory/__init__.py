@@ -6,7 +6,7 @@
 
 from ab_pymc.laboratory.catalogue import add_target, targets
 from ab_pymc.laboratory.experiment import Experiment, run
-from ab_pymc.laboratory.runs import (
+from ab_pymc.laboratory.recipes import (
     divergences,
     healthy,
     slow_random_walk,

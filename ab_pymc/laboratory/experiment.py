@@ -11,7 +11,7 @@ from xarray import DataTree
 from ab_pymc.arguments import Seed
 from ab_pymc.blocks import Block, Displayed, Grid, Paragraph
 from ab_pymc.errors import InputError
-from ab_pymc.inference import menu
+from ab_pymc.inference import samplers
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose
 from ab_pymc.inference.evaluating import with_criticism
 from ab_pymc.inference.sampling import CHAINS, Sampling
@@ -110,7 +110,7 @@ class Experiment(Displayed):
 
 def run(
     target: str | Target,
-    sampler: menu.SamplerChoice = "nuts",
+    sampler: samplers.SamplerChoice = "nuts",
     *,
     draws: int = DRAWS,
     chains: int = CHAINS,
@@ -160,15 +160,15 @@ class Bench:
     """A target and a sampler, compiled once for any number of runs."""
 
     def __init__(
-        self, target: str | Target, sampler: menu.SamplerChoice, settings: Mapping[str, Any]
+        self, target: str | Target, sampler: samplers.SamplerChoice, settings: Mapping[str, Any]
     ) -> None:
         target = as_target(target)
         self.target = target.turned(**{n: x for n, x in settings.items() if n in target.dials})
         if self.target.exact.hasnans:  # worked out now, so that a bad dial is refused at once
             raise InputError(f"Some exact answers of {target.name!r} are NaN. Check its marginals.")
         own = {name: value for name, value in settings.items() if name not in target.dials}
-        self.model, self._name = self.target.model(), menu.name_of(sampler)
-        self._sample = menu.prepare(self.model, sampler, own)
+        self.model, self._name = self.target.model(), samplers.name_of(sampler)
+        self._sample = samplers.prepare(self.model, sampler, own)
 
     def run(self, sampling: Sampling) -> Experiment:
         idata = self._sample(sampling)

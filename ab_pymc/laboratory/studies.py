@@ -16,7 +16,7 @@ from ab_pymc import arguments
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.blocks import Block, Displayed, Grid, Paragraph
 from ab_pymc.errors import InputError
-from ab_pymc.inference import menu
+from ab_pymc.inference import samplers
 from ab_pymc.inference.diagnostics import MAX_R_HAT, MIN_ESS
 from ab_pymc.inference.modelling import PYMC_LOCK
 from ab_pymc.inference.sampling import CHAINS, Sampling
@@ -146,7 +146,7 @@ class Study(Displayed):
 
 def study(
     target: str | Target,
-    sampler: menu.SamplerChoice = "nuts",
+    sampler: samplers.SamplerChoice = "nuts",
     replications: int = 200,
     random_seed: Seed = None,
     *,
@@ -190,7 +190,7 @@ def study(
     for number, varied in enumerate(combinations):
         own = fixed | settings | varied
         sampling = Sampling.of(own.pop("draws"), own.pop("chains"), 0, progressbar=False)
-        menu.name_of(chosen := own.pop("sampler"))
+        samplers.name_of(chosen := own.pop("sampler"))
         shown = {name: _shown(value) for name, value in varied.items()}
         for first in range(0, replications, _BATCH):
             runs = {
@@ -216,9 +216,9 @@ def study(
             f"{len(failures):,} of {counted(total, 'run')} failed, the first with "
             f"{failures.iloc[0]}",
         )
-    samplers = ", ".join(table["sampler"].unique()) if "sampler" in table else menu.name_of(sampler)
+    used = ", ".join(table["sampler"].unique()) if "sampler" in table else samplers.name_of(sampler)
     tidy = pd.DataFrame(answers, columns=[*names, *_ANSWERS])
-    return Study(table, tidy, target.name, samplers, tuple(combinations[0]), seeds.seed)
+    return Study(table, tidy, target.name, used, tuple(combinations[0]), seeds.seed)
 
 
 def setting_text(setting: Mapping[str, Any]) -> str:
@@ -248,7 +248,7 @@ def _shown(value: Any) -> Any:
 def _summaries(
     key: Hashable,
     target: Target,
-    sampler: menu.SamplerChoice,
+    sampler: samplers.SamplerChoice,
     settings: Mapping[str, Any],
     shown: dict[str, Any],
     runs: Mapping[int, Sampling],

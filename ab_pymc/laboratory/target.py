@@ -19,8 +19,8 @@ from ab_pymc.agnostic.ranks import share_error
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.diagnostics import Diagnostics, effective_draws
+from ab_pymc.inference.judge import binomial_z, z_limit
 from ab_pymc.inference.modelling import PYMC_LOCK
-from ab_pymc.inference.significance import binomial_z, z_limit
 from ab_pymc.wording import quoted
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from ab_pymc.agnostic.ranks import share_error
 from ab_pymc.agnostic.result import Comparison, run_of
 from ab_pymc.agnostic.run import Run
 from ab_pymc.errors import InputError
-from ab_pymc.inference.agreement import Check
+from ab_pymc.inference.check import Check
 from ab_pymc.plots.figures import BLUE, GREEN, ORANGE, VERMILION
 from ab_pymc.plots.layout import SMALL, Leaders, finish
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from ab_pymc.agnostic.exact.closed_forms import Pair
 from ab_pymc.agnostic.result import Comparison
 from ab_pymc.agnostic.sample_size import Outlook
-from ab_pymc.inference.agreement import Check
+from ab_pymc.inference.check import Check
 from ab_pymc.plots.check import CHECKED, plot_check
 from ab_pymc.plots.layout import TOP
 from ab_pymc.plots.pair import plot_pair

@@ -5,7 +5,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ab_pymc.inference.agreement import Check, Panel
+from ab_pymc.inference.check import Check, Panel
 from ab_pymc.plots.figures import BLUE, GREY, ORANGE, add_fonts, label
 
 

@@ -20,8 +20,8 @@ from ab_pymc.arguments import Floats
 from ab_pymc.blocks import Block, Displayed, Grid, Paragraph
 from ab_pymc.conjugate import Family
 from ab_pymc.errors import ConvergenceWarning, InputError
+from ab_pymc.inference.judge import FALSE_ALARM, binomial_z
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.inference.significance import FALSE_ALARM, binomial_z
 from ab_pymc.messages import warn
 from ab_pymc.progress import progress
 from ab_pymc.validation.simulations import (

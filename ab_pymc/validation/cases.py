@@ -2,22 +2,26 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import special
 
-from ab_pymc.agnostic.exact.closed_forms import ClosedForm
+from ab_pymc.agnostic.exact.closed_forms import ClosedForm, EfronReference
 from ab_pymc.agnostic.exact.composite import closed_form_of
-from ab_pymc.agnostic.models.posterior import Posterior
+from ab_pymc.agnostic.models.posterior import Draws, Posterior, draw_in_blocks
 from ab_pymc.agnostic.problem import EPSILON, Problem
+from ab_pymc.agnostic.ranks import Wins
 from ab_pymc.agnostic.run import posterior_of
 from ab_pymc.arguments import Floats
+from ab_pymc.inference.sampling import Sampling
 from ab_pymc.tables.table import Table
-from ab_pymc.validation.formulas import exact_prob_best
 
 FEWEST_DRAWS = 200
 ANSWERS = Path(__file__).with_name("answers.json")
@@ -28,6 +32,11 @@ _ANY_LOSS = TARGETS[1:]
 # Risks that differ by less than this share of the table's spread count as tied. It is a few
 # times the rounding of float32, so that single precision after centring is judged fairly.
 _TIE = 1e-6
+
+_RISKS_AT_ONCE = 2**22
+
+_MOST_RESAMPLES = 100_000
+_MOST_ROWS_COMPARED = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -279,3 +288,98 @@ def _with_a_perfect_column(losses: Floats) -> Floats:
 
 def _circulant(column: Floats) -> Floats:
     return np.column_stack([np.roll(column, shift) for shift in range(len(column))])
+
+
+def answer(question: Question, draws: int, sampling: Sampling) -> Case:
+    """The draws are the check's own, so ``compare`` can be validated like anyone's code."""
+    columns, core = list(range(question.losses.shape[1])), question
+    if question.core is not None:
+        columns, core = list(question.core[0]), question.decisive
+    prob_best, slack = np.zeros((2, question.losses.shape[1]))
+    # A formula cannot say how often rounding hides the winner, except for a pair.
+    if (len(columns) == 2 or question.core) and (exact := exact_prob_best(core.problem)):
+        prob_best[columns] = exact[0]
+        if len(columns) == 2 and core.exact.has_pairs:
+            near, tied = (core.exact.pair(0, 1, rope).equivalent for rope in (question.tie, 0))
+            slack[columns] = max(near - tied, 0)
+        return Case(question, prob_best, {"kind": "exact", "method": exact[1]}, slack=slack)
+    batches = -(-draws * len(columns) // _RISKS_AT_ONCE)
+    each = replace(sampling, draws=-(-draws // batches), chains=1, progressbar=False)
+    for batch in range(batches):
+        regret = draw_in_blocks(
+            lambda rng, rows: Draws(*core.exact.fresh_draws(rng, rows.stop - rows.start)),
+            each.branch("answer", question.name, draws, batch),
+            predictors=len(columns),
+            width=core.exact.width,
+        ).regret
+        close = regret <= question.tie
+        prob_best[columns] += Wins(regret).prob_best() / batches
+        slack[columns] += (close & (close & (regret > 0)).any(1, keepdims=True)).mean(0) / batches
+    source = {"kind": "long run", "draws": each.draws * batches, "seed": sampling.seed}
+    return Case(question, prob_best, source, each.draws * batches, slack)
+
+
+def exact_prob_best(problem: Problem) -> tuple[Floats, str] | None:
+    """The answer and how it was found, or None if it takes sampling."""
+    losses = problem.table.values
+    is_plain = problem.table.groups is None
+    if is_plain and _is_symmetric(losses):
+        return np.full(losses.shape[1], 1 / losses.shape[1]), "symmetry"
+    if problem.model == "bootstrap":
+        return _efron(losses, EfronReference(problem).picks) if is_plain else None
+    if losses.shape[1] == 2:
+        pair = closed_form_of(problem).pair(0, 1)
+        return np.array([pair.first, pair.second]) + pair.equivalent / 2, "the pair's closed form"
+    is_rubin = problem.model == "dirichlet" and problem.prior_strength == 0
+    if is_plain and is_rubin and len(losses) <= _MOST_ROWS_COMPARED:
+        return _without_twins_and_dominated(problem)
+    return None
+
+
+def _is_symmetric(losses: Floats) -> bool:
+    """Whether rotating the columns only reorders the rows."""
+    if np.ptp(losses.sum(axis=0)):
+        return False
+    return sorted(losses.tolist()) == sorted(np.roll(losses, 1, axis=1).tolist())
+
+
+def _without_twins_and_dominated(problem: Problem) -> tuple[Floats, str] | None:
+    """Without a prior, twins split one share and a dominated column has none."""
+    columns, which, twins = np.unique(
+        problem.table.values.T, axis=0, return_inverse=True, return_counts=True
+    )
+    alive = np.array([(columns <= column).all(axis=1).sum() == 1 for column in columns])
+    if not 1 < alive.sum() < len(which):
+        return None
+    smaller = Problem.of(Table(columns[alive].T), False, 0, None, problem.ess_ratio)
+    if (found := exact_prob_best(smaller)) is None:
+        return None
+    shares = np.zeros(len(columns))
+    shares[alive] = found[0]
+    return (shares / twins)[which], f"{found[1]}, without duplicate and dominated columns"
+
+
+def _efron(losses: Floats, size: int) -> tuple[Floats, str] | None:
+    rows, counts = np.unique(losses - losses[:, :1], axis=0, return_counts=True)
+    if rows.tolist() == [[0, -1], [0, 0], [0, 1]]:
+        return _efron_zero_one_pair(counts / len(losses), size), "binomial sums"
+    is_dyadic = (losses * 2**30 % 1 == 0).all()  # or equal sums could round apart
+    if not is_dyadic or math.comb(size + len(rows) - 1, size) > _MOST_RESAMPLES:
+        return None
+    # Stars and bars: every way to pick ``size`` rows, as counts of the distinct ones.
+    bars = np.array(list(combinations(range(size + len(rows) - 1), len(rows) - 1)), dtype=int)
+    picks = np.diff(bars, axis=1, prepend=-1, append=size + len(rows) - 1) - 1
+    logs = special.gammaln(size + 1) - special.gammaln(picks + 1).sum(axis=1)
+    chances = np.exp(logs + picks @ np.log(counts / len(losses)))
+    return Wins(picks @ rows).prob_best(chances), "enumeration"
+
+
+def _efron_zero_one_pair(shares: Floats, size: int) -> Floats:
+    from scipy.stats import binom
+
+    only_first_errs, agree, _ = shares
+    differ = np.arange(size + 1)
+    errors = binom(differ, only_first_errs / (1 - agree))
+    wins = (errors.cdf((differ - 1) // 2) + errors.cdf(differ // 2)) / 2  # a tie counts half
+    first = binom(size, 1 - agree).pmf(differ) @ wins
+    return np.array([first, 1 - first])

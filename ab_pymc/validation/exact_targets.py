@@ -12,10 +12,10 @@ from ab_pymc import conjugate
 from ab_pymc.agnostic.exact.pairs import prob_beats
 from ab_pymc.arguments import Floats
 from ab_pymc.validation.cases import Question, questions
+from ab_pymc.validation.examination import CaseRow
 from ab_pymc.validation.implementation import CaseError, Implementation, Request
 from ab_pymc.validation.replies import numbers, step_of
 from ab_pymc.validation.sizes import sized_questions
-from ab_pymc.validation.verdict import CaseRow
 
 TOLERANCE = 1e-6
 # Each target's random cases, by how large they are.

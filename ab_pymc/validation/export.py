@@ -8,9 +8,9 @@ import numpy as np
 
 from ab_pymc import __version__, conjugate
 from ab_pymc.agnostic.exact.pairs import prob_beats
+from ab_pymc.inference.judge import FALSE_ALARM, z_limit
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.inference.significance import FALSE_ALARM, z_limit
-from ab_pymc.validation.cases import TARGETS, Case, Question, cases
+from ab_pymc.validation.cases import TARGETS, Case, Question, answer, cases
 from ab_pymc.validation.exact_targets import (
     THEOREM,
     TOLERANCE,
@@ -19,11 +19,10 @@ from ab_pymc.validation.exact_targets import (
     pairwise_case,
     parameters_of,
 )
-from ab_pymc.validation.long_runs import answer
+from ab_pymc.validation.examination import RESOLUTION
 from ab_pymc.validation.plan import ALL_TARGETS, DRAWS
 from ab_pymc.validation.search import runs_of
 from ab_pymc.validation.sizes import sized_questions
-from ab_pymc.validation.verdict import RESOLUTION
 from ab_pymc.writing import PathLike, replacing
 
 FORMAT_VERSION = 1

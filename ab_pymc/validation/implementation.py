@@ -1,17 +1,35 @@
-"""What is asked of an implementation, and the one kind that needs no protocol: a function."""
+"""The code under test: a Python function, or a program that answers JSON lines with JSON lines."""
 
+import contextlib
 import inspect
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+import tempfile
+import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import IO, Any, Protocol
 
 import numpy as np
 
+from ab_pymc import arguments
 from ab_pymc.errors import InputError
+from ab_pymc.writing import expanded
 
 # A case that needs one of these runs only if the implementation takes it.
 OPTIONS = ("ess_ratio", "prior_strength", "bounds", "groups", "prior", "cost")
+
+PROTOCOL_VERSION = 1
+_BYTES_A_NUMBER = 40
+_USUAL_DRAWS = 10_000
+_SPARE_BYTES = 2**23
+_MOST_STDERR = 2**24
+_POLL_SECONDS = 0.005
 
 
 class CaseError(Exception):
@@ -89,3 +107,136 @@ def _is_same(ours: Any, theirs: Any) -> bool:
     if isinstance(ours, dict):
         return ours.keys() == theirs.keys() and all(_is_same(ours[k], theirs[k]) for k in ours)
     return bool(np.array_equal(ours, theirs))
+
+
+class Program:
+    """Runs the command once for each case, with all of that case's requests as standard input."""
+
+    def __init__(self, command: str, timeout: float, options: Collection[str]) -> None:
+        self.options = options
+        try:
+            self._words = split_command(command, windows=os.name == "nt")
+        except ValueError as error:
+            raise InputError(f"Cannot read the command {command!r}: {error}.") from None
+        if not self._words:
+            raise InputError("The command is empty. Name the program to test.")
+        self._timeout = arguments.number("timeout", timeout, above=0)
+
+    def replies(self, requests: Sequence[Request]) -> Iterator[Any]:
+        # A program that ignores draws may print more risks than were asked for.
+        sizes = (
+            max(each.named["draws"], _USUAL_DRAWS) * each.given["losses"].shape[1]
+            for each in requests
+            if "draws" in each.named
+        )
+        most = _BYTES_A_NUMBER * sum(sizes) + _SPARE_BYTES
+        # Files, not pipes: then nothing blocks, whatever the program reads or leaves open.
+        with (
+            tempfile.TemporaryFile() as stdin,
+            tempfile.TemporaryFile() as stdout,
+            tempfile.TemporaryFile() as stderr,
+        ):
+            stdin.writelines(_lines(requests))
+            stdin.seek(0)
+            self._run(stdin, stdout, stderr, most)
+            stdout.seek(0)
+            replies = 0
+            for replies, line in enumerate(filter(bytes.strip, stdout), start=1):
+                if replies > len(requests):
+                    raise CaseError(
+                        f"it printed more than one line for each of {len(requests)} requests"
+                    )
+                yield _reply(line, is_sampler="draws" in requests[0].named)
+            if replies < len(requests):
+                raise CaseError(
+                    f"it answered {replies} of {len(requests)} requests. It must read lines until "
+                    "its input ends, and print a line for each"
+                )
+
+    def _run(self, stdin: IO[bytes], stdout: IO[bytes], stderr: IO[bytes], most: int) -> None:
+        try:
+            process = subprocess.Popen(
+                self._words, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True
+            )
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"Cannot run {self._words[0]} ({error}). Give the path of an executable file, such "
+                "as ./program, or put its interpreter first."
+            ) from None
+        deadline = time.monotonic() + self._timeout
+        try:
+            while True:
+                status = process.poll()
+                if _size(stdout) > most or _size(stderr) > _MOST_STDERR:
+                    raise CaseError("it printed far more than any reply needs", fatal=True)
+                if status is not None:
+                    break
+                if time.monotonic() > deadline:
+                    reason = f"it did not end within {self._timeout:g} s (see --timeout)"
+                    raise CaseError(reason, fatal=True)
+                time.sleep(_POLL_SECONDS)
+        finally:
+            _end_with_its_children(process)
+        if status:
+            stderr.seek(max(_size(stderr) - 300, 0))
+            said = " ".join(stderr.read().decode(errors="replace").split())
+            how = (
+                f"exited with status {status}" if status > 0 else f"was killed by signal {-status}"
+            )
+            raise CaseError(f"it {how}" + (f", after saying: {said}" if said else ""))
+
+
+def split_command(command: str, *, windows: bool) -> list[str]:
+    """The program and its arguments, without the quotes that group them, and with ``~`` as home."""
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if windows:
+        # There a backslash parts folders, and an apostrophe within a word is a letter: O'Brien.
+        lexer.escape = ""
+        lexer.quotes = "\"'" if re.search(r"(^|[\s=])'", command) else '"'
+    return [str(expanded(w)) if w.startswith(("~/", "~\\")) else w for w in lexer]
+
+
+def _size(file: IO[bytes]) -> int:
+    return os.fstat(file.fileno()).st_size
+
+
+def _end_with_its_children(process: subprocess.Popen[bytes]) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        if hasattr(os, "killpg"):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.kill()
+    process.wait()
+
+
+def _lines(requests: Sequence[Request]) -> Iterator[bytes]:
+    """The seed comes first and the table last. A large table is turned into text once."""
+    texts: dict[int, str] = {}
+    for request in requests:
+        head = {"protocol": PROTOCOL_VERSION, "target": request.target, **request.named}
+        fields = {"seed": head.pop("seed")} if "seed" in head else {}
+        parts = []
+        for key, value in (fields | head | dict(request.given)).items():
+            if key != "losses" or id(value) not in texts:
+                texts[id(value)] = json.dumps(value, default=lambda array: array.tolist())
+            parts.append(f'"{key}": {texts[id(value)]}')
+        yield f"{{{', '.join(parts)}}}\n".encode()
+
+
+def _reply(line: bytes, is_sampler: bool) -> Any:
+    try:
+        reply = json.loads(line)
+    except (ValueError, RecursionError):
+        reply = None
+    if not is_sampler and isinstance(reply, dict):
+        return reply
+    shapes = {"prob_best": (int, float), "risks": (list,)}
+    for key, items in shapes.items():
+        values = reply.get(key) if isinstance(reply, dict) else None
+        if isinstance(values, list) and all(type(item) in items for item in values):
+            return values
+    form = '{"prob_best": [...]} or {"risks": [[...], ...]}' if is_sampler else "an object"
+    raise CaseError(
+        f"it printed {line[:60].decode(errors='replace').strip()!r}, where a reply is one line of "
+        f"JSON, {form}. Logs belong on standard error"
+    )

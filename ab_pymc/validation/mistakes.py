@@ -9,10 +9,10 @@ from ab_pymc.agnostic.exact.closed_forms import StudentReference
 from ab_pymc.agnostic.ranks import Wins
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
+from ab_pymc.inference.judge import two_sample_z
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.inference.significance import two_sample_z
 from ab_pymc.validation.cases import TARGETS, Question
-from ab_pymc.validation.verdict import Outcome
+from ab_pymc.validation.examination import Outcome
 
 _DRAWS = 20_000
 _SAMPLING = Sampling(_DRAWS, 1, 0, False)

@@ -10,7 +10,7 @@ from pymc.model.fgraph import clone_model
 
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.inference import evaluating, menu
+from ab_pymc.inference import evaluating, samplers
 from ab_pymc.inference.diagnostics import diagnose
 from ab_pymc.inference.modelling import PYMC_LOCK
 from ab_pymc.inference.sampling import Sampling
@@ -23,7 +23,7 @@ class ModelSimulator:
     """Gives a copy of the model new data in each round. The user's own model is never changed."""
 
     def __init__(
-        self, model: pm.Model, sampler: menu.SamplerChoice, settings: Mapping[str, Any]
+        self, model: pm.Model, sampler: samplers.SamplerChoice, settings: Mapping[str, Any]
     ) -> None:
         _refuse_unfit(model)
         with PYMC_LOCK, model:
@@ -40,7 +40,7 @@ class ModelSimulator:
             plain, data = _with_new_data(evaluating.untransformed(model))
             self._plain_data = data
             self._likelihood = evaluating.at_draws(plain, {"log likelihood": plain.observedlogp})
-        self._sample = menu.prepare(self._model, sampler, settings)
+        self._sample = samplers.prepare(self._model, sampler, settings)
 
     def __call__(self, sampling: Sampling) -> Simulation:
         with PYMC_LOCK:

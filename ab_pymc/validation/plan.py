@@ -9,8 +9,8 @@ import pandas as pd
 
 from ab_pymc import arguments
 from ab_pymc.errors import InputError
+from ab_pymc.inference.judge import FALSE_ALARM
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.inference.significance import FALSE_ALARM
 from ab_pymc.tables.frames import as_table
 from ab_pymc.validation.cases import FEWEST_DRAWS, TARGETS, Case, Question, cases
 from ab_pymc.validation.exact_targets import EXACT_TARGETS, ExactCase, exact_cases, random_case

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ab_pymc.blocks import Block, Code, Displayed, Grid, Paragraph
 from ab_pymc.validation.cases import TARGETS
-from ab_pymc.validation.verdict import POWER, CaseRow, Outcome
+from ab_pymc.validation.examination import POWER, CaseRow, Outcome
 from ab_pymc.wording import counted, listed, printable
 
 _MOST_ROWS, _MOST_COLUMNS = 12, 4

@@ -16,7 +16,7 @@ from ab_pymc.agnostic.run import Run
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose
-from ab_pymc.inference.given import GivenDraws
+from ab_pymc.inference.external import ExternalDraws
 from ab_pymc.inference.sampling import Sampling
 
 # Enough predictors that most corners go unseen and are merged, as in real tables.
@@ -110,7 +110,7 @@ def simulate_family(
     problem = prior._problem(**data)
     if callable(method):
         reply = method(dict(data), draws=sampling.total, seed=_seed(sampling))
-        given = GivenDraws.of(reply, problem.layout())
+        given = ExternalDraws.of(reply, problem.layout())
         draws = {name: x.reshape(-1, *x.shape[2:]) for name, x in given.variables.items()}
         chains = {name: x.reshape(given.shape) for name, x in prior._quantities(draws).items()}
         diagnostics = diagnose(chains, False)

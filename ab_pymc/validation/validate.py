@@ -1,15 +1,35 @@
 """Is this implementation of Agnostic Bayes right?"""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from ab_pymc import arguments
-from ab_pymc.inference.significance import FALSE_ALARM
+from ab_pymc.inference.judge import FALSE_ALARM
+from ab_pymc.progress import progress
+from ab_pymc.validation import exact_targets as exact
+from ab_pymc.validation.cases import Case, Question
+from ab_pymc.validation.contract import (
+    CLAUSES,
+    EXACT_CLAUSES,
+    breaches,
+    contract_table,
+    exact_breaches,
+)
 from ab_pymc.validation.exact_targets import EXACT_TARGETS
-from ab_pymc.validation.implementation import Function
+from ab_pymc.validation.examination import CaseRow, Examination, Outcome
+from ab_pymc.validation.implementation import Function, Implementation
+from ab_pymc.validation.mistakes import suggestions
 from ab_pymc.validation.plan import CALLS, DRAWS, Plan
 from ab_pymc.validation.report import Validation
-from ab_pymc.validation.session import session_of
+from ab_pymc.validation.search import as_a_test, shrunk, with_effort
+
+SHRUNK = "shrunk"
+_CONTRACT_ROWS, _CONTRACT_PREDICTORS = 600, 3
+_STILL_FAILS = 1e-6  # so strict that shrinking does not drift to a failure too faint to confirm
+_MOST_CONFIRMED = 5
 
 
 def validate(
@@ -133,3 +153,186 @@ def _function(fn: Callable[..., Any], plan: Plan) -> Function:
         return Function(fn, ["losses"], ())
     hint = "If it is a formula, give a tolerance, and it need take the losses alone."
     return Function(fn, ["losses"], ["draws", "seed"], hint)
+
+
+class Session(ABC):
+    """An implementation with its cases, each of which can be judged alone, by name."""
+
+    _clauses: tuple[str, ...]
+
+    def __init__(self, implementation: Implementation, plan: Plan) -> None:
+        self._implementation, self._plan = implementation, plan
+        self._chosen, self._left_out = plan.cases(implementation.options)
+        unanswered = (each.question if isinstance(each, Case) else each for each in self._chosen)
+        self._cases = {each.name: each for each in unanswered}
+
+    @property
+    def names(self) -> list[str]:
+        return [*self._cases, *self._left_out, *(self._clauses if self._plan.strict else ())]
+
+    def outcome(self, name: str) -> Outcome | CaseRow | str:
+        """The verdict on one case, or why it was not tested."""
+        if name in self._cases:
+            return self._outcome(name)
+        if name in self._contract:
+            return CaseRow(name, "contract", self._contract[name])
+        return self._left_out.get(name, "that clause of the contract does not apply")
+
+    def report(self) -> Validation:
+        """Judge every case."""
+        plan, found = self._plan, {}
+        label, show = f"Running {len(self._cases)} cases", plan.sampling.progressbar
+        with progress(label, len(self.names), show, delay=5) as report:
+            for done, name in enumerate(self.names, start=1):
+                found[name] = self.outcome(name)
+                report(done)
+        outcomes = [each for each in found.values() if not isinstance(each, str)]
+        failed = [self._cases.get(each.row.name) for each in outcomes if each.reason]
+        tables = [each for each in failed if isinstance(each, Question)]
+        test = None
+        if plan.search and tables:
+            question = min(tables, key=lambda each: each.losses.size)
+            with progress("Shrinking the failure", None, show):
+                if smaller := self._shrunk(question):
+                    question = smaller[0]
+                    outcomes.append(smaller[1])
+            claims = {"tolerance": plan.tolerance, "prior_per_cell": plan.prior_per_cell}
+            test = as_a_test(replace(question, target=plan.target), claims)
+        own = ["Your tables were tried in place of the built-in cases."] * bool(plan.tables)
+        return Validation(
+            plan.target,
+            plan.false_alarm,
+            {name: each for name, each in found.items() if isinstance(each, str)},
+            tuple(suggestions([each for each in outcomes if isinstance(each, Outcome)])),
+            (*own, *self._notes()),
+            tuple(outcomes),
+            tuple((clause, breach) for clause, breach in self._contract.items() if breach),
+            test,
+        )
+
+    @abstractmethod
+    def _outcome(self, name: str) -> Outcome | CaseRow | str: ...
+
+    @abstractmethod
+    def _shrunk(self, question: Question) -> tuple[Question, Outcome | CaseRow] | None: ...
+
+    @abstractmethod
+    def _notes(self) -> list[str]: ...
+
+    @property
+    @abstractmethod
+    def _contract(self) -> dict[str, str]:
+        """By clause, how it was broken, or "" if it was kept."""
+
+
+class _SamplerSession(Session):
+    _clauses = CLAUSES
+
+    @cached_property
+    def _examination(self) -> Examination:
+        plan = self._plan
+        return Examination(
+            self._implementation, self._chosen, plan.sampling, plan.false_alarm, plan.tolerance
+        )
+
+    def _outcome(self, name: str) -> Outcome | CaseRow | str:
+        return self._examination.outcome(self._cases[name])
+
+    @cached_property
+    def _contract(self) -> dict[str, str]:
+        plan, limits = self._plan, self._plan.limits
+        if not self._examination.is_answering:
+            return {}
+        if plan.tables:
+            question = replace(plan.tables[0], prior_per_cell=plan.prior_per_cell)
+        else:
+            rows = min(max(_CONTRACT_ROWS, limits.min_rows), limits.max_rows)
+            losses = contract_table(rows, min(_CONTRACT_PREDICTORS, limits.max_predictors))
+            question = with_effort(Question("contract", "contract", plan.target, losses))
+        return breaches(self._examination, question)
+
+    def _shrunk(self, question: Question) -> tuple[Question, Outcome | CaseRow] | None:
+        examination = self._examination
+        simpler = shrunk(
+            question, self._plan.limits, lambda each: examination.is_suspicious(each, _STILL_FAILS)
+        )
+        for candidate in simpler[:_MOST_CONFIRMED]:
+            # Its new name gives it seeds that played no part in choosing it.
+            candidate = replace(candidate, name=SHRUNK, group="search")
+            outcome = examination.outcome(candidate)
+            if isinstance(outcome, Outcome) and outcome.reason:
+                return candidate, outcome
+        return None
+
+    def _notes(self) -> list[str]:
+        usable, habits = self._examination.usable, self._examination.habits
+        notes = habits.notes(self._plan.tolerance) if usable else []
+        if usable and not habits.is_formula and not any(each.risks_returned for each in usable):
+            notes.append(
+                "Only Pr(best) was tested. Return the draws of the risks for a deeper test."
+            )
+        return notes
+
+
+class _ExactSession(Session):
+    _clauses = EXACT_CLAUSES
+
+    @cached_property
+    def _contract(self) -> dict[str, str]:
+        usable = [name for name, reply in self._replies.items() if isinstance(reply, dict)]
+        if not usable or len(self._replies) < len(self._exact):
+            return {}
+        tried = [(self._exact[name], self._replies[name]) for name in usable]
+        return exact_breaches(self._implementation, tried)
+
+    @cached_property
+    def _exact(self) -> dict[str, exact.ExactCase]:
+        return {
+            name: exact.pairwise_case(case) if isinstance(case, Question) else case
+            for name, case in self._cases.items()
+        }
+
+    @cached_property
+    def _replies(self) -> dict[str, exact.Reply]:
+        replies = exact.exact_replies(self._implementation, list(self._exact.values()))
+        return dict(zip(self._exact, replies, strict=False))
+
+    @cached_property
+    def _step(self) -> float:
+        stated = self._plan.tolerance is not None
+        return 0.0 if stated else exact.rounding_of(list(self._replies.values()))
+
+    def _outcome(self, name: str) -> Outcome | CaseRow | str:
+        if name not in self._replies:
+            return "an earlier case did not end"
+        return self._judged(self._exact[name], self._replies[name])
+
+    def _judged(self, case: exact.ExactCase, reply: exact.Reply) -> CaseRow:
+        tolerance = exact.TOLERANCE if self._plan.tolerance is None else self._plan.tolerance
+        return exact.judge_exactly(case, reply, tolerance, self._step)
+
+    def _tried(self, question: Question) -> CaseRow:
+        case = exact.pairwise_case(question)
+        return self._judged(case, next(exact.exact_replies(self._implementation, [case])))
+
+    def _shrunk(self, question: Question) -> tuple[Question, Outcome | CaseRow] | None:
+        if len(self._replies) < len(self._exact):
+            return None
+        for simplest in shrunk(question, self._plan.limits, lambda q: bool(self._tried(q).reason)):
+            simplest = replace(simplest, name=SHRUNK, group="search")
+            return simplest, self._tried(simplest)
+        return None
+
+    def _notes(self) -> list[str]:
+        notes = []
+        if self._step:
+            notes.append(
+                f"Its answers come in steps of {self._step:g}, so finer errors cannot show."
+            )
+        if exact.leaves_out_evidence(self._plan.target, list(self._replies.values())):
+            notes.append("It returns no log_evidence, so only the update was tested.")
+        return notes
+
+
+def session_of(implementation: Implementation, plan: Plan) -> Session:
+    return (_SamplerSession if plan.is_sampler else _ExactSession)(implementation, plan)

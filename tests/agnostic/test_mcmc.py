@@ -10,7 +10,7 @@ import pytest
 
 import ab_pymc as ab
 from ab_pymc.agnostic.models import dirichlet, student
-from ab_pymc.inference import compiling, sampler
+from ab_pymc.inference import compiling, nuts
 from tests.criticism import UNCOMPILED, evaluate
 from tests.tables import FEW_EXAMPLES, ICML, TUTORIAL, assert_prob_best, mcmc, real_valued, zero_one
 
@@ -86,7 +86,7 @@ def test_a_constant_risk_is_not_a_convergence_failure():
 
 def test_one_seed_gives_one_answer_on_any_number_of_cores(monkeypatch):
     first = mcmc(TUTORIAL)
-    monkeypatch.setattr("ab_pymc.inference.sampler.available_cores", lambda: 1)
+    monkeypatch.setattr("ab_pymc.inference.nuts.available_cores", lambda: 1)
     assert mcmc(TUTORIAL).idata["posterior"].equals(first.idata["posterior"])
     assert not mcmc(TUTORIAL, random_seed=1).prob_best.equals(first.prob_best)
 
@@ -110,7 +110,7 @@ def test_the_model_that_is_shown_is_the_one_that_is_sampled(losses, options, mon
 
     def spy(model, *given, **named):
         sampled.append(model)
-        return sampler.sample_nuts(model, *given, **named)
+        return nuts.sample_nuts(model, *given, **named)
 
     for module in (dirichlet, student):
         monkeypatch.setattr(module, "sample_nuts", spy)

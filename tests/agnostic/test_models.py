@@ -13,7 +13,7 @@ import ab_pymc as ab
 from ab_pymc.agnostic.models.cells import cells_of
 from ab_pymc.agnostic.models.dirichlet_pymc import ShortTail
 from ab_pymc.agnostic.problem import Problem
-from ab_pymc.inference.agreement import Agreement
+from ab_pymc.inference.check import Agreement
 from ab_pymc.inference.diagnostics import diagnose
 from tests.criticism import evaluate
 from tests.tables import SIGMAS, TUTORIAL, real_valued, zero_one

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import ab_pymc as ab
-from ab_pymc.inference.agreement import Agreement
+from ab_pymc.inference.check import Agreement
 from tests.criticism import assert_arviz_works, assert_loo
 from tests.tables import FEW_EXAMPLES, TUTORIAL, direct, mcmc, real_valued, zero_one
 

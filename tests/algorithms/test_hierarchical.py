@@ -13,7 +13,7 @@ from ab_pymc.algorithms import compare, hierarchical, hierarchical_run, models
 from ab_pymc.algorithms.differences import SIGMA_LIMIT, Differences
 from ab_pymc.algorithms.hierarchical_run import check_conditionals
 from ab_pymc.algorithms.models import normal_mixture
-from ab_pymc.inference.sampler import sample_nuts
+from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import Sampling
 
 SETS = 54

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import special, stats
 
 import ab_pymc as ab
-from ab_pymc.inference.significance import z_limit
+from ab_pymc.inference.judge import z_limit
 from tests.chains import LOSSES, risks, uniform_chains
 
 RUNS = 400

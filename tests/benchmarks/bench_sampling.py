@@ -8,7 +8,7 @@ import numpy as np
 import ab_pymc as ab
 from ab_pymc.agnostic.models.cells import cells_of
 from ab_pymc.agnostic.problem import Problem
-from ab_pymc.inference.sampler import sample_nuts
+from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import Sampling
 from tests.benchmarks.timing import report, seconds
 from tests.tables import mcmc, real_valued, zero_one

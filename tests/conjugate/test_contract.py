@@ -14,7 +14,7 @@ from pytensor.compile.mode import Mode
 from scipy import stats
 
 from ab_pymc import InputError, conjugate
-from ab_pymc.inference.agreement import Agreement
+from ab_pymc.inference.check import Agreement
 from tests.conjugate.cases import CASES, every_family, part
 
 UNCOMPILED = Mode(linker="py", optimizer="fast_compile")

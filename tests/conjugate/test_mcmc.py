@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from ab_pymc import ConvergenceWarning, conjugate
 from ab_pymc.inference import compiling
-from ab_pymc.inference.agreement import Agreement
+from ab_pymc.inference.check import Agreement
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.inference.smc import EvidenceAgreement
 from tests.conjugate.cases import CASES, DESIGN, ROWS, X, Y, normal_cases, part

@@ -6,7 +6,7 @@ from scipy import stats
 import ab_pymc as ab
 from ab_pymc import course
 from ab_pymc.course import exercises
-from ab_pymc.course.draws import mark_draws
+from ab_pymc.course.marking import mark_draws
 from tests.chains import uniform_chains
 
 RATE = stats.beta(3, 37)

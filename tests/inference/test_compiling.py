@@ -11,7 +11,7 @@ import pytest
 
 import ab_pymc as ab
 from ab_pymc.inference import compiling
-from ab_pymc.inference.sampler import sample_nuts
+from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import Sampling
 from tests.tables import SIGMAS, TUTORIAL, mcmc
 

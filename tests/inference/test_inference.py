@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import signal, stats
 
-from ab_pymc.inference.agreement import Agreement
+from ab_pymc.inference.check import Agreement
 from ab_pymc.inference.diagnostics import diagnose
+from ab_pymc.inference.judge import binomial_z, two_sample_z, z_limit
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.inference.significance import binomial_z, two_sample_z, z_limit
 
 NOISE = np.random.default_rng(0).normal(size=(4, 1000))
 

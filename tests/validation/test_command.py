@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from ab_pymc.validation.command import split_command
+from ab_pymc.validation.implementation import split_command
 
 EXAMPLE = Path(__file__).parents[2] / "docs" / "examples" / "bayesian_bootstrap.c"
 

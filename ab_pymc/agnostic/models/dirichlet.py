@@ -13,7 +13,7 @@ from ab_pymc.agnostic.models.weights import dirichlet_weights, weighed
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.datatree import Groups, as_datatree, refuse_if_too_large, with_reasons
-from ab_pymc.inference.sampler import sample_nuts
+from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import Sampling
 
 if TYPE_CHECKING:

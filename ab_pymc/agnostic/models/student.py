@@ -13,7 +13,7 @@ from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.datatree import Groups, as_datatree, refuse_if_too_large, with_reasons
 from ab_pymc.inference.modelling import new_model
-from ab_pymc.inference.sampler import sample_nuts
+from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import Sampling
 
 if TYPE_CHECKING:

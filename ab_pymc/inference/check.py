@@ -16,7 +16,7 @@ from ab_pymc.arguments import Floats
 from ab_pymc.blocks import Block, Displayed, Grid, Paragraph, number_texts
 from ab_pymc.errors import InputError
 from ab_pymc.inference.diagnostics import Diagnostics, effective_draws
-from ab_pymc.inference.significance import FALSE_ALARM, binomial_z, student_z, two_sample_z, z_limit
+from ab_pymc.inference.judge import FALSE_ALARM, binomial_z, student_z, two_sample_z, z_limit
 from ab_pymc.wording import counted
 
 if TYPE_CHECKING:
