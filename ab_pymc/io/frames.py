@@ -142,6 +142,8 @@ def _read_archive(data: bytes, path: File, form: Format, fields: dict[str, str])
             names = [name for name in sizes if re.fullmatch(r"(?s)samples/.*\.json", name)]
             with parsing("Inspect"):
                 run = {"status": "started"} | json.loads(archive.read(header))
+                if "reductions.json" in sizes:
+                    run["reductions"] = json.loads(archive.read("reductions.json"))
                 samples = (json.loads(archive.read(name)) for name in names)
                 return logs.from_inspect(run, samples, path, fields), []
     if "content.xml" in sizes or "xl/workbook.bin" in sizes:
