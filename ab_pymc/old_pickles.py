@@ -13,16 +13,20 @@ from typing import Any, Self
 
 # Where each class was when it could be pickled, and where it is now.
 MOVED = {
-    "agnostic.cells.Cells": "old_pickles.Retired",
+    "agnostic.cells.Cells": "agnostic.models.cells.Cells",
+    "agnostic.cells.UnseenCorners": "agnostic.models.cells.UnseenCorners",
+    "agnostic.closed_forms.DirichletForm": "agnostic.exact.closed_forms.DirichletReference",
+    "agnostic.closed_forms.EfronForm": "agnostic.exact.closed_forms.EfronReference",
+    "agnostic.closed_forms.StudentForm": "agnostic.exact.closed_forms.StudentReference",
     "agnostic.closed_forms.Pair": "agnostic.exact.closed_forms.Pair",
-    "agnostic.corners.UnseenCorners": "old_pickles.Retired",
+    "agnostic.corners.UnseenCorners": "agnostic.models.cells.UnseenCorners",
     "agnostic.dirichlet.DirichletPosterior": "agnostic.models.dirichlet.DirichletPosterior",
     "agnostic.efron.EfronBootstrap": "agnostic.models.efron.EfronBootstrap",
     "agnostic.moments.VectorMoments": "old_pickles.Retired",
     "agnostic.outlook.Outlook": "agnostic.sample_size.Outlook",
     "agnostic.pair.Pair": "agnostic.exact.closed_forms.Pair",
     "agnostic.posterior.Chains": "agnostic.models.posterior.Chains",
-    "agnostic.risks.RiskMap": "old_pickles.Retired",
+    "agnostic.risks.RiskMap": "agnostic.models.weights.RiskMap",
     "agnostic.standing.Difference": "agnostic.margins.Difference",
     "agnostic.student.StudentPosterior": "agnostic.models.student.StudentPosterior",
     "agnostic.student.Update": "old_pickles.Retired",

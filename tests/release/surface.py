@@ -25,7 +25,7 @@ for line in sys.stdin:
 """
 # Each command that prints JSON, and its standard input.
 COMMANDS = {
-    "compare": ("compare - --pair f1 f2 --seed 0", TUTORIAL),
+    "compare": ("compare - --lower-is-better --pair f1 f2 --seed 0", TUTORIAL),
     "algorithms": ("algorithms - --lower-is-better --seed 0", FOLDS),
     "conjugate": ("conjugate beta-binomial --successes 7 --trials 10 --seed 0", None),
     "calibrate": ("calibrate --method direct --simulations 20 --seed 0", None),
@@ -43,7 +43,8 @@ def signatures():
 
 
 def members(name, thing):
-    found = {name: parameters(thing)}
+    is_result = hasattr(thing, "_repr_html_") and is_dataclass(thing)  # only we construct these
+    found = {name: [] if is_result else parameters(thing)}
     if inspect.isclass(thing) and not issubclass(thing, BaseException):
         own = [base for base in thing.__mro__ if base.__module__.startswith("ab_pymc")]
         names = {member for base in own for member in vars(base)}
@@ -99,6 +100,7 @@ def json_keys(command):
 def paths(value, above=""):
     if isinstance(value, dict):
         for key, item in value.items():
+            key = "NAME" if above == "cases/" else key  # the cases may be renamed
             yield above + key
             yield from paths(item, f"{above}{key}/")
     elif isinstance(value, list):
@@ -135,8 +137,17 @@ def answers(thing):
         asked = {"values": thing.to_frame(), "names": thing.names}
     elif isinstance(thing, ab.Check | ab.Calibration | ab.Validation):
         asked = {"passed": thing.passed, "table": thing.table.select_dtypes("number")}
-    elif isinstance(thing, ab.laboratory.Experiment):
+    elif isinstance(thing, ab.laboratory.Experiment | ab.Outlook):
         asked = {"table": thing.table}
+    elif isinstance(thing, ab.laboratory.Study):
+        asked = {"table": thing.table[["largest_gap", "ess_bulk"]].astype(float)}
+    elif isinstance(thing, ab.BestInClass):
+        asked = {
+            "summary": thing.summary(),
+            "draws": thing.idata["posterior"]["theta"].to_numpy()[0, 0],
+        }
+    elif isinstance(thing, ab.algorithms.FoldScores):
+        asked = {"names": thing.names, "values": thing.values}
     else:
         asked = {"text": repr(thing)}
     return json.loads(json.dumps(asked, default=plain))

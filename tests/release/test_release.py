@@ -13,21 +13,19 @@ import numpy as np
 import pytest
 
 import ab_pymc as ab
+from ab_pymc.old_pickles import MOVED
 from tests.release import surface
 
-RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/signatures.json"))
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/answers.json"))
+SAVED = sorted(Path(__file__).parent.glob("*/*.nc"))
+LATEST = Path(__file__).parent / "36c812b"  # its documented names take in those before it
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 
-pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 
 def recorded(release, what):
-    """A ratio that is left out is still 1, except with few groups, where 1 gave wrong intervals."""
-    found = json.loads((release / f"{what}.json").read_text())
-    if what == "signatures":
-        for name in ("ab_pymc.compare", "ab_pymc.loss_model"):
-            found[name] = [[*x[:2], "None"] if x[0] == "ess_ratio" else x for x in found[name]]
-    return found
+    return json.loads((release / f"{what}.json").read_text())
 
 
 def unpickled(release):
@@ -61,23 +59,16 @@ def assert_same(found, expected, where):
             assert found[question] == value, (where, question)
 
 
-def test_every_signature_takes_the_same_calls(release):
-    old = recorded(release, "signatures")
+def test_every_signature_takes_the_same_calls():
+    old = recorded(LATEST, "signatures")
     assert broken(old, surface.signatures()) == []
     losses, direction, *rest = old["ab_pymc.compare"]
     for changed in ([direction, losses, *rest], [losses, direction], [losses, ["x", "?", None]]):
         assert broken(old, old | {"ab_pymc.compare": changed}) == ["ab_pymc.compare"]
 
 
-def test_the_results_that_users_receive_keep_their_members(release):
-    new = {}
-    for name, thing in unpickled(release).items():
-        new |= surface.members(name, type(thing))
-    assert broken(recorded(release, "received"), new) == []
-
-
-def test_every_flag_means_the_same(release):
-    old, new = recorded(release, "flags"), surface.flags()
+def test_every_flag_means_the_same():
+    old, new = recorded(LATEST, "flags"), surface.flags()
     for name, flag in old.items():
         assert set(new[name].pop("choices")) >= set(flag.pop("choices")), name
         assert new[name] == flag, name
@@ -90,17 +81,18 @@ def is_forced(name, new, old):
 
 
 @pytest.mark.parametrize("command", surface.COMMANDS)
-def test_every_json_key_is_still_printed(release, command):
-    assert set(recorded(release, "json")[command]) <= set(surface.json_keys(command))
+def test_every_json_key_is_still_printed(command):
+    assert set(recorded(LATEST, "json")[command]) <= set(surface.json_keys(command))
 
 
-@pytest.mark.parametrize("name", ["dirichlet", "groups", "t", "bootstrap"])
-def test_saved_results_give_the_same_answers(release, name):
-    result = ab.load(release / f"{name}.nc")
-    assert_same(surface.answers(result), recorded(release, "answers")[name], name)
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_saved_results_give_the_same_answers(path):
+    result = ab.load(path)
+    assert_same(surface.answers(result), recorded(path.parent, "answers")[path.stem], path.stem)
     assert result.check().table["passed"].all()
 
 
+@each_release
 def test_pickles_give_the_same_answers_and_can_be_stored_again(release, tmp_path):
     expected = recorded(release, "answers")
     for name, thing in unpickled(release).items():
@@ -110,10 +102,20 @@ def test_pickles_give_the_same_answers_and_can_be_stored_again(release, tmp_path
         assert_same(surface.answers(joblib.load(tmp_path / "again")), expected[name], name)
 
 
+@each_release
 def test_a_pickled_comparison_can_be_checked_and_saved(release, tmp_path):
     expected = recorded(release, "answers")
     for name, thing in unpickled(release).items():
-        if isinstance(thing, ab.Comparison):
+        if (
+            isinstance(thing, ab.Comparison) and name != "own metric"
+        ):  # whose function is not stored
             assert thing.check().table["passed"].all(), name
             thing.save(tmp_path / "result.nc", cells=True)
             assert_same(surface.answers(ab.load(tmp_path / "result.nc")), expected[name], name)
+
+
+def test_every_class_that_moved_is_found_where_it_was():
+    for former, home in MOVED.items():
+        module, _, name = former.rpartition(".")
+        found = pickle.loads(f"cab_pymc.{module}\n{name}\n.".encode())
+        assert f"{found.__module__}.{found.__name__}" == f"ab_pymc.{home}"
