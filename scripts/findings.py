@@ -13,7 +13,7 @@ from arviz_stats.psense import power_scale_dataset
 from scipy import signal, special, stats
 
 from ab_pymc import conjugate, laboratory
-from ab_pymc.plots.figures import BLUE, GREY, ORANGE, VERMILION, new_axes, save_figure
+from ab_pymc.render.figures import BLUE, GREY, ORANGE, VERMILION, new_axes, save_figure
 
 FOLDER = Path(__file__).parents[1] / "docs" / "findings"
 QUIET = {"random_seed": 0, "progressbar": False}

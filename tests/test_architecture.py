@@ -18,7 +18,8 @@ SOURCES = sorted(PACKAGE.rglob("*.py"))
 LAYERS = [
     ["__version__", "errors", "wording", "compile_cache", "old_pickles"],
     ["messages"],
-    ["arguments", "blocks", "progress", "writing"],
+    ["arguments", "progress", "writing"],
+    ["render"],
     ["tables"],
     ["inference"],
     ["reference"],

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 import ab_pymc as ab
 from ab_pymc.agnostic.description import conclusion_blocks, ranking_blocks
-from ab_pymc.blocks import Grid, Paragraph, as_text, print_blocks
+from ab_pymc.render.blocks import Grid, Paragraph, as_text, print_blocks
 
 VALUES = np.random.default_rng(0).normal(size=(30, 49))
 LONG = [f"{number:02}" + ("模型" if number % 7 else "org/") * (number // 2) for number in range(49)]

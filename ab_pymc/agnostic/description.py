@@ -14,8 +14,8 @@ from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.ranks import rank_ends
 from ab_pymc.agnostic.run import Run
 from ab_pymc.agnostic.warnings import rests_on_few
-from ab_pymc.blocks import Block, Grid, Paragraph, number_texts, probability_text
 from ab_pymc.inference.diagnostics import diagnostics_blocks, diagnostics_json
+from ab_pymc.render.blocks import Block, Grid, Paragraph, number_texts, probability_text
 from ab_pymc.tables.direction import is_guess
 from ab_pymc.wording import counted, listed
 

@@ -13,9 +13,9 @@ from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.ranks import share_error
 from ab_pymc.agnostic.run import Run
 from ab_pymc.arguments import Floats
-from ab_pymc.blocks import number_texts
 from ab_pymc.errors import InputError
 from ab_pymc.messages import warn
+from ab_pymc.render.blocks import number_texts
 from ab_pymc.tables.units import rope_cautions
 
 _ROUNDING = 1e-11

@@ -23,7 +23,6 @@ from ab_pymc.agnostic.ranks import rank_ends
 from ab_pymc.agnostic.run import Run, library_versions, posterior_of
 from ab_pymc.agnostic.sample_size import Outlook, outlook
 from ab_pymc.arguments import Floats
-from ab_pymc.blocks import Block, Displayed
 from ab_pymc.errors import InputError
 from ab_pymc.inference.check import Check
 from ab_pymc.inference.diagnostics import Diagnostics
@@ -32,6 +31,7 @@ from ab_pymc.inference.judge import FALSE_ALARM
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.messages import warn
 from ab_pymc.metrics.metric import Metric, positive_among
+from ab_pymc.render.blocks import Block, Displayed
 from ab_pymc.tables.direction import is_guess
 from ab_pymc.tables.frames import labels_for
 from ab_pymc.tables.table import Table, part_labels

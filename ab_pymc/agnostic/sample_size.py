@@ -16,7 +16,7 @@ import pandas as pd
 
 from ab_pymc.agnostic.run import Run
 from ab_pymc.agnostic.warnings import FEW_EXAMPLES
-from ab_pymc.blocks import Block, Displayed, Grid, Paragraph, probability_text
+from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph, probability_text
 from ab_pymc.wording import counted, listed
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from ab_pymc.agnostic.models.pooled import PooledPosterior
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.run import Run
 from ab_pymc.arguments import Floats
-from ab_pymc.blocks import number_texts
+from ab_pymc.render.blocks import number_texts
 from ab_pymc.tables.choices import spelled_alike
 from ab_pymc.wording import counted, listed
 

@@ -20,13 +20,13 @@ from ab_pymc.algorithms.result import (
     size_of,
 )
 from ab_pymc.arguments import Floats, Seed
-from ab_pymc.blocks import Block, Displayed, Grid, Paragraph, number_texts, probability_text
 from ab_pymc.errors import InputError
 from ab_pymc.inference.check import Check
 from ab_pymc.inference.diagnostics import Diagnostics, diagnostics_blocks, diagnostics_json
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.messages import warn
 from ab_pymc.progress import progress
+from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph, number_texts, probability_text
 from ab_pymc.tables.choices import find
 from ab_pymc.wording import counted, listed
 from ab_pymc.writing import PathLike

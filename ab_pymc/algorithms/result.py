@@ -12,10 +12,10 @@ from ab_pymc.agnostic.exact.closed_forms import Pair
 from ab_pymc.agnostic.margins import Difference
 from ab_pymc.algorithms.differences import Differences
 from ab_pymc.arguments import Floats, Seed
-from ab_pymc.blocks import Block, Displayed, Grid, Paragraph, probability_text
 from ab_pymc.errors import InputError
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose, diagnostics_blocks
 from ab_pymc.messages import warn
+from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph, probability_text
 from ab_pymc.wording import listed
 
 if TYPE_CHECKING:

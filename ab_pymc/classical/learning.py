@@ -13,7 +13,6 @@ from scipy import special
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats, Seed
-from ab_pymc.blocks import Block, Displayed, Grid, Paragraph
 from ab_pymc.classical.decisions import distributions
 from ab_pymc.classical.noise import Answers, Noise
 from ab_pymc.errors import InputError
@@ -21,6 +20,7 @@ from ab_pymc.inference.check import Agreement, Check
 from ab_pymc.inference.diagnostics import diagnose
 from ab_pymc.inference.modelling import new_model
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
+from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph
 from ab_pymc.tables.labels import framed, matching, same_rows
 from ab_pymc.wording import counted, listed
 

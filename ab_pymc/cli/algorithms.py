@@ -88,10 +88,10 @@ def command(
     """
     from ab_pymc.algorithms import compare
     from ab_pymc.algorithms.comparison import comparison_blocks, comparison_json
-    from ab_pymc.blocks import print_blocks
     from ab_pymc.inference.check import brief_check_blocks, check_blocks, check_json
     from ab_pymc.io.export import write_algorithms
     from ab_pymc.io.fold_scores import read_scores
+    from ab_pymc.render.blocks import print_blocks
     from ab_pymc.tables.choices import find
     from ab_pymc.writing import check_writable, expanded
 
@@ -122,7 +122,7 @@ def command(
         write_algorithms(result, detail, verdict, path, command=typed)
         tell("Wrote", path)
     if plot:
-        from ab_pymc.plots.figures import save_figure
+        from ab_pymc.render.figures import save_figure
 
         is_pair = plot_kind or pair or len(result.prob_best) == 2
         whole = plot_kind in ("matrix", "ranks") or not is_pair
@@ -134,7 +134,7 @@ def _refuse_bad_plot(plot: str | None, kind: str | None) -> None:
     if kind and not plot:
         raise click.UsageError("--plot-kind needs a file to draw in: give --plot FILE.png.")
     if plot:
-        from ab_pymc.plots.figures import check_picture_format
+        from ab_pymc.render.figures import check_picture_format
 
         check_picture_format(plot)
 

@@ -36,7 +36,7 @@ def command(
     MODEL is dirichlet (the default), a conjugate family such as beta-binomial, or all.
     """
     from ab_pymc import arguments
-    from ab_pymc.blocks import print_blocks
+    from ab_pymc.render.blocks import print_blocks
     from ab_pymc.validation.calibrate import MODELS, calibrate, calibration_blocks, calibration_json
     from ab_pymc.writing import check_writable
 
@@ -44,7 +44,7 @@ def command(
     runs = [(each, how) for each in models for how in ("mcmc", "direct") if method in (how, "both")]
     share = arguments.number("false_alarm", false_alarm, above=0, below=1) / len(runs)
     if plot:
-        from ab_pymc.plots.figures import check_picture_format, save_figure
+        from ab_pymc.render.figures import check_picture_format, save_figure
 
         if len(runs) > 1:
             raise click.UsageError("--plot draws one run. Name one model and one method.")

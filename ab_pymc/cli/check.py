@@ -41,13 +41,13 @@ def command(
 
     For a conjugate family, give the draws to its command: conjugate beta-binomial --idata DRAWS.nc.
     """
-    from ab_pymc.blocks import print_blocks
     from ab_pymc.inference.check import check_blocks, check_json
     from ab_pymc.io.draws import read_draws
+    from ab_pymc.render.blocks import print_blocks
     from ab_pymc.writing import check_writable
 
     if plot:
-        from ab_pymc.plots.figures import check_picture_format, save_figure
+        from ab_pymc.render.figures import check_picture_format, save_figure
 
         check_picture_format(plot)
         check_writable([plot], [draws, *options["files"]])

@@ -149,10 +149,10 @@ def _run(
     **parameters: float,
 ) -> None:
     from ab_pymc import conjugate
-    from ab_pymc.blocks import print_blocks
     from ab_pymc.inference.check import check_blocks, check_json
     from ab_pymc.inference.diagnostics import diagnostics_blocks, diagnostics_json
     from ab_pymc.inference.sampling import Sampling
+    from ab_pymc.render.blocks import print_blocks
 
     if (evidence or idata) and not check:
         flag = "--idata" if idata else "--evidence"
@@ -181,17 +181,14 @@ def _run(
         click.echo()
         print_blocks([*check_blocks(verdict), *diagnostics_blocks(fit and fit.diagnostics)])
     if plot is not None:
-        from ab_pymc.plots.conjugate import plot_update
-        from ab_pymc.plots.figures import save_figure
+        from ab_pymc.render.figures import save_figure
 
-        save_figure(
-            verdict.plot() if idata and verdict is not None else plot_update(problem, fit), plot
-        )
+        save_figure(verdict.plot() if idata and verdict is not None else problem.plot(fit), plot)
     exit_unless(verdict is None or verdict.passed)
 
 
 def _check_plot_path(path: str) -> None:
-    from ab_pymc.plots.figures import check_picture_format
+    from ab_pymc.render.figures import check_picture_format
     from ab_pymc.writing import check_writable
 
     check_picture_format(path)

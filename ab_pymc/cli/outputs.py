@@ -167,8 +167,8 @@ class Outputs:
         from ab_pymc.agnostic.description import LEVEL
         from ab_pymc.agnostic.margins import checked_width, gate
         from ab_pymc.agnostic.result import run_of
-        from ab_pymc.blocks import print_blocks
         from ab_pymc.io.findings import Findings
+        from ab_pymc.render.blocks import print_blocks
 
         run, pair, sure = run_of(result), self._pair(result), self.probability or LEVEL
         required = None if self.require is None else gate(run, self.require, self.margin, sure)
@@ -216,7 +216,7 @@ class Outputs:
             for path in paths:
                 write(findings, path)
             for name, picture in self._plot_paths().items():
-                from ab_pymc.plots.figures import save_figure
+                from ab_pymc.render.figures import save_figure
 
                 if name in findings.figures:  # a metric has no prior to vary
                     save_figure(findings.figures[name], picture)

@@ -84,8 +84,8 @@ def command(program: str | None, export: str | None, target: str | None, **optio
         tell("Written", f"{export_cases(export, target)} cases to {export}")
     if program is None:
         return
-    from ab_pymc.blocks import print_blocks
     from ab_pymc.io.reader import read_table
+    from ab_pymc.render.blocks import print_blocks
     from ab_pymc.validation.implementation import Program
     from ab_pymc.validation.plan import Plan
     from ab_pymc.validation.report import validation_blocks, validation_json, validation_junit

@@ -16,7 +16,6 @@ from threadpoolctl import threadpool_limits
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats, Seed
-from ab_pymc.blocks import Block, Grid, Paragraph, number_texts
 from ab_pymc.conjugate import checking
 from ab_pymc.conjugate.marginals import Marginal, summarise
 from ab_pymc.errors import InputError
@@ -29,6 +28,7 @@ from ab_pymc.inference.modelling import new_model
 from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.inference.smc import EvidenceAgreement, log_evidence_runs
+from ab_pymc.render.blocks import Block, Grid, Paragraph, number_texts
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -202,12 +202,10 @@ class Family(ABC):
         **named: Any,
     ) -> Figure:
         """Draw prior, likelihood and posterior, with MCMC draws unless ``sample`` is False."""
-        from ab_pymc.plots.conjugate import plot_update
-
         sampling = Sampling.of(draws, chains, random_seed, progressbar)
         problem = self._problem(*data, **named)
         fit = problem.fit(sampling) if arguments.flag("sample", sample) else None
-        return plot_update(problem, fit)
+        return problem.plot(fit)
 
     # What each family supplies besides. The documentation explains how to add one.
 
@@ -329,6 +327,13 @@ class Conditioning:
     @property
     def log_evidence(self) -> float:
         return self.prior.log_evidence(**self.data)
+
+    def plot(self, fit: Fit | None) -> Figure:
+        from ab_pymc.render.posterior_figures import prior_to_posterior
+
+        priors, family = self.prior.marginals.values(), type(self.prior).__name__
+        draws = None if fit is None else fit.quantities
+        return prior_to_posterior(priors, self.posterior.marginals, draws, family)
 
     def model(self, textbook: bool = False) -> pm.Model:
         """Prior and likelihood. The closed form only tunes the transforms."""

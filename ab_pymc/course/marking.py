@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ab_pymc.arguments import Floats
-from ab_pymc.blocks import Block, Displayed, Grid, Paragraph
 from ab_pymc.conjugate.checking import compare_draws
 from ab_pymc.conjugate.marginals import Marginal
 from ab_pymc.errors import InputError
@@ -17,6 +16,7 @@ from ab_pymc.inference import external
 from ab_pymc.inference.check import MIN_EFFECTIVE_DRAWS, Check
 from ab_pymc.inference.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics
 from ab_pymc.inference.external import ExternalDraws, held_variables
+from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph
 from ab_pymc.wording import counted, quoted
 
 # The exercises ask for three decimals.

@@ -13,10 +13,10 @@ from scipy import special
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
-from ab_pymc.blocks import Block, Displayed, Grid, Paragraph, number_texts
 from ab_pymc.errors import InputError
 from ab_pymc.inference.diagnostics import Diagnostics, effective_draws
 from ab_pymc.inference.judge import FALSE_ALARM, binomial_z, student_z, two_sample_z, z_limit
+from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph, number_texts
 from ab_pymc.wording import counted
 
 if TYPE_CHECKING:
@@ -96,11 +96,13 @@ class Check(Displayed):
 
     def plot(self) -> Figure:
         """Draw the draws that were given as ``idata`` against the exact distribution."""
-        from ab_pymc.plots.verdict import plot_verdict
+        from ab_pymc.render.check_figures import draws_against_exact
 
         if not self._panels:
             raise InputError("Only a check of varying draws that were given as idata has a plot.")
-        return plot_verdict(self)
+        failed = not self.table["passed"].all()
+        verdict = "passed" if self.passed else "FAILED" if failed else "inconclusive"
+        return draws_against_exact(self._panels, self.limit / self.effective_draws**0.5, verdict)
 
     def __bool__(self) -> bool:
         return self.passed

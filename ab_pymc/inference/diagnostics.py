@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ab_pymc.arguments import Floats
-from ab_pymc.blocks import Block, Paragraph
 from ab_pymc.errors import ConvergenceWarning
 from ab_pymc.messages import warn
+from ab_pymc.render.blocks import Block, Paragraph
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400

@@ -16,7 +16,6 @@ from ab_pymc.agnostic.models.dirichlet import DirichletPosterior
 from ab_pymc.agnostic.models.weights import RowCells
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.arguments import Floats
-from ab_pymc.blocks import Block, Displayed, Grid, Paragraph, number_texts
 from ab_pymc.classical.decisions import decide
 from ab_pymc.errors import InputError
 from ab_pymc.inference.check import Agreement, Check
@@ -30,6 +29,7 @@ from ab_pymc.infinite.check import compare_fits
 from ab_pymc.infinite.classes import Fits, PredictorClass
 from ab_pymc.infinite.inputs import Features
 from ab_pymc.infinite.own import Estimators, Parametric
+from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph, number_texts
 from ab_pymc.tables.losses import cost_matrix
 
 if TYPE_CHECKING:
@@ -173,9 +173,20 @@ class BestInClass(Displayed):
 
     def plot(self) -> Figure:
         """Draw each parameter's posterior and, with one feature, the predictions over the data."""
-        from ab_pymc.plots.best_in_class import plot_best_in_class
+        from ab_pymc.render.posterior_figures import Curve, best_in_class
 
-        return plot_best_in_class(self)
+        family, classes, features = self._family, self._classes, self._features.names or ()
+        x, y, curve = np.asarray(family.x).reshape(len(family.y), -1)[:, -1], family.y, None
+        if len(features) == 1 and x.dtype.kind in "biuf" and (classes is None or len(classes) == 2):
+            if classes is not None and not (y.dtype.kind == "f" and set(y) <= {0, 1}):
+                y = classes.get_indexer(y)
+            grid = np.linspace(float(x.min()), float(x.max()), 200)
+            new: Any = grid.reshape(-1, *[1] * (np.ndim(family.x) - 1))
+            if isinstance(family.x, pd.DataFrame):
+                new = pd.DataFrame(new, columns=family.x.columns)
+            outcome = "y" if classes is None else f"Pr({classes[1]})"
+            curve = Curve(x.astype(float), y, self.band(new).set_axis(grid), features[0], outcome)
+        return best_in_class(self._good.theta, family.names, curve, family.title)
 
     @property
     def _theta(self) -> Floats:

@@ -13,8 +13,8 @@ from ab_pymc.agnostic.margins import Gate
 from ab_pymc.agnostic.result import Comparison, run_of
 from ab_pymc.agnostic.run import Run
 from ab_pymc.agnostic.sample_size import Outlook, outlook_json
-from ab_pymc.blocks import Block
 from ab_pymc.inference.check import Check, brief_check_blocks, check_blocks, check_json
+from ab_pymc.render.blocks import Block
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,9 +8,9 @@ from ab_pymc.agnostic import description
 from ab_pymc.agnostic.description import LEVEL
 from ab_pymc.algorithms import comparison
 from ab_pymc.algorithms.comparison import AlgorithmComparison
-from ab_pymc.blocks import Block, Grid, Paragraph
 from ab_pymc.inference.check import Check
 from ab_pymc.io.findings import Findings
+from ab_pymc.render.blocks import Block, Grid, Paragraph
 from ab_pymc.wording import counted
 
 _FAILED = "Warning: these draws did not pass their check."

@@ -16,10 +16,10 @@ from ab_pymc.agnostic.run import library_versions
 from ab_pymc.algorithms import comparison
 from ab_pymc.algorithms.comparison import AlgorithmComparison
 from ab_pymc.algorithms.result import Result, answer_blocks
-from ab_pymc.blocks import Block, Code, Grid, Paragraph, as_html, escaped
 from ab_pymc.inference.check import Check, brief_check_blocks, check_blocks
 from ab_pymc.inference.diagnostics import diagnostics_blocks
 from ab_pymc.io.findings import Findings
+from ab_pymc.render.blocks import Block, Code, Grid, Paragraph, as_html, escaped
 
 _TITLE = "Which predictor is best?"
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

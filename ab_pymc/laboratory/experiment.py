@@ -9,7 +9,6 @@ import pandas as pd
 from xarray import DataTree
 
 from ab_pymc.arguments import Seed
-from ab_pymc.blocks import Block, Displayed, Grid, Paragraph
 from ab_pymc.errors import InputError
 from ab_pymc.inference import samplers
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose
@@ -17,6 +16,7 @@ from ab_pymc.inference.evaluating import with_criticism
 from ab_pymc.inference.sampling import CHAINS, Sampling
 from ab_pymc.laboratory.catalogue import as_target, of_losses
 from ab_pymc.laboratory.target import WORTH, Target, errors_of, largest_right_gap, quantities_of
+from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph
 
 DRAWS = 1000
 

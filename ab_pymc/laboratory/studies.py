@@ -14,7 +14,6 @@ from joblib import Parallel, delayed
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats, Seed
-from ab_pymc.blocks import Block, Displayed, Grid, Paragraph
 from ab_pymc.errors import InputError
 from ab_pymc.inference import samplers
 from ab_pymc.inference.diagnostics import MAX_R_HAT, MIN_ESS
@@ -25,6 +24,7 @@ from ab_pymc.laboratory.experiment import DRAWS, Bench, Experiment
 from ab_pymc.laboratory.target import Target, quantities_of
 from ab_pymc.messages import warn
 from ab_pymc.progress import progress
+from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph
 from ab_pymc.wording import counted
 
 if TYPE_CHECKING:
@@ -112,11 +112,27 @@ class Study(Displayed):
 
     def plot(self, kind: str = "errors") -> Figure:
         """Draw ``"errors"`` against each diagnostic, their ``"alarms"``, or ``"coverage"``."""
-        from ab_pymc.plots.study import KINDS
+        from ab_pymc.render.check_figures import study_alarms, study_coverage, study_errors
 
         if self._finished.empty:
             raise InputError("Every run failed, so there is nothing to draw. See table['failure'].")
-        return KINDS[arguments.choice("kind", kind, KINDS)](self)
+        title = f"{self.target}, by {self.sampler}: {len(self.table):,} runs"
+        if arguments.choice("kind", kind, ("errors", "alarms", "coverage")) == "errors":
+            return study_errors(self._finished, THRESHOLDS, title)
+        if kind == "coverage":
+            parts = self._by_setting(self.coverage())
+            return study_coverage(
+                {setting_text(s).rstrip(":") or "found": x for s, x in parts}, title
+            )
+        if self._finished["wrong"].nunique() < 2:
+            raise InputError("This plot needs both wrong runs and right ones. Try kind='errors'.")
+        rates = ["alarms_when_right", "alarms_when_wrong"]
+        usual = replace(self, grid=()).scorecard().set_index("diagnostic")[rates]
+        curves = {
+            name: (self.curve(name)[rates].dropna().to_numpy(), usual.loc[name].to_numpy())
+            for name in THRESHOLDS
+        }
+        return study_alarms(curves, title)
 
     @property
     def _finished(self) -> pd.DataFrame:

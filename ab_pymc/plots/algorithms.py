@@ -17,10 +17,9 @@ from ab_pymc.algorithms.result import LEVEL, TITLES, Result, outcomes
 from ab_pymc.algorithms.signs import SignResult
 from ab_pymc.algorithms.wins import WinResult
 from ab_pymc.arguments import Floats
-from ab_pymc.blocks import probability_text
 from ab_pymc.errors import InputError
-from ab_pymc.plots.figures import BLUE, GREY, ORANGE, label, new_axes
-from ab_pymc.plots.layout import SMALL, finish, name_labels
+from ab_pymc.render.blocks import probability_text
+from ab_pymc.render.figures import BLUE, GREY, ORANGE, SMALL, finish, label, name_labels, new_axes
 from ab_pymc.wording import counted, quoted
 
 _COLOURS = (BLUE, GREY, ORANGE)  # first, equivalent, second

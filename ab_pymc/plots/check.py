@@ -13,8 +13,7 @@ from ab_pymc.agnostic.result import Comparison, run_of
 from ab_pymc.agnostic.run import Run
 from ab_pymc.errors import InputError
 from ab_pymc.inference.check import Check
-from ab_pymc.plots.figures import BLUE, GREEN, ORANGE, VERMILION
-from ab_pymc.plots.layout import SMALL, Leaders, finish
+from ab_pymc.render.figures import BLUE, GREEN, ORANGE, SMALL, VERMILION, Leaders, finish
 
 CHECKED = 10
 _ROUTES = (("o", BLUE), ("s", GREEN), ("^", ORANGE), ("v", VERMILION))
@@ -42,7 +41,10 @@ def plot_check(result: Comparison, check: Check | None = None, *, top: int = CHE
     Figure
         A matplotlib figure, which its ``savefig`` writes to a file.
     """
-    leaders, run = Leaders.of(result, top, fewest=2), run_of(result)
+    leaders, run = (
+        Leaders.of(result.table.names, run_of(result).ranking.tolist(), top, fewest=2),
+        run_of(result),
+    )
     check = result.check() if check is None else check
     beside = getattr(check, "beside", None)
     if beside is None or set(beside.index) != set(result.table.names):

@@ -11,12 +11,12 @@ from ab_pymc.agnostic.result import Comparison
 from ab_pymc.agnostic.sample_size import Outlook
 from ab_pymc.inference.check import Check
 from ab_pymc.plots.check import CHECKED, plot_check
-from ab_pymc.plots.layout import TOP
 from ab_pymc.plots.pair import plot_pair
 from ab_pymc.plots.pairwise import plot_pairwise
 from ab_pymc.plots.ranking import plot_prob_best, plot_risks
 from ab_pymc.plots.sensitivity import plot_sensitivity, settings_of
 from ab_pymc.plots.standing import plot_outlook, plot_ranks
+from ab_pymc.render.figures import TOP
 
 
 def gallery(

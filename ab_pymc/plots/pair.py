@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ab_pymc.agnostic.description import LEVEL, difference_of, pair_outcomes
+from ab_pymc.agnostic.description import LEVEL, difference_of, measure_of, pair_outcomes
 from ab_pymc.agnostic.exact.closed_forms import Pair
 from ab_pymc.agnostic.exact.composite import closed_form_of
 from ab_pymc.agnostic.problem import with_predictors
@@ -14,8 +14,7 @@ from ab_pymc.agnostic.result import Comparison, run_of
 from ab_pymc.agnostic.run import Run
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.plots.figures import ORANGE, SKY, new_axes
-from ab_pymc.plots.layout import LINE, SMALL, finish, measure, name_labels
+from ab_pymc.render.figures import LINE, ORANGE, SKY, SMALL, finish, label, name_labels, new_axes
 
 _BINS = 50
 _MOST_POINTS, _FEWEST_POINTS = 150, 30
@@ -56,10 +55,9 @@ def plot_pair(
     figure, axes = new_axes(7.5, 4.2 + LINE * "".join(names).count("\n"))
     window, note = _distribution(axes, run, draws, i, j)
     note += _zero_and_rope(axes, window, pair.rope)
+    measure = label(measure_of(run.problem))
     side = "right" if run.problem.higher_is_better else "left"
-    axes.set_xlabel(
-        f"{measure(result)} of A minus {measure(result)} of B (A is better to the {side})"
-    )
+    axes.set_xlabel(f"{measure} of A minus {measure} of B (A is better to the {side})")
     axes.locator_params(axis="x", nbins=7)
     axes.ticklabel_format(scilimits=(-3, 5))
     axes.set_ylim(0, 1.15 * axes.get_ylim()[1])

@@ -10,8 +10,7 @@ from ab_pymc import arguments
 from ab_pymc.agnostic.result import Comparison, run_of
 from ab_pymc.agnostic.run import Run
 from ab_pymc.arguments import Floats
-from ab_pymc.plots.figures import new_axes
-from ab_pymc.plots.layout import SMALL, TOP, Leaders, finish
+from ab_pymc.render.figures import SMALL, TOP, Leaders, finish, new_axes
 
 _MOST_PRINTED = 15
 _EXACT_WORK = 2e7  # pairs times examples
@@ -37,7 +36,7 @@ def plot_pairwise(result: Comparison, rope: float = 0.0, *, top: int = TOP) -> F
     Figure
         A matplotlib figure, which its ``savefig`` writes to a file.
     """
-    leaders = Leaders.of(result, top, fewest=2)
+    leaders = Leaders.of(result.table.names, run_of(result).ranking.tolist(), top, fewest=2)
     rope = arguments.number("rope", rope, at_least=0)
     beats, source = _beats(run_of(result), leaders.columns, rope)
     count, ranks = len(beats), np.arange(1, len(beats) + 1)

@@ -7,11 +7,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.description import LEVEL
+from ab_pymc.agnostic.description import LEVEL, measure_of
 from ab_pymc.agnostic.result import Comparison, run_of
-from ab_pymc.blocks import probability_text
-from ab_pymc.plots.figures import BLUE, new_axes
-from ab_pymc.plots.layout import SMALL, TOP, Leaders, finish, measure
+from ab_pymc.render.blocks import probability_text
+from ab_pymc.render.figures import BLUE, SMALL, TOP, Leaders, finish, label, new_axes
 
 _PALE = "#c4c4c4"
 
@@ -41,7 +40,10 @@ def plot_prob_best(result: Comparison, *, top: int = TOP) -> Figure:
     ['f1', 'f2']
     >>> plt.close(figure)
     """
-    leaders, draws = Leaders.of(result, top), run_of(result).effective_draws
+    leaders, draws = (
+        Leaders.of(result.table.names, run_of(result).ranking.tolist(), top),
+        run_of(result).effective_draws,
+    )
     chances = result.prob_best.to_numpy()[leaders.columns]
     errors = 2 * result.mcse.to_numpy()[leaders.columns]
     rows, in_set = np.arange(len(chances)), len(result.best_set(LEVEL))
@@ -94,7 +96,7 @@ def plot_risks(result: Comparison, *, probability: float = LEVEL, top: int = TOP
     import arviz_plots
     import xarray as xr
 
-    leaders = Leaders.of(result, top)
+    leaders = Leaders.of(result.table.names, run_of(result).ranking.tolist(), top)
     wide = arguments.number("probability", probability, above=0, below=1)
     narrow = 0.5 if wide > 0.5 else wide / 2
     # ArviZ counts rows upwards, and does not know how to fold a name: they are numbered for it.
@@ -128,13 +130,13 @@ def plot_risks(result: Comparison, *, probability: float = LEVEL, top: int = TOP
     axes.plot(observed, rows, "|", color="black", markersize=10, zorder=4)
     leaders.name_rows(axes)
     better = "higher" if result.settings["higher_is_better"] else "lower"
-    axes.set_xlabel(f"{measure(result)} ({better} is better)")
+    axes.set_xlabel(f"{label(measure_of(run_of(result).problem))} ({better} is better)")
     axes.locator_params(axis="x", nbins=6)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#e8e8e8")
     return finish(
         axes.figure,
-        f"The {measure(result)} of each predictor",
+        f"The {label(measure_of(run_of(result).problem))} of each predictor",
         f"Circle: mean. Lines: {100 * narrow:g}% and {100 * wide:g}% intervals. Tick: observed "
         "mean. Predictors share their examples, so overlap here does not mean a close contest.",
         leaders.left_out,

@@ -13,11 +13,22 @@ from ab_pymc.agnostic.problem import PRIOR_STRENGTH, Problem, with_examples, wit
 from ab_pymc.agnostic.result import Comparison, run_of
 from ab_pymc.agnostic.run import Run, posterior_of
 from ab_pymc.arguments import Floats
-from ab_pymc.blocks import number_texts
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.plots.figures import BLUE, GREEN, GREY, ORANGE, PURPLE, VERMILION, new_axes
-from ab_pymc.plots.layout import LINE, SMALL, Leaders, finish
+from ab_pymc.render.blocks import number_texts
+from ab_pymc.render.figures import (
+    BLUE,
+    GREEN,
+    GREY,
+    LINE,
+    ORANGE,
+    PURPLE,
+    SMALL,
+    VERMILION,
+    Leaders,
+    finish,
+    new_axes,
+)
 
 SETTINGS = {
     "prior_strength": ("the prior strength", "prior strength (imaginary examples)"),
@@ -73,7 +84,10 @@ def plot_sensitivity(result: Comparison, to: str = "prior_strength") -> Figure:
     Figure
         A matplotlib figure, which its ``savefig`` writes to a file.
     """
-    leaders, run = Leaders.of(result, len(_STYLES)), run_of(result)
+    leaders, run = (
+        Leaders.of(result.table.names, run_of(result).ranking.tolist(), len(_STYLES)),
+        run_of(result),
+    )
     subject, axis = SETTINGS[arguments.choice("to", to, SETTINGS)]
     problem = run.problem
     if problem.table.groups is not None and to != "prior_strength":

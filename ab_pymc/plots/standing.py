@@ -6,10 +6,19 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ab_pymc.agnostic.description import LEVEL
-from ab_pymc.agnostic.result import Comparison
+from ab_pymc.agnostic.result import Comparison, run_of
 from ab_pymc.agnostic.sample_size import ENOUGH, Outlook
-from ab_pymc.plots.figures import BLUE, GREY, ORANGE, new_axes
-from ab_pymc.plots.layout import SMALL, TOP, Leaders, finish, name_labels
+from ab_pymc.render.figures import (
+    BLUE,
+    GREY,
+    ORANGE,
+    SMALL,
+    TOP,
+    Leaders,
+    finish,
+    name_labels,
+    new_axes,
+)
 
 
 def plot_ranks(result: Comparison, *, top: int = TOP) -> Figure:
@@ -27,7 +36,7 @@ def plot_ranks(result: Comparison, *, top: int = TOP) -> Figure:
     Figure
         A matplotlib figure, which its ``savefig`` writes to a file.
     """
-    leaders = Leaders.of(result, top)
+    leaders = Leaders.of(result.table.names, run_of(result).ranking.tolist(), top)
     ends = result.rank_intervals(LEVEL).to_numpy()[leaders.columns]
     shown = min(ends.max() + 1, len(result.prob_best))
     chances = result.ranks().to_numpy()[leaders.columns, :shown]

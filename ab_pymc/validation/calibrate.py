@@ -17,13 +17,13 @@ from scipy import special
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
-from ab_pymc.blocks import Block, Displayed, Grid, Paragraph
 from ab_pymc.conjugate import Family
 from ab_pymc.errors import ConvergenceWarning, InputError
 from ab_pymc.inference.judge import FALSE_ALARM, binomial_z
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.messages import warn
 from ab_pymc.progress import progress
+from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph
 from ab_pymc.validation.simulations import (
     FAMILIES,
     Simulation,
@@ -80,10 +80,11 @@ class Calibration(Displayed):
 
     def plot(self) -> Figure:
         """ArviZ's plot of each quantity's rank distribution less the uniform one."""
+        from ab_pymc.render.check_figures import calibration_ranks
 
-        from ab_pymc.plots.calibration import plot_ranks
-
-        return plot_ranks(self)
+        envelope = 1 - self.false_alarm / len(self.table)
+        title = f"{self.model} by {self.method}: {len(self.ranks):,} simulations"
+        return calibration_ranks(self.ranks, self.table["p_value"], envelope, title)
 
     def __bool__(self) -> bool:
         return self.passed

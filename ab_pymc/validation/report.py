@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 
-from ab_pymc.blocks import Block, Code, Displayed, Grid, Paragraph
+from ab_pymc.render.blocks import Block, Code, Displayed, Grid, Paragraph
 from ab_pymc.validation.cases import TARGETS
 from ab_pymc.validation.examination import POWER, CaseRow, Outcome
 from ab_pymc.wording import counted, listed, printable

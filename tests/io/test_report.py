@@ -14,10 +14,10 @@ import pandas as pd
 import pytest
 
 import ab_pymc as ab
-from ab_pymc.blocks import as_html
 from ab_pymc.inference.diagnostics import Diagnostics
 from ab_pymc.io import report
 from ab_pymc.io.findings import Findings
+from ab_pymc.render.blocks import as_html
 
 NAMES = [
     "<script>window.ran=1</script>",

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from ab_pymc import plots
-from ab_pymc.plots import figures
-from ab_pymc.plots.layout import name_labels
+from ab_pymc.render import figures
+from ab_pymc.render.figures import name_labels
 
 NAMES = ["<b>x</b>", "=1+1", "a_b$%[red]", r"_$\frac$", r"x\$y"]
 
