@@ -1,8 +1,10 @@
-"""Logs of lm-evaluation-harness and Inspect, made here in the shape that each tool writes."""
+"""Logs of lm-evaluation-harness and Inspect: real ones from logs/make.py, and made-up ones."""
 
 import gzip
 import hashlib
 import json
+import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -11,10 +13,29 @@ import pytest
 
 from ab_pymc import DataWarning, InputError, read_table
 from ab_pymc.io.frames import zipfile
+from ab_pymc.messages import on_command_line
 
 DATE = "2026-01-02T03-04-05.678901"
 LATER = "2026-01-03T03-04-05"
 QUIZ = Path(__file__).with_name("quiz.eval")  # written by inspect-ai 0.3.298, with its mock model
+LOGS = Path(__file__).with_name("logs")
+TOTALS = json.loads((LOGS / "harness" / f"results_{DATE}.json").read_text())["results"]
+
+
+def refusal(path, **options):
+    """The refusal as the command line words it, and the words of each remedy in it."""
+    token = on_command_line.set(True)
+    try:
+        with pytest.raises(InputError) as caught:
+            read_table(path, **options)
+    finally:
+        on_command_line.reset(token)
+    text = str(caught.value)
+    return text, [shlex.split(remedy) for remedy in re.findall(r"(?m)^    (--.*?) +# ", text)]
+
+
+def remedies(path, **options):
+    return [" ".join(words) for words in refusal(path, **options)[1]]
 
 
 def line(doc_id, log_filter="none", doc_hash=None, **scores):
@@ -39,21 +60,20 @@ def test_harness_logs_are_joined_by_document(harness):
         harness("a", [line(0, acc=1, acc_norm=0), line(1, acc=0, acc_norm=0)]),
         harness("b", [line(1, acc=1, acc_norm=0), line(0, acc=0, acc_norm=1)]),
     ]
-    table = read_table(files, groups="topic")
+    assert remedies(files) == ["--metric acc", "--metric acc_norm"]
+    table = read_table(files, metric="acc", groups="topic")
     assert (table.names, table.values.tolist()) == (("a", "b"), [[1, 0], [0, 1]])
     assert (table.direction(), table.groups.tolist()) == (True, ["t0", "t1"])
-    assert "can choose 'acc_norm'" in " ".join(table.notes)
     assert read_table(files, metric="acc_norm").values.tolist() == [[0, 1], [0, 0]]
     with pytest.raises(InputError, match="no metric 'f1'"):
         read_table(files, metric="f1")
-    with pytest.warns(DataWarning, match="'acc' says that higher is better"):
-        assert table.direction(False) is False
 
 
 def test_filters_are_not_new_examples(harness):
-    lines = [line(at, name, em=name == "loose") for name in ("strict", "loose") for at in (0, 1)]
+    lines = [line(at, name, acc=name == "loose") for name in ("strict", "loose") for at in (0, 1)]
     files = [harness("a", lines), harness("b", lines[::-1])]
-    assert read_table(files).values.tolist() == [[0, 0], [0, 0]]
+    assert remedies(files) == ["--filter strict", "--filter loose"]
+    assert read_table(files, log_filter="strict").values.tolist() == [[0, 0], [0, 0]]
     assert read_table(files, log_filter="loose").values.tolist() == [[1, 1], [1, 1]]
 
 
@@ -82,8 +102,9 @@ def test_different_documents_under_one_id_are_refused(harness):
         ({"word_perplexity": [-30.0, 12]}, -30, True),
         ({"brier_score": [1, str(np.array([0.25, 0.75]))]}, 0.125, False),
         ({"brier_score": [0, str(np.array([1e-30] * 19 + [1.0]))]}, 2, False),
-        ({"f1": ["a", "b"], "exact_match": 1}, 1, True),
-        ({"wer": 0.5}, 0.5, False),
+        ({"accuracy": "True"}, 1, True),  # NumPy's booleans, as old versions log them
+        ({"loss": 0.5}, 0.5, False),
+        ({"weirdness": 0.5}, 0.5, None),
     ],
 )
 def test_harness_metrics_and_their_directions(harness, scores, value, higher):
@@ -97,10 +118,9 @@ def test_a_corpus_metric_is_refused(harness):
         read_table(files)
 
 
-def test_a_custom_metric_takes_its_direction_from_the_results_or_asks(harness, write):
+def test_a_custom_metric_takes_its_direction_from_the_results(harness, write):
     files = [harness(name, [line(at, toxicity=0.5) for at in (0, 1)]) for name in "ab"]
-    with pytest.warns(DataWarning, match="--higher-is-better"):
-        read_table(files).direction()
+    assert read_table(files).higher_is_better is None
     write([{"higher_is_better": {"my_task": {"toxicity": False}}}], f"a/results_{DATE}.json")
     assert read_table(files).higher_is_better is False
 
@@ -169,7 +189,8 @@ def test_an_old_log_is_paired_with_a_new_one_by_its_documents(write, harness):
 def test_filters_without_a_key_are_told_apart_by_their_turn(harness, write, tmp_path):
     harness("a", json.loads(old("t", 2, 2)), "t")
     harness("b", json.loads(old("t", 1, 3)), "t")
-    assert means(read_table(tmp_path, repeats="mean")) == {"a": 0.5, "b": 0.25}
+    assert remedies(tmp_path, repeats="mean") == ["--filter 1", "--filter 2"]
+    assert means(read_table(tmp_path, log_filter="1")) == {"a": 0.5, "b": 0.25}
     assert means(read_table(tmp_path, log_filter="2")) == {"a": 0.5, "b": 0.75}
     filters = {"t": {"filter_list": [{"name": "strict"}, {"name": "loose"}]}}
     for model in "ab":
@@ -193,7 +214,7 @@ def test_models_without_folders_are_named_by_their_results(write, tmp_path):
     assert means(read_table(sorted(tmp_path.iterdir()))) == means(table)
     write(results(model_name="org/c"), "c_2026-01-04T00-00-00.json")
     with pytest.warns(DataWarning, match="c_2026.* is left out.*--log_samples"):
-        read_table(tmp_path)
+        assert list(read_table(tmp_path).warnings) == ["dropped-predictors"]
 
 
 @pytest.mark.parametrize(
@@ -244,15 +265,18 @@ def test_tasks_run_on_different_days_are_one_predictor(write, tmp_path):
 def test_tasks_are_chosen_by_name_or_by_their_metric(harness, tmp_path, write):
     for model, right in [("a", 3), ("b", 2)]:
         harness(model, marks("h", right), "hellaswag")
-        lines = marks("g", 1, "em", log_filter="strict") + marks("g", 4, "em", log_filter="loose")
+        lines = marks("g", 1, "exact_match", log_filter="strict")
+        lines += marks("g", 4, "exact_match", log_filter="loose")
         harness(model, lines, "gsm8k")
-        harness(model, marks("q", 0, "em"), "nq_open")
-    with pytest.raises(InputError, match=r"'hellaswag' with 'acc'.*--task"):
-        read_table(tmp_path)
-    with pytest.warns(DataWarning, match="lack of 'acc': 'gsm8k' and 'nq_open'"):
-        assert means(read_table(tmp_path, metric="acc")) == {"a": 0.75, "b": 0.5}
+        harness(model, marks("q", 0, "exact_match"), "nq_open")
+    filters = ["--filter strict", "--filter loose"]
+    assert remedies(tmp_path) == [*filters, "--metric exact_match", "--metric acc"]
+    table = read_table(tmp_path, metric="acc")
+    assert means(table) == {"a": 0.75, "b": 0.5}
+    assert "lack of 'acc': 'gsm8k' and 'nq_open'" in " ".join(table.notes)
+    assert means(read_table(tmp_path, metric="acc", log_filter="loose")) == means(table)
     assert means(read_table(tmp_path, task="hellaswag")) == {"a": 0.75, "b": 0.5}
-    assert means(read_table(tmp_path, task=["gsm*", "nq_open"]))["a"] == 1 / 8
+    assert means(read_table(tmp_path, metric="exact_match", log_filter="strict"))["a"] == 1 / 8
     assert means(read_table(tmp_path, task=["gsm*", "nq_open"], log_filter="loose"))["a"] == 4 / 8
     with pytest.raises(InputError, match="no task 'mmlu'"):
         read_table(tmp_path, task="mmlu")
@@ -264,25 +288,124 @@ def test_ruler_marks_other_lengths_with_minus_one(harness):
     short = [line(at, **{"4096": 1.0}) for at in (0, 1)]
     long = [line(at, **{"4096": -1.0, "8192": 0.5}) for at in (2, 3, 4)]
     files = [harness(model, short + long) for model in "ab"]
-    assert read_table(files).values.tolist() == [[1, 1]] * 2
+    assert read_table(files, metric="4096").values.tolist() == [[1, 1]] * 2
     assert read_table(files, metric="8192").values.tolist() == [[0.5, 0.5]] * 3
     assert read_table([harness(model, long) for model in "ab"]).values.tolist() == [[0.5, 0.5]] * 3
 
 
-def test_pooling_is_said_and_warned_of_if_it_decides(harness, tmp_path):
+def test_pooling_is_said_and_asked_about_if_it_decides(harness, tmp_path):
     for model, big, small in [("a", 13, 0), ("b", 10, 2)]:
         harness(model, marks("big", big, count=20), "big")
         harness(model, marks("small", small, count=2), "small")
-    with pytest.warns(DataWarning, match="a 0.325 and b 0.75. That puts 'b' ahead of 'a'"):
-        table = read_table(tmp_path)
-    assert means(table) == pytest.approx({"a": 13 / 22, "b": 12 / 22})
-    assert "pooled" in " ".join(table.notes)
+    assert remedies(tmp_path) == ["--strata task", "--strata task --strata-weights equal"]
+    assert "a 0.325 and b 0.75" in refusal(tmp_path)[0]
+    assert means(read_table(tmp_path, strata="task")) == pytest.approx({"a": 13 / 22, "b": 12 / 22})
+    harness("a", marks("small", 2, count=2), "small")
+    assert "pooled, so a larger task counts" in " ".join(read_table(tmp_path).notes)
+
+
+def test_one_remedy_settles_filters_that_differ_by_task(harness, tmp_path):
+    offers = {"u": {"strict": 0, "loose": 1}, "v": {"first": 0, "maj@8": 2}, "w": {"none": 4}}
+    for model in "ab":
+        for task, rights in offers.items():
+            lines = [x for name in rights for x in marks(task, rights[name], log_filter=name)]
+            harness(model, lines, task)
+    found = {
+        names: 12 * means(read_table(tmp_path, log_filter=names))["a"]
+        for _, names in refusal(tmp_path)[1]
+    }
+    assert found == pytest.approx({"strict,first": 4, "loose,first": 5, "maj@8,strict": 6})
+    assert remedies(tmp_path, log_filter="loose") == [
+        "--filter loose,first",
+        "--filter loose,maj@8",
+    ]
+
+
+def test_a_remedy_holds_the_direction_that_its_metric_lacks(harness):
+    files = [harness(model, marks("t", 1, odd=0.5)) for model in "ab"]
+    ways = [f"--metric odd --{way}-is-better" for way in ("higher", "lower")]
+    assert remedies(files) == ["--metric acc", *ways]
+
+
+def test_perplexities_that_are_no_log_likelihoods_are_refused(harness):
+    with pytest.raises(InputError, match="not logged as a log-likelihood"):
+        read_table([harness(model, marks("t", 1, "perplexity")) for model in "ab"])
+
+
+@pytest.fixture
+def real_harness(tmp_path):
+    """The harness's own output, as that of two models."""
+    for model in "ab":
+        shutil.copytree(LOGS / "harness", tmp_path / model)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("task", "metric", "log_filter", "figure", "higher"),
+    [
+        ("choice", "acc", "none", float, True),
+        ("choice", "acc_norm", "none", float, True),
+        ("choice", "brier_score", "none", float, False),
+        ("cloze", "perplexity", "none", lambda mean: np.exp(-mean), True),
+        # The texts have 4.5 words on average, with the empty one at the end, and 10.5 bytes.
+        ("text", "word_perplexity", "none", lambda mean: np.exp(-mean / 4.5), True),
+        ("text", "bits_per_byte", "none", lambda mean: -mean / 10.5 / np.log(2), True),
+        ("sums", "exact_match", "first", float, True),
+        ("sums", "exact_match", "last", float, True),
+        ("own", "gaps", "none", float, False),
+        ("own", "average", "none", float, False),
+    ],
+)
+def test_the_harness_figures_are_reproduced(real_harness, task, metric, log_filter, figure, higher):
+    options = {"task": task, "metric": metric, "log_filter": log_filter}
+    table, key = read_table(real_harness, **options), f"{metric},{log_filter}"
+    assert figure(means(table)["a"]) == pytest.approx(TOTALS[task][key])
+    assert table.higher_is_better is higher
+    file = real_harness / "b" / f"results_{DATE}.json"
+    about = json.loads(file.read_text())
+    about["results"][task][key] = 0.123
+    file.write_text(json.dumps(about))
+    text, _ = refusal(real_harness, **options)
+    assert f"is 0.123 by the log's own total, but its examples give {TOTALS[task][key]:.6g}" in text
+
+
+@pytest.mark.parametrize(
+    ("task", "metric", "reason", "others"),
+    [
+        ("choice", "f1", "all examples at once", ["acc", "acc_norm", "brier_score"]),
+        ("choice", "mcc", "all examples at once", ["acc", "acc_norm", "brier_score"]),
+        ("translate", None, "all examples at once", []),
+        ("unscored", None, "aggregated by 'bypass'", []),
+        ("own", "middle", "aggregated by 'median'", ["average", "gaps"]),
+        (
+            "own",
+            "percent",
+            "is 13650 by the log's own total, but its examples give 136.5",
+            ["average", "gaps"],
+        ),
+    ],
+)
+def test_harness_figures_that_are_no_means_are_refused(real_harness, task, metric, reason, others):
+    text, found = refusal(real_harness, task=task, metric=metric)
+    assert reason in text
+    assert sorted(name for _, name in found) == others
+
+
+def test_a_groups_total_says_how_its_tasks_are_weighted(real_harness):
+    table = read_table(real_harness, task="sized_*")
+    assert means(table)["a"] == pytest.approx(TOTALS["sized"]["acc,none"])
+    assert "as in the log's total for the group" in " ".join(table.notes)
+    text, found = refusal(real_harness, task="even_*")
+    assert f"as a group are a {TOTALS['even']['acc,none']:.3g}" in text
+    assert f"each task counts the same: a {TOTALS['even']['acc,none']:.3g}" in text
+    assert found == [["--strata", "task"], ["--strata", "task", "--strata-weights", "equal"]]
+    assert len(read_table(real_harness, task="even_*", strata="task").values) == 11
 
 
 def test_tasks_with_the_same_questions_are_warned_of(harness):
     files = [harness(model, marks("g", 2), task) for model in "ab" for task in ("gsm", "gsm_cot")]
     with pytest.warns(DataWarning, match="ask the same questions"):
-        read_table(files)
+        assert list(read_table(files).warnings) == ["repeated-questions"]
 
 
 def sample(name, value, epoch=1, question=None):
@@ -312,7 +435,7 @@ def test_epochs_are_averaged(inspect):
     twice = [sample(1, "C"), sample(2, "C"), sample(1, "I", 2), sample(2, None, 2)]
     table = read_table([inspect("a", twice), inspect("b", twice[:2])])
     assert table.values.tolist() == [[0.5, 1], [1, 1]]
-    assert "lack of a score: 1" in " ".join(table.notes)
+    assert "leaves out 1 epoch without a score" in " ".join(table.notes)
 
 
 @pytest.mark.parametrize("value", [None, np.nan])
@@ -356,14 +479,14 @@ def test_faulty_inspect_logs(inspect, write):
         read_table([good, inspect("e", samples, status="cancelled")])
 
 
-def changed_quiz(path, *, finished=True):
-    """The quiz for another model, whose first sample is logged again as partly right."""
+def changed_quiz(path, grade="C", *, finished=True):
+    """The quiz for another model, whose first sample is logged again with this grade."""
     with zipfile.ZipFile(QUIZ) as quiz, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as copy:
         for name in quiz.namelist():
             if finished or name != "header.json":
                 copy.writestr(name, quiz.read(name).replace(b"mockllm/a", b"mockllm/b"))
         first = json.loads(quiz.read("samples/1_epoch_1.json"))
-        first["scores"]["match"]["value"] = "P"
+        first["scores"]["match"]["value"] = grade
         with pytest.warns(UserWarning, match="Duplicate name"):
             copy.writestr("samples/1_epoch_1.json", json.dumps(first))
     return path
@@ -376,10 +499,13 @@ def test_inspects_default_format(tmp_path, write):
     write([{"quiz.eval": {"status": "success", "eval": {}}}], "logs.json")
     write("x", ".eval-set-id")
     table = read_table(tmp_path)
-    assert means(table) == pytest.approx({"mockllm/a": 9 / 12, "mockllm/b": 8.5 / 12})
+    assert means(table) == pytest.approx({"mockllm/a": 9 / 12, "mockllm/b": 9 / 12})
     assert "'eval-set.json' and 'logs.json'" in " ".join(table.notes)
     with pytest.warns(DataWarning, match="its status is 'started'"):
-        read_table([QUIZ, changed_quiz(tmp_path / "z.eval", finished=False)])
+        table = read_table([QUIZ, changed_quiz(tmp_path / "z.eval", "P", finished=False)])
+    assert means(table)["mockllm/b"] == pytest.approx(8.5 / 12)
+    with pytest.raises(InputError, match=r"is 0\.75 by the log's own total, .* give 0\.708333"):
+        read_table([QUIZ, changed_quiz(tmp_path / "z.eval", "P")])
     with pytest.raises(InputError, match="cut short"):
         read_table([QUIZ, write(QUIZ.read_bytes()[:9000], "z.eval")])
     with pytest.raises(InputError, match="list of its logs"):
@@ -388,19 +514,16 @@ def test_inspects_default_format(tmp_path, write):
 
 @pytest.mark.parametrize(
     ("scorer", "values", "higher"),
-    [("error_found", "CI", True), ("errors", [2, 0], False), ("f1", [0.5, 1], True)],
+    [
+        ("error_found", "CI", True),
+        ("loss", [2, 0], False),
+        ("f1", [0.5, 1], True),
+        ("odd", [0, 1], None),
+    ],
 )
 def test_grades_settle_the_direction_before_names(inspect, scorer, values, higher):
     samples = [{"id": at, "scores": {scorer: {"value": v}}} for at, v in enumerate(values)]
     assert read_table([inspect(model, samples) for model in "ab"]).higher_is_better is higher
-
-
-def test_a_scorer_of_unknown_direction_is_warned_of(inspect):
-    samples = [{"id": at, "scores": {"weirdness": {"value": at / 2}}} for at in (1, 2)]
-    table = read_table([inspect(model, samples) for model in "ab"])
-    with pytest.warns(DataWarning, match="'weirdness', which could go either way"):
-        assert table.direction()
-    assert table.direction(False) is False  # and no warning, since the user has said it
 
 
 def test_arguments_make_tasks_if_they_change_the_questions(inspect, tmp_path):
@@ -424,19 +547,128 @@ def test_inspect_settings_name_the_predictors(inspect):
 
 @pytest.mark.parametrize("reached", [None, [sample(1, "I")], [sample(1, None)]])
 def test_a_failed_run_gives_way_to_its_rerun(inspect, tmp_path, reached):
-    inspect("a", reached, "failed", status="error")
+    inspect("a", reached, "failed", {"model_generate_config": {"timeout": 1}}, status="error")
     inspect("a", [sample(1, "C"), sample(2, "C")])
     inspect("b", [sample(1, "C"), sample(2, "I")])
-    with pytest.warns(DataWarning, match="failed.json is left out for a finished run"):
-        assert means(read_table(tmp_path)) == {"a": 1, "b": 0.5}
+    table = read_table(tmp_path)
+    assert means(table) == {"a": 1, "b": 0.5}
+    assert "failed.json is left out for a finished run" in " ".join(table.notes)
+    inspect("a", reached, "failed", {"model_generate_config": {"temperature": 1}}, status="error")
+    with pytest.warns(DataWarning, match="which has other settings"):
+        assert list(read_table(tmp_path).warnings) == ["dropped-predictors"]
 
 
-def test_invalidated_samples_are_missing(inspect):
-    samples = [sample(1, "C"), sample(2, "I"), sample(3, "I")]
-    leaked = [samples[0] | {"invalidation": {"reason": "leaked"}}, *samples[1:]]
-    files = [inspect("a", leaked), inspect("b", samples)]
-    with pytest.warns(DataWarning, match="1 of the samples of 'a' were invalidated"):
-        assert means(read_table(files, missing="drop-examples")) == {"a": 0, "b": 0}
+def real_inspect(name):
+    return json.loads((LOGS / "inspect" / f"{name}.json").read_text())
+
+
+@pytest.fixture
+def twice(write):
+    """A log as that of two models."""
+    return lambda log: [
+        write(json.dumps(log).replace("mockllm/a", model), f"{model}.json") for model in "ab"
+    ]
+
+
+def total(log, name, reducer=None):
+    """The first figure that Inspect gives for a scorer, or for a key of its values."""
+    scores = log["results"]["scores"]
+    (score,) = (one for one in scores if (one["name"], one.get("reducer")) == (name, reducer))
+    return pytest.approx(next(iter(score["metrics"].values()))["value"])
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "score", "higher"),
+    [
+        ("reducers", {}, ("graded", "max"), True),
+        ("reducers", {"metric": "graded"}, ("graded", "max"), True),
+        ("reducers", {"log_filter": "mode"}, ("graded", "mode"), True),
+        ("reducers", {"log_filter": "majority"}, ("graded", "majority"), True),
+        ("reducers", {"log_filter": "second"}, ("graded", "second"), True),
+        ("reducers", {"log_filter": "at_least_3"}, ("graded", "at_least_3"), True),  # of 0.5
+        ("two_scorers", {}, ("length",), None),
+        ("two_scorers", {"metric": "graded"}, ("graded",), True),
+        ("parts", {}, ("facts",), True),
+        ("parts", {"metric": "parts.words"}, ("words",), None),
+        ("aggregate", {}, ("parts",), True),
+        ("grouped", {}, ("graded",), True),
+        ("errored", {}, ("graded",), True),
+    ],
+)
+def test_inspects_figures_are_reproduced(twice, name, options, score, higher):
+    log = real_inspect(name)
+    table = read_table(twice(log), missing="drop-examples", **options)
+    assert (means(table)["a"], table.higher_is_better) == (total(log, *score), higher)
+    for one in log["results"]["scores"]:
+        next(iter(one["metrics"].values()))["value"] = 0.123
+    text, _ = refusal(twice(log), missing="drop-examples", **options)
+    assert f"is 0.123 by the log's own total, but its examples give {means(table)['a']:.6g}" in text
+
+
+@pytest.mark.parametrize(
+    "reducer", ["mean", "median", "max", "min", "at_least_2", "pass_at_2", "pass_k_2"]
+)
+def test_epochs_are_reduced_as_inspect_does_where_the_log_has_not(twice, reducer):
+    log = real_inspect("reducers")
+    theirs = read_table(twice(log), log_filter=reducer)
+    del log["reductions"]
+    ours = read_table(twice(log), log_filter=reducer)
+    assert ours.values == pytest.approx(theirs.values)
+    assert means(ours)["a"] == total(log, "graded", reducer)
+    assert "lacks the reduced scores" in refusal(twice(log), log_filter="second")[0]
+
+
+def test_a_reducer_of_the_users_own_is_read_from_the_archive(tmp_path):
+    files = [
+        shutil.copy(LOGS / "inspect" / "own_reducer.eval", tmp_path / f"{n}.eval") for n in "ab"
+    ]
+    table = read_table(files, missing="drop-examples")
+    assert table.values[:, 0].tolist() == [1, 0, 0, 0, 1, 0]  # each sample's second epoch
+    assert read_table(files, log_filter="mean").values[:3, 0].tolist() == [1, 0.5, 0.25]
+
+
+def test_runs_with_different_reducers_are_not_compared_unasked(twice):
+    files = [twice(real_inspect("grouped"))[0], LOGS / "inspect" / "reducers.json"]
+    assert remedies(files) == ["--filter mean"]
+    assert "'max' is not in every log" in refusal(files, log_filter="max")[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "reason"),
+    [
+        ("own_metric", {}, "is 0 by the log's own total, but its examples give 0.5"),
+        ("own_metric", {"metric": "graded"}, "That total is Inspect's 'worst'"),
+        ("by_group", {}, "is 0.65 by the log's own total, but its examples give 0.5"),
+        ("list", {}, "not a grade or a number"),
+        ("reducers", {"log_filter": "collect"}, "--filter mean averages the epochs"),
+    ],
+)
+def test_inspect_figures_that_are_no_means_are_refused(twice, name, options, reason):
+    text, found = refusal(twice(real_inspect(name)), **options)
+    assert (reason in text, found) == (True, [])
+
+
+def test_a_headline_that_is_no_mean_is_not_replaced_unasked(twice):
+    files = twice(real_inspect("own_headline"))
+    text, found = refusal(files)
+    assert ("'worst' of 'graded', is 0.0" in text, found) == (True, [["--metric", "graded"]])
+    assert means(read_table(files, metric="graded"))["a"] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("name", "first"), [("two_scorers", "--metric graded"), ("reducers", "--filter max")]
+)
+def test_without_a_headline_several_scores_are_a_question(twice, name, first):
+    log = real_inspect(name)
+    del log["results"]["headline"]
+    assert remedies(twice(log))[0] == first
+
+
+@pytest.mark.parametrize("name", ["errored", "invalidated"])
+def test_errored_and_invalidated_samples_are_missing(twice, name):
+    files = [twice(real_inspect(name))[0], LOGS / "inspect" / "grouped.json"]
+    assert "missing from 'a' (1)" in refusal(files)[0]
+    assert list(means(read_table(files, missing="drop-examples")).values()) == [2.5 / 6] * 2
 
 
 @pytest.mark.real_data
