@@ -1,11 +1,13 @@
-"""A pickle names each class by its module, so the classes that have moved still answer there.
+"""What opens the results that earlier releases stored.
 
+A pickle names each class by its module, so the classes that have moved still answer there.
 A former module or package needs only its lines in the table. A module that is still there, and
 that a class has left, also says ``__getattr__ = moved_from(__name__)``.
 """
 
+import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -40,6 +42,30 @@ MOVED = {
     "algorithms.loss_tables.LossTables": "algorithms.wins.LossTables",
     "classical.label_flips.LabelFlips": "classical.noise.LabelFlips",
 }
+
+# Formats 1 and 2 kept warnings among the notes, without names. These are their words, which can
+# no longer change, and no other code reads a message.
+STORED_WARNING = "stored-warning"
+_DROPPED = re.compile(r"Dropped [\d,]+ of [\d,]+ models for lack of results")
+_NO_WARNING = re.compile(
+    r"The draws are direct|Efron's bootstrap makes no|Not pooled|[\d,]+ predictors are close"
+    r"|(Higher|Lower) was taken as better, from the name"
+)
+
+
+def reading_warnings(notes: Sequence[str]) -> dict[str, str]:
+    """The warnings among the notes of a table that was stored in format 1 or 2."""
+    dropped = " ".join(filter(_DROPPED.search, notes))
+    return {"dropped-predictors": dropped} if dropped else {}
+
+
+def sorted_out(notes: Sequence[str], found: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+    """The notes of format 1 or 2, as notes and warnings. ``found`` are the warnings found anew."""
+    stored = {note.partition(". ")[0]: note for note in notes if not _NO_WARNING.match(note)}
+    warnings = {name: stored.pop(text.partition(". ")[0], text) for name, text in found.items()}
+    if stored:
+        warnings[STORED_WARNING] = " ".join(stored.values())
+    return list(filter(_NO_WARNING.match, notes)), warnings
 
 
 class Retired:

@@ -22,6 +22,12 @@ def expanded(path: PathLike) -> Path:
         return Path(path)
 
 
+def write_text(text: str, path: PathLike) -> None:
+    """Write the file whole, or leave what was there."""
+    with replacing(path) as scratch:
+        scratch.write_bytes(text.encode(errors="backslashreplace"))
+
+
 def check_writable(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike] = ()) -> None:
     """Refuse, before any long work, an output that cannot be written or would replace an input."""
     taken = [(expanded(path), "an input") for path in inputs]

@@ -13,28 +13,21 @@ import ab_pymc as ab
 
 PACKAGE = Path(ab.__file__).parent
 SOURCES = sorted(PACKAGE.rglob("*.py"))
-# A module may import from its own part and from earlier layers. Later layers are imported only
-# inside the methods by which a result draws or writes itself.
-LAYERS = [
-    ["__version__", "errors", "wording", "compile_cache", "old_pickles"],
-    ["messages"],
-    ["arguments", "progress", "writing"],
-    ["render"],
+# A module may import from its own part and from the rows above it, wherever the import is written.
+BASICS = "__version__ arguments compile_cache errors messages old_pickles progress wording writing"
+ROWS = [
+    ["basics", "reference"],
     ["tables"],
-    ["inference"],
-    ["reference"],
-    ["conjugate", "classical", "metrics"],
-    ["agnostic", "examples"],
-    ["algorithms", "ensemble", "validation", "laboratory", "infinite"],
-    ["plots", "course"],
     ["io"],
-    ["cli"],
-    ["__main__"],
+    ["render"],
+    ["inference"],
+    ["conjugate", "classical", "examples"],
+    ["agnostic"],
+    ["algorithms", "ensemble", "infinite", "validation", "laboratory"],
+    ["course", "plots", "cli"],
+    [""],  # the package itself, which lends the public names and starts the command
 ]
-LAYER_OF = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
-MAY_LOOK_UP = {"plot", "save", "export"}
-# These only lend public names, and no module imports them.
-FACADES = {"", "algorithms.reading"}
+ROW_OF = {part: depth for depth, parts in enumerate(ROWS) for part in parts}
 HEAVY = {"pymc", "pytensor", "nutpie", "matplotlib", "sklearn", "arviz"}
 
 
@@ -49,43 +42,54 @@ def module_of(path):
 MODULES = {module_of(path): ast.parse(path.read_text("utf-8")) for path in SOURCES}
 
 
-def imported(node, in_class=False):
+def imported(tree):
     """Every module of ours that is imported anywhere, in functions and for types too."""
-    if isinstance(node, ast.Import | ast.ImportFrom):
-        assert not getattr(node, "level", 0), "a relative import would not be seen"
-        prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-        for package, _, name in ((prefix + each.name).partition(".") for each in node.names):
-            if package == "ab_pymc":
-                yield name if name in MODULES else name.rpartition(".")[0] or name
-    elif not (in_class and getattr(node, "name", None) in MAY_LOOK_UP):
-        for child in ast.iter_child_nodes(node):
-            yield from imported(child, isinstance(node, ast.ClassDef))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            assert not getattr(node, "level", 0), "a relative import would not be seen"
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            for package, _, name in ((prefix + each.name).partition(".") for each in node.names):
+                if package == "ab_pymc":
+                    is_whole = name in MODULES or name == "__version__"
+                    yield name if is_whole else name.rpartition(".")[0]
 
 
 def part_of(module):
-    return module.partition(".")[0]
+    part = module.partition(".")[0]
+    return "basics" if part in BASICS.split() else part.removeprefix("__main__")
 
 
 def wrong_way(module, tree):
     own = part_of(module)
-    others = [name for name in imported(tree) if part_of(name) != own or name in FACADES]
-    return [n for n in others if n in FACADES or LAYER_OF[part_of(n)] >= LAYER_OF[own]]
+    others = (name for name in imported(tree) if part_of(name) != own)
+    return sorted(name for name in others if ROW_OF[part_of(name)] >= ROW_OF[own])
 
 
 def test_imports_go_one_way():
-    found = {name: wrong_way(name, tree) for name, tree in MODULES.items() if name not in FACADES}
+    found = {name: wrong_way(name, tree) for name, tree in MODULES.items()}
     assert {name: modules for name, modules in found.items() if modules} == {}
     source = """
-from ab_pymc import io
+from ab_pymc import compare, io, plots
 if TYPE_CHECKING:
     import ab_pymc.cli
 class Result:
-    def check(self):
-        from ab_pymc.plots.pair import plot_pair
     def plot(self):
-        from ab_pymc.plots.check import plot_check
+        from ab_pymc.algorithms.result import Result
 """
-    assert wrong_way("agnostic.result", ast.parse(source)) == ["io", "cli", "plots.pair"]
+    wrong = ["", "algorithms.result", "cli", "plots"]
+    assert wrong_way("agnostic.result", ast.parse(source)) == wrong
+
+
+def test_no_import_hides_in_a_string():
+    """Only the table of moved classes and the list of commands name modules in text."""
+    hiding = {
+        name
+        for name, tree in MODULES.items()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Call)
+        and ast.unparse(node.func).endswith(("import_module", "__import__"))
+    }
+    assert hiding == {"old_pickles", "cli"}
 
 
 def test_no_imports_form_a_circle():

@@ -14,6 +14,7 @@ from ab_pymc.agnostic.problem import GroupLabels, Problem, StrataWeights, in_blo
 from ab_pymc.agnostic.result import Comparison
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
+from ab_pymc.messages import collecting, warn
 from ab_pymc.metrics.doubts import doubts_about
 from ab_pymc.metrics.metric import Metric, Predictions, positive_among
 from ab_pymc.tables import vocabulary
@@ -87,13 +88,18 @@ def compare_metric(
     arguments.choice("method", method, METHODS)
     arguments.choice("model", model, ("dirichlet", "bootstrap"))
     sampling = Sampling.of(draws, chains, random_seed, progressbar, tune, target_accept)
-    chosen = Metric.of(metric)
-    table = in_blocks(_table(predictions, truth, chosen, groups, strata), blocks)
-    chosen = replace(chosen, positive=positive_among(table, chosen, positive))
-    chosen.refuse_if_undefined(table)
-    problem = Problem(table, model, chosen.direction(higher_is_better), 0, None, 1.0, metric=chosen)
-    problem = problem.weighed(ess_ratio, strata_weights)
-    return answer(problem, sampling, method, warnings=doubts_about(table, chosen))
+    with collecting() as said:
+        chosen = Metric.of(metric)
+        table = in_blocks(_table(predictions, truth, chosen, groups, strata), blocks)
+        chosen = replace(chosen, positive=positive_among(table, chosen, positive))
+        chosen.refuse_if_undefined(table)
+        problem = Problem(
+            table, model, chosen.direction(higher_is_better), 0, None, 1.0, metric=chosen
+        )
+        problem = problem.weighed(ess_ratio, strata_weights)
+        for text in doubts_about(table, chosen):
+            warn("predictions", text)
+    return answer(problem, sampling, method, said.warnings)
 
 
 def _table(predictions: Any, truth: Any, metric: Metric, groups: Any, strata: Any) -> Predictions:

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from ab_pymc import arguments
 from ab_pymc.agnostic.problem import GroupLabels, Losses, Problem, StrataWeights
 from ab_pymc.agnostic.result import Comparison
 from ab_pymc.agnostic.run import Run, posterior_of
-from ab_pymc.agnostic.warnings import remarks_about, warnings_about
+from ab_pymc.agnostic.warnings import convergence_warning, notes_about, warn_of, warnings_about
 from ab_pymc.inference.datatree import refuse_if_too_large
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
-from ab_pymc.messages import warn
+from ab_pymc.messages import collecting, merged
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -108,42 +107,38 @@ def compare(
     """
     arguments.choice("method", method, METHODS)
     sampling = Sampling.of(draws, chains, random_seed, progressbar, tune, target_accept)
-    problem = Problem.of(
-        losses,
-        higher_is_better,
-        prior_strength,
-        bounds,
-        ess_ratio,
-        groups,
-        model,
-        strata=strata,
-        strata_weights=strata_weights,
-        blocks=blocks,
-        prior_size=prior_size,
-    )
-    return answer(
-        problem, sampling, method, notes=problem.table._direction_remarks(higher_is_better)
-    )
+    with collecting() as said:
+        problem = Problem.of(
+            losses,
+            higher_is_better,
+            prior_strength,
+            bounds,
+            ess_ratio,
+            groups,
+            model,
+            strata=strata,
+            strata_weights=strata_weights,
+            blocks=blocks,
+            prior_size=prior_size,
+        )
+    return answer(problem, sampling, method, said.warnings)
 
 
 def answer(
-    problem: Problem,
-    sampling: Sampling,
-    method: str,
-    *,
-    warnings: Sequence[str] = (),
-    notes: Sequence[str] = (),
+    problem: Problem, sampling: Sampling, method: str, raised: Mapping[str, str]
 ) -> Comparison:
-    """Draw, and warn of whatever in the table should make a user doubt the result."""
+    """Draw, and warn of whatever limits the answer.
+
+    ``raised`` are the warnings that were given while the problem was set up. The result keeps
+    them with the table's and its own.
+    """
     run = _run(problem, sampling, method)
-    doubts = [*warnings, *warnings_about(run)]
-    for doubt in doubts:
-        warn("data", doubt)
-    return Comparison(replace(run, notes=(*run.notes, *doubts, *remarks_about(run), *notes)))
+    warn_of(found := warnings_about(run))
+    return Comparison(run.saying(merged(problem.table.warnings, raised, found), notes_about(run)))
 
 
 def compare_problem(problem: Problem, sampling: Sampling, method: str) -> Comparison:
-    """As :func:`compare`, for a table of our own making, about which there is nothing to doubt."""
+    """As :func:`compare`, for a table of our own making. Only the chains can raise a warning."""
     return Comparison(_run(problem, sampling, method))
 
 
@@ -155,13 +150,13 @@ def _run(problem: Problem, sampling: Sampling, method: str) -> Run:
         return Run.of(posterior, sampling)
     if method == "auto" and (obstacle := posterior.why_not_mcmc(sampling)):
         note = f"The draws are direct, without MCMC: {obstacle}."
-        return replace(Run.of(posterior, sampling), notes=(note,))
+        return Run.of(posterior, sampling).saying({}, [note])
     remedy = "Use method 'direct', which draws from the same distribution, or fewer draws."
     refuse_if_too_large(sampling.total, posterior.free_variables, "free variables", remedy)
     run = Run.of(posterior, sampling, "mcmc")
     if run.diagnostics is not None:
         run.diagnostics.warn()
-    return run
+    return run.saying(convergence_warning(run.diagnostics))
 
 
 def loss_model(

@@ -13,10 +13,18 @@ from ab_pymc.agnostic.exact.closed_forms import Pair
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.ranks import rank_ends
 from ab_pymc.agnostic.run import Run
-from ab_pymc.agnostic.warnings import rests_on_few
-from ab_pymc.inference.diagnostics import diagnostics_blocks, diagnostics_json
-from ab_pymc.render.blocks import Block, Grid, Paragraph, number_texts, probability_text
-from ab_pymc.tables.direction import is_guess
+from ab_pymc.agnostic.warnings import DROPPED_PREDICTORS, FEW_DIFFERENCES, about_the_data
+from ab_pymc.inference.diagnostics import diagnostics_json
+from ab_pymc.messages import option
+from ab_pymc.render.blocks import (
+    Block,
+    Code,
+    Grid,
+    Paragraph,
+    number_texts,
+    probability_text,
+    warning_blocks,
+)
 from ab_pymc.wording import counted, listed
 
 LEVEL = 0.95
@@ -31,25 +39,32 @@ def comparison_blocks(run: Run, *, top: int = MOST_ROWS) -> list[Block]:
     return [*ranking_blocks(run, top), *conclusion_blocks(run), *assumption_blocks(run)]
 
 
-def assumption_blocks(run: Run, *, reading: bool = True) -> list[Block]:
-    """The data, direction, model, prior and method, then diagnostics and notes.
+def assumption_blocks(run: Run) -> list[Block]:
+    """The data, direction, model, prior and method, then the warnings and notes."""
+    return [*problem_blocks(run), *method_blocks(run), *message_blocks(run)]
 
-    ``reading`` is whether to say how the table was read, which a paper has no use for.
-    """
+
+def method_blocks(run: Run) -> list[Paragraph]:
+    """How the draws were made, and the diagnostics of any chains."""
     sampling = run.sampling
     draws = f"{sampling.chains} x {sampling.draws:,} draws, seed {sampling.seed}"
     direct = "Direct, by Gibbs steps" if run.problem.model == "pooled" else "Direct"
     method = "MCMC (NUTS on the PyMC model)" if run.method == "mcmc" else direct
-    return [
-        *problem_blocks(run, reading=reading),
-        Paragraph(f"{method}, {draws}.", "Method"),
-        *diagnostics_blocks(run.diagnostics),
-        *(Paragraph(note, "Note") for note in run.notes if not is_guess(note)),
-    ]
+    chains = [] if run.diagnostics is None else [Paragraph(f"{run.diagnostics}.", "Chains")]
+    return [Paragraph(f"{method}, {draws}.", "Method"), *chains]
+
+
+def message_blocks(run: Run) -> list[Block]:
+    return [*(Paragraph(note, "Note") for note in run.notes), *warning_blocks(run.warnings)]
+
+
+def notes_of(run: Run) -> tuple[str, ...]:
+    """The notes, and the words of the warnings about the data."""
+    return (*run.notes, *about_the_data(run.warnings).values())
 
 
 def problem_blocks(run: Run, *, reading: bool = True) -> list[Block]:
-    """The data, the direction, and the model with its prior."""
+    """The data, with how it was read if ``reading``; the direction; the model and its prior."""
     problem = run.problem
     kind = "scores" if problem.higher_is_better else "losses"
     if problem.metric is not None:
@@ -159,9 +174,9 @@ def ranking_blocks(run: Run, top: int = MOST_ROWS, margin: float = 0.0) -> list[
 
 
 def conclusion_blocks(run: Run, pair: Pair | None = None) -> list[Block]:
-    """What it means in a plain sentence, of the pair if there is one, and any guess behind it."""
+    """What it means in a plain sentence, of the pair if there is one."""
     text = _about_the_best(run) if pair is None else about_a_pair(run, pair)
-    return [Paragraph(text, tone="strong"), *map(Paragraph, filter(is_guess, run.notes))]
+    return [Paragraph(text, tone="strong")]
 
 
 def _about_the_best(run: Run) -> str:
@@ -172,14 +187,14 @@ def _about_the_best(run: Run) -> str:
         return f"{best[0]} is very probably the best of these predictors (probability {chance})."
     lead = f"{listed(level)} are level" if len(level) > 1 else f"{best[0]} is the likeliest best"
     contenders = listed(best) if len(best) <= 3 else f"the first {len(best):,} in the ranking"
-    doubt = (
+    unsettled = (
         f"no predictor can be ruled out with {LEVEL:.0%} probability"
         if len(best) == len(prob_best)
         else f"with {LEVEL:.0%} probability the best is one of {contenders}"
     )
     return (
         f"{lead} (probability {chance}{' each' if len(level) > 1 else ''}), but these "
-        f"{run.problem.unit}s do not settle it: {doubt}."
+        f"{run.problem.unit}s do not settle it: {unsettled}."
     )
 
 
@@ -195,9 +210,9 @@ def about_a_pair(run: Run, pair: Pair) -> str:
         f"{a} and {b} are {how} " + (f"within {pair.rope:g}" if pair.rope else "equal"),
         f"{b} is {how} better than {a}{by}",
     ][likeliest]
-    doubt = "" if is_sure else f", but these {run.problem.unit}s do not settle it"
+    but = "" if is_sure else f", but these {run.problem.unit}s do not settle it"
     size = f"{a} minus {b} is {difference_of(run, pair)} with {LEVEL:.0%} probability"
-    return f"{claim} (probability {chance}){doubt}. In {measure_of(run.problem)}, {size}."
+    return f"{claim} (probability {chance}){but}. In {measure_of(run.problem)}, {size}."
 
 
 def difference_of(run: Run, pair: Pair) -> margins.Difference:
@@ -237,11 +252,20 @@ def gate_blocks(run: Run, gate: margins.Gate) -> list[Block]:
     )
     if abs(gate.probability - gate.required) < 2 * gate.mcse:
         text += " That is within Monte Carlo error, so raise draws."
-    rows = gate.rows_if_unchanged
-    if not gate.met and rows is None and not gate.margin:
+    rows, falls_short = gate.rows_if_unchanged, gate.probability < gate.required
+    if falls_short and rows is None and not gate.margin:
         text += " Without a margin, even an unchanged model cannot pass."
-    elif not gate.met and rows and rows > len(run.problem.table.values):
+    elif falls_short and rows and rows > len(run.problem.table.values):
         text += f" Even an unchanged model would need {rows:,} rows to pass."
+    if DROPPED_PREDICTORS in gate.unaccepted:
+        text += (
+            f" A predictor was dropped, and it may be the best, so no requirement is met beside "
+            f"the warning {DROPPED_PREDICTORS}. Give its missing results, or leave it out by name "
+            f"with {option('ignore')}."
+        )
+    elif gate.unaccepted:
+        text += " A requirement is not met beside a warning. To accept what it says, add:"
+        return [Paragraph(text, tone="bad"), Code(option("accept", list(gate.unaccepted)))]
     return [Paragraph(text, tone="good" if gate.met else "bad")]
 
 
@@ -254,7 +278,7 @@ def parts_blocks(run: Run, parts: Mapping[str, Run]) -> list[Block]:
         chances = [
             probability_text(part.prob_best[j], part.effective_draws) for j in (first, leader)
         ]
-        mark = " (few)" * rests_on_few(part)
+        mark = " (few)" * (FEW_DIFFERENCES in part.warnings)
         rows.append(
             [
                 label,
@@ -267,7 +291,7 @@ def parts_blocks(run: Run, parts: Mapping[str, Run]) -> list[Block]:
     legend = (
         f"Each part is judged on its own rows alone. The overall leader is {run.names[leader]}."
     )
-    if any("few" in row[3] for row in rows):
+    if any(FEW_DIFFERENCES in part.warnings for part in parts.values()):
         legend += " (few): the leaders differ on too few rows there for this to be trusted."
     header = ["part", "likeliest best", "rows", "Pr(best)", "overall leader's"]
     return [Grid(header, rows, text_columns=2), Paragraph(legend, tone="quiet")]
@@ -294,8 +318,9 @@ def comparison_json(run: Run, margin: float = 0.0) -> dict[str, Any]:
         "groups": None if run.problem.grouping is None else run.problem.examples,
         "settings": run.settings,
         "diagnostics": diagnostics_json(run.diagnostics),
-        "notes": [*run.problem.table.notes, *(note for note in run.notes if not is_guess(note))],
-        "direction_note": next(filter(is_guess, run.notes), None),
+        "notes": [*run.problem.table.notes, *notes_of(run)],
+        "direction_note": None,  # a released key, which the manual promises to keep
+        "warnings_by_name": dict(run.warnings),
     }
 
 
@@ -311,7 +336,7 @@ def parts_json(parts: Mapping[str, Run]) -> dict[str, Any]:
             "prob_best": dict(zip(part.names, part.prob_best.tolist(), strict=True)),
             "observed": dict(zip(part.names, part.problem.observed.tolist(), strict=True)),
             "best_set": part.best_set(LEVEL),
-            "few": rests_on_few(part),
+            "few": FEW_DIFFERENCES in part.warnings,
         }
         for label, part in parts.items()
     }

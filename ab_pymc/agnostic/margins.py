@@ -1,9 +1,11 @@
-"""More than who is best: the size of a difference, ranks, and being within a margin of the best.
+"""More than who is best: the size of a difference, and being within a margin of the best.
 
 All are read from the draws of the regret, so they hold for every model and metric.
 """
 
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -12,11 +14,11 @@ from ab_pymc.agnostic.exact.pairs import sign_probabilities
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.ranks import share_error
 from ab_pymc.agnostic.run import Run
+from ab_pymc.agnostic.warnings import DROPPED_PREDICTORS, warn_of
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.messages import warn
 from ab_pymc.render.blocks import number_texts
-from ab_pymc.tables.units import rope_cautions
+from ab_pymc.tables.units import rope_warning
 
 _ROUNDING = 1e-11
 
@@ -58,6 +60,7 @@ class Gate:
     """Whether ``name`` is, with the ``required`` probability, within ``margin`` of the best.
 
     ``rows_if_unchanged`` is how many a copy of the best would need, or None if none would do.
+    ``unaccepted`` are the names of the warnings that stand in its way.
     """
 
     name: str
@@ -66,10 +69,16 @@ class Gate:
     probability: float
     mcse: float
     rows_if_unchanged: int | None
+    unaccepted: tuple[str, ...] = ()
 
     @property
     def met(self) -> bool:
-        return self.probability >= self.required
+        return self.probability >= self.required and not self.unaccepted
+
+    def beside(self, warnings: Iterable[str], accepted: Collection[str]) -> Self:
+        """The same gate, held back by each of these warnings that is not accepted."""
+        waived = set(accepted) - {DROPPED_PREDICTORS}
+        return replace(self, unaccepted=tuple(name for name in warnings if name not in waived))
 
 
 def are_shares(problem: Problem) -> bool:
@@ -101,12 +110,16 @@ def prob_within(run: Run, margin: float) -> tuple[Floats, Floats]:
     return hits.mean(axis=(0, 1)), np.array(errors)
 
 
-def checked_width(problem: Problem, name: str, width: float) -> float:
-    """A rope or a margin, with a warning if it seems to be in other units than the table."""
-    width = arguments.number(name, width, at_least=0)
+def width_warning(problem: Problem, name: str, width: float) -> dict[str, str]:
+    """A warning if a rope or a margin seems to be in other units than the table."""
     values = problem.table.values if problem.metric is None else problem.observed
-    for caution in rope_cautions(values, width, problem.higher_is_better):
-        warn("rope-units", caution.replace("rope", name))
+    return rope_warning(values, width, problem.higher_is_better, name)
+
+
+def checked_width(problem: Problem, name: str, width: float) -> float:
+    """A valid rope or margin, after any warning of its units."""
+    width = arguments.number(name, width, at_least=0)
+    warn_of(width_warning(problem, name, width))
     return width
 
 

@@ -13,6 +13,7 @@ from ab_pymc import arguments
 from ab_pymc.agnostic.groups import Grouping
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
+from ab_pymc.messages import option
 from ab_pymc.tables.frames import as_table, relabelled
 from ab_pymc.tables.results import as_text
 from ab_pymc.tables.table import MAX_MAGNITUDE, Table
@@ -284,9 +285,7 @@ def in_blocks[T: Table](table: T, blocks: int | None) -> T:
 def _strata_weights(weights: Any, problem: Problem) -> str | dict[str, float]:
     if problem.table.strata is None:
         if not (isinstance(weights, str) and weights == "proportional"):
-            raise InputError(
-                "strata_weights (--strata-weights) needs strata (--strata). Give both."
-            )
+            raise InputError(f"{option('strata_weights')} needs {option('strata')}. Give both.")
         return weights
     if problem.model == "t":
         raise InputError("The t model takes no strata. Use model 'dirichlet' or 'pooled'.")
@@ -354,13 +353,13 @@ def _prior_strength(strength: Any, bounds: tuple[float, float] | None, model: st
     strength = arguments.number("prior_strength", strength, at_least=0, at_most=1e9)
     if model == "t" or (model != "dirichlet" and strength):
         raise InputError(
-            f"prior_strength (--prior-strength) belongs to the Dirichlet model, not to model "
+            f"{option('prior_strength')} belongs to the Dirichlet model, not to model "
             f"{model!r}. Leave it out."
         )
     if strength and bounds is None:
         raise InputError(
-            "A prior needs to know the lowest and highest possible loss. Give bounds=(low, high) "
-            "(--bounds LOW HIGH), or leave prior_strength out."
+            "A prior needs to know the lowest and highest possible loss. Give them as "
+            f"{option('bounds')}, or leave {option('prior_strength')} out."
         )
     return strength
 

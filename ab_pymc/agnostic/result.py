@@ -15,13 +15,15 @@ from numpy.typing import ArrayLike, NDArray
 from ab_pymc import arguments
 from ab_pymc.agnostic import combining, margins
 from ab_pymc.agnostic.check import check_external, check_run
-from ab_pymc.agnostic.description import comparison_blocks
+from ab_pymc.agnostic.description import comparison_blocks, notes_of
 from ab_pymc.agnostic.exact.closed_forms import Pair
+from ab_pymc.agnostic.findings import Findings
 from ab_pymc.agnostic.models.posterior import Chains, Posterior
 from ab_pymc.agnostic.problem import Problem, with_rows
 from ab_pymc.agnostic.ranks import rank_ends
 from ab_pymc.agnostic.run import Run, library_versions, posterior_of
-from ab_pymc.agnostic.sample_size import Outlook, outlook
+from ab_pymc.agnostic.sample_size import Outlook, forecast
+from ab_pymc.agnostic.warnings import convergence_warning, warnings_about
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.check import Check
@@ -29,10 +31,11 @@ from ab_pymc.inference.diagnostics import Diagnostics
 from ab_pymc.inference.external import AnyDraws, VarNames, refuse_names_without_draws
 from ab_pymc.inference.judge import FALSE_ALARM
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.messages import warn
+from ab_pymc.messages import merged, warn
 from ab_pymc.metrics.metric import Metric, positive_among
+from ab_pymc.old_pickles import reading_warnings, sorted_out
 from ab_pymc.render.blocks import Block, Displayed
-from ab_pymc.tables.direction import is_guess
+from ab_pymc.render.paper import export_options
 from ab_pymc.tables.frames import labels_for
 from ab_pymc.tables.table import Table, part_labels
 
@@ -43,7 +46,7 @@ if TYPE_CHECKING:
     from xarray import Dataset, DataTree
 
 
-PICKLE_FORMAT = 2
+PICKLE_FORMAT = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,7 +61,12 @@ class Comparison(Displayed):
     @property
     def notes(self) -> tuple[str, ...]:
         """Why the method was chosen, and any warning about the data."""
-        return tuple(note for note in self._run.notes if not is_guess(note))
+        return notes_of(self._run)
+
+    @property
+    def warnings(self) -> dict[str, str]:
+        """By name, every warning about the table, the comparison and its chains."""
+        return dict(self._run.warnings)
 
     @property
     def table(self) -> Table:
@@ -191,7 +199,7 @@ class Comparison(Displayed):
         """
         if (first is None) != (second is None):
             raise InputError("Name both predictors, or neither to ask about the best of all.")
-        return outlook(
+        return forecast(
             self._run,
             [] if first is None or second is None else list(self._two(first, second)),
             None
@@ -220,7 +228,8 @@ class Comparison(Displayed):
             try:
                 if problem.metric is not None:
                     problem.metric.refuse_if_undefined(problem.table)
-                parts[label] = Comparison(Run.of(_posterior_of_part(problem), sampling))
+                part = Run.of(_posterior_of_part(problem), sampling)
+                parts[label] = Comparison(part.saying(merged(table.warnings, warnings_about(part))))
             except InputError as error:
                 warn("part-left-out", f"The part {label!r} is left out. {error}")
         return parts
@@ -307,9 +316,12 @@ class Comparison(Displayed):
 
     def save(self, path: str | os.PathLike[str], *, cells: bool = False) -> None:
         """Write a netCDF file for :func:`load` and ArviZ; with ``cells``, every cell's draws."""
-        from ab_pymc.io.saved import save
+        from ab_pymc.io.saved import write_result  # here, as it loads xarray
 
-        save(self, path, cells=arguments.flag("cells", cells))
+        tree = self.idata
+        if not arguments.flag("cells", cells):
+            tree = tree.drop_nodes("cells", errors="ignore")
+        write_result(path, tree, **self._described())
 
     def export(
         self,
@@ -333,32 +345,42 @@ class Comparison(Displayed):
         margin
             Adds a column of :meth:`prob_within`.
         """
-        from ab_pymc.io.export import export
-
-        export(self, path, top=top, pair=pair, check=check, margin=margin)
+        run, (needs_check, top) = self._run, export_options(path, check, top)
+        margin = margins.checked_width(run.problem, "margin", margin)
+        run = run.saying(margins.width_warning(run.problem, "margin", margin))
+        if pair is not None:
+            if not isinstance(pair, Pair):
+                raise InputError(
+                    f"pair must be what result.pair(first, second) returns, not {pair!r}."
+                )
+            pair = run.pair(*self._two(*pair.names), pair.rope)  # so it cannot be another result's
+            run = run.saying(margins.width_warning(run.problem, "rope", pair.rope))
+        Findings(run, self.check() if needs_check else None, pair, top, margin=margin).write(path)
 
     def _blocks(self) -> list[Block]:
         return comparison_blocks(self._run)
 
+    def _described(self) -> dict[str, Any]:
+        """What is stored besides the draws. What follows from these is worked out again."""
+        return {
+            "table": self.table,
+            "observed": self._run.problem.observed,
+            "settings": self.settings,
+            "versions": self.versions,
+            "notes": self._run.notes,
+            "warnings": self.warnings,
+        }
+
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle holds the input and the draws. What follows from them is worked out again."""
         run = self._run
         chains = run.chains and (run.chains.sample_stats, run.chains.cells)
-        described: dict[str, Any] = {
-            "settings": run.settings,
-            "versions": self.versions,
-            "notes": run.notes,
-        }
-        described["observed"] = run.problem.observed
         drawn = {"risk": run.risk, "regret": run.regret, "chains": chains}
-        return {"format": PICKLE_FORMAT, "table": self.table, **described, **drawn}
+        return {"format": PICKLE_FORMAT, **self._described(), **drawn}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if (
-            "_run" in state
-        ):  # format 1 held the objects themselves, of which only these fields count
-            run = replace(state["_run"], notes=state["notes"])
-            state = Comparison(run).__getstate__() | {"versions": run.versions}
+        if "_run" in state:  # format 1 held the objects themselves, of which these fields count
+            run = replace(state["_run"], notes=state["notes"], warnings={})
+            state = Comparison(run).__getstate__() | {"versions": run.versions, "warnings": None}
         if (version := state.pop("format")) > PICKLE_FORMAT:
             raise InputError(
                 f"This result was pickled in format {version}, and this ab_pymc reads up to "
@@ -372,6 +394,20 @@ class Comparison(Displayed):
 
     def _series(self, values: Floats, name: str) -> pd.Series:
         return pd.Series(values, index=self._index, name=name, copy=True)
+
+
+def load(path: str | os.PathLike[str]) -> Comparison:
+    """Open a result that :meth:`Comparison.save` wrote. Nothing is sampled again.
+
+    Returns
+    -------
+    Comparison
+        The result as it was saved, with its table, settings, warnings and draws.
+    """
+    from ab_pymc.io.saved import read_result  # here, as it loads xarray
+
+    with read_result(path) as stored:
+        return restored(**stored)
 
 
 def run_of(result: Comparison) -> Run:
@@ -409,8 +445,14 @@ def restored(
     regret: Floats,
     chains: tuple[Dataset, Dataset | None] | None,
     observed: Floats | None = None,
+    warnings: Mapping[str, str] | None = None,
 ) -> Comparison:
-    """A stored result. Its settings count as stored, since later defaults may differ."""
+    """A stored result. Its settings count as stored, since later defaults may differ.
+
+    Formats 1 and 2 have no ``warnings``, so those are found again from the run and the notes.
+    """
+    if warnings is None:
+        table = table._part(warnings=reading_warnings(table.notes))
     problem = Problem(
         table,
         settings["model"],
@@ -429,6 +471,8 @@ def restored(
     if not risk.shape == regret.shape == (sampling.chains, sampling.draws, len(table.names)):
         raise ValueError("its draws do not match its settings")
     sampled = None if chains is None else Chains(*chains)
-    return Comparison(
-        Run(posterior_of(problem), sampling, risk, regret, sampled, versions, tuple(notes))
-    )
+    run = Run(posterior_of(problem), sampling, risk, regret, sampled, versions)
+    if warnings is None:
+        notes, warnings = sorted_out(notes, warnings_about(run))
+        warnings = merged(convergence_warning(run.diagnostics), table.warnings, warnings)
+    return Comparison(run.saying(warnings, notes))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import platform
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import permutations
 from typing import TYPE_CHECKING, Any, Self
@@ -27,6 +27,7 @@ from ab_pymc.agnostic.ranks import Wins, rank_chances, share_error
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose
 from ab_pymc.inference.sampling import Sampling
+from ab_pymc.messages import merged
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -67,6 +68,7 @@ class Run:
     chains: Chains | None = None
     versions: Mapping[str, str] | None = None
     notes: tuple[str, ...] = ()
+    warnings: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, posterior: Posterior, sampling: Sampling, method: str = "direct") -> Self:
@@ -81,6 +83,12 @@ class Run:
         return cls(
             posterior, sampling, draws.risk.reshape(shape), draws.regret.reshape(shape), chains
         )
+
+    def saying(self, warnings: Mapping[str, str], notes: Sequence[str] = ()) -> Self:
+        """The same run with further warnings and notes. It keeps all that it has worked out."""
+        run = copy(self)
+        vars(run).update(warnings=merged(self.warnings, warnings), notes=(*self.notes, *notes))
+        return run
 
     @property
     def problem(self) -> Problem:
@@ -191,6 +199,10 @@ class Run:
         ahead, level, behind = (float(hits.mean()) for hits in outcomes)
         mcse = max(share_error(hits, None) for hits in outcomes)
         return Pair(ahead, level, behind, mcse, (self.names[first], self.names[second]), rope)
+
+    @property
+    def leading_pair(self) -> Pair:
+        return self.pair(int(self.ranking[0]), int(self.ranking[1]), 0.0)
 
     def drawn_pairwise(self, columns: Sequence[int], rope: float) -> Floats:
         """How often each of these columns beats each other by more than ``rope``."""

@@ -67,9 +67,13 @@ class Outlook(Displayed):
 
     def plot(self) -> Figure:
         """Draw the chance against the number of further examples."""
-        from ab_pymc.plots.standing import plot_outlook
+        from ab_pymc.render.comparison_figures import more_examples
 
-        return plot_outlook(self)
+        what = "the better of the pair" if self.names else "the best"
+        within = f", or within {self.margin:g} of it," * bool(self.margin)
+        sure = f"with probability {self.probability:g}"
+        note = f"It is settled once one predictor is {what}{within} {sure}."
+        return more_examples(self.table.iloc[1:], self.leader, self.unit, ENOUGH, note)
 
     @property
     def _question(self) -> str:
@@ -99,7 +103,7 @@ class Outlook(Displayed):
         ]
 
 
-def outlook(
+def forecast(
     run: Run, pair: list[int], most: int | None, probability: float, margin: float
 ) -> Outlook:
     problem, rng = run.problem, run.sampling.rng("outlook")
@@ -134,8 +138,8 @@ def outlook(
     )
 
 
-def outlook_json(found: Outlook) -> dict[str, Any]:
-    """The outlook, for ``--json``."""
+def forecast_json(found: Outlook) -> dict[str, Any]:
+    """The forecast, for ``--json``."""
     fields = ("names", "leader", "probability", "margin", "unit", "needed", "notes")
     chances = found.table.reset_index().to_dict("records")
     return {name: getattr(found, name) for name in fields} | {"chances": chances}

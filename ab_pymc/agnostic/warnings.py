@@ -1,14 +1,23 @@
 """Signs in a table that the model's assumptions fail. The check cannot see any of these."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from ab_pymc.agnostic.models.pooled import PooledPosterior
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.run import Run
 from ab_pymc.arguments import Floats
+from ab_pymc.errors import ConvergenceWarning, DataWarning
+from ab_pymc.inference.diagnostics import Diagnostics
+from ab_pymc.messages import option, warn
 from ab_pymc.render.blocks import number_texts
 from ab_pymc.tables.choices import spelled_alike
 from ab_pymc.wording import counted, listed
+
+CONVERGENCE = "convergence"
+FEW_DIFFERENCES = "few-differences"
+DROPPED_PREDICTORS = "dropped-predictors"  # no gate passes beside it, whatever is accepted
 
 FEW_EXAMPLES = 10
 FEW_GROUPS = 5
@@ -20,43 +29,62 @@ _LEAST_INFLATION = 1.3
 _LEAST_VARIANCE_KEPT = 0.75
 
 
-def warnings_about(run: Run) -> list[str]:
-    """A sentence for each sign that the answer is too sure, or biased."""
-    found = (each(run) for each in (_few_differences, _heavy_prior, _row_order, _thin_parts))
+def warnings_about(run: Run) -> dict[str, str]:
+    """By name, a warning for each sign that the answer is too sure, or biased."""
     strata = [] if run.problem.stratum_codes is None else run.problem.stratum_names
-    return [*spelled_alike(strata, "strata"), *filter(None, found)]
+    found = {
+        "similar-strata": " ".join(spelled_alike(strata, "strata")),
+        FEW_DIFFERENCES: _few_differences(run),
+        "heavy-prior": _heavy_prior(run),
+        "row-order": _row_order(run),
+        "few-groups": _few_groups(run.problem),
+        "small-strata": _small_strata(run.problem),
+    }
+    return {name: text for name, text in found.items() if text}
 
 
-def remarks_about(run: Run) -> list[str]:
+def convergence_warning(diagnostics: Diagnostics | None) -> dict[str, str]:
+    """What the chains say against themselves, if anything."""
+    problems = () if diagnostics is None else diagnostics.problems
+    return {CONVERGENCE: " ".join(problems)} if problems else {}
+
+
+def about_the_data(warnings: Mapping[str, str]) -> dict[str, str]:
+    """All but the warning on the chains."""
+    return {name: text for name, text in warnings.items() if name != CONVERGENCE}
+
+
+def warn_of(warnings: Mapping[str, str]) -> None:
+    """Raise each of these."""
+    for name, text in warnings.items():
+        warn(name, text, ConvergenceWarning if name == CONVERGENCE else DataWarning)
+
+
+def notes_about(run: Run) -> list[str]:
     """A sentence for each thing that another model would allow for."""
-    problem, remarks = run.problem, []
+    problem, notes = run.problem, []
     if problem.model == "bootstrap" and problem.grouping is not None and problem.examples < 30:
-        remarks.append(
+        notes.append(
             f"Efron's bootstrap makes no allowance for having only {problem.examples} groups, so "
             "its intervals are too narrow. The Dirichlet model does."
         )
     if isinstance(run.posterior, PooledPosterior):
         means = run.posterior.means
         if apart := [run.names[j] for j in np.flatnonzero(means.own_scales[means.which])]:
-            remarks.append(f"Not pooled, for being far noisier than the others: {listed(apart)}.")
+            notes.append(f"Not pooled, for being far noisier than the others: {listed(apart)}.")
     elif (rivals := _close_rivals(run)) >= _CLOSE_RIVALS:
-        remedy = " model='pooled' (--model pooled) allows for that." * (problem.metric is None)
-        remarks.append(
+        remedy = f" {option('model', 'pooled')} allows for that." * (problem.metric is None)
+        notes.append(
             f"{rivals:,} predictors are close behind the leader. In so close a field the leader is "
             f"often only the luckiest, and its Pr(best) is then too high.{remedy}"
         )
-    return remarks
+    return notes
 
 
 def _close_rivals(run: Run) -> int:
     """How many beat the leader in one draw in 40, or more often."""
     regret = run.regret[0, :1000]
     return int(((regret < regret[:, [run.ranking[0]]]).mean(axis=0) > 0.025).sum())
-
-
-def rests_on_few(run: Run) -> bool:
-    """Whether too few examples part the leaders for an answer without a prior to be trusted."""
-    return _few_differences(run) is not None
 
 
 def _few_differences(run: Run) -> str | None:
@@ -74,9 +102,9 @@ def _few_differences(run: Run) -> str | None:
     advice = f"Add {problem.unit}s."
     if problem.metric is None and problem.model != "pooled":
         advice += (
-            " Or give the Dirichlet model bounds=(low, high) (--bounds LOW HIGH); where the losses "
-            "lie far from the middle of those, also give prior_strength=0.5 (--prior-strength "
-            "0.5), or the prior will pull them there."
+            f" Or give the Dirichlet model {option('bounds')}, the lowest and highest possible "
+            "value; where the losses lie far from the middle of those, also give "
+            f"{option('prior_strength', 0.5)}, or the prior will pull them there."
         )
     return (
         f"The leaders, {problem.names[first]} and {problem.names[second]}, differ on "
@@ -105,7 +133,7 @@ def _heavy_prior(run: Run) -> str | None:
     )
     remedy = "Leave bounds out"
     if problem.model == "dirichlet":
-        remedy = "Lower prior_strength (--prior-strength), as to 0.5, or tighten the bounds"
+        remedy = f"Lighten it, as with {option('prior_strength', 0.5)}, or tighten the bounds"
     return (
         f"The prior moves the estimate for {problem.names[worst]} from its observed mean of "
         f"{before} to {after}, which is far for this table, so the intervals may miss. {remedy}."
@@ -133,7 +161,7 @@ def _row_order(run: Run) -> str | None:
         f"The differences between {problem.names[first]} and {problem.names[second]} depend on the "
         f"order of the rows, so the rows are not independent: the {len(gaps):,} are worth about "
         f"{len(gaps) / inflation:,.0f}, and the answer is too sure. If neighbours are related, as "
-        f"in time, give blocks={block} (--blocks {block}) or more. If the rows are listed by "
+        f"in time, give {option('blocks', block)} or more. If the rows are listed by "
         "source or by task, give groups or strata."
     )
 
@@ -162,17 +190,21 @@ def _variance_inflation(gaps: Floats) -> float:
     return float(2 * pairs[: np.argmax(pairs < 0)].sum() / covariances[0] - 1)
 
 
-def _thin_parts(run: Run) -> str | None:
-    problem: Problem = run.problem
-    grouping = problem.grouping
+def _few_groups(problem: Problem) -> str | None:
+    if problem.stratum_codes is not None or problem.grouping is None:
+        return None
+    if problem.examples >= FEW_GROUPS or problem.grouping.are_repeats:
+        return None
+    return (
+        f"There are only {problem.examples} groups, which cannot show how much groups vary, so "
+        "the answer is too sure. Give at least five. If they are fixed parts of the benchmark, "
+        f"and no sample of others like them, give them as {option('strata')}."
+    )
+
+
+def _small_strata(problem: Problem) -> str | None:
     if problem.stratum_codes is None:
-        if grouping is None or problem.examples >= FEW_GROUPS or grouping.are_repeats:
-            return None
-        return (
-            f"There are only {problem.examples} groups, which cannot show how much groups vary, so "
-            "the answer is too sure. Give at least five. If they are fixed parts of the benchmark, "
-            "and no sample of others like them, give them as strata (--strata)."
-        )
+        return None
     sizes, squares = np.bincount(problem.example_strata), problem.shares**2
     kept = (
         squares @ ((sizes - 1) / sizes / (problem.ess_ratio * sizes + 1)) / (squares @ (1 / sizes))
@@ -180,7 +212,7 @@ def _thin_parts(run: Run) -> str | None:
     if kept >= _LEAST_VARIANCE_KEPT or problem.model == "pooled":
         return None
     thinnest = int(np.argmax(squares / sizes**2))
-    unit = "row" if grouping is None else "group"
+    unit = "row" if problem.grouping is None else "group"
     return (
         f"Some strata are too small to show how much their {unit}s vary, as is "
         f"{problem.stratum_names[thinnest]!r} with {counted(int(sizes[thinnest]), unit)}, so the "

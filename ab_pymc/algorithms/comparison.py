@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations
 from typing import TYPE_CHECKING, Any, Self
@@ -11,32 +12,48 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc import arguments
+from ab_pymc.agnostic.findings import check_section, failure_in_a_caption, reproduction
+from ab_pymc.agnostic.warnings import about_the_data, convergence_warning, warn_of
 from ab_pymc.algorithms.result import (
+    LEVEL,
     QUESTIONS,
     TITLES,
     Result,
     answer_blocks,
     setting_blocks,
     size_of,
+    with_named_warnings,
 )
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.errors import InputError
 from ab_pymc.inference.check import Check
-from ab_pymc.inference.diagnostics import Diagnostics, diagnostics_blocks, diagnostics_json
+from ab_pymc.inference.diagnostics import Diagnostics, diagnostics_json
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.messages import warn
+from ab_pymc.messages import merged
 from ab_pymc.progress import progress
-from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph, number_texts, probability_text
+from ab_pymc.render.blocks import (
+    Block,
+    Displayed,
+    Grid,
+    Paragraph,
+    number_texts,
+    probability_text,
+    warning_blocks,
+)
+from ab_pymc.render.paper import PaperTable, export_options, is_report, write_table
 from ab_pymc.tables.choices import find
 from ab_pymc.wording import counted, listed
-from ab_pymc.writing import PathLike
+from ab_pymc.writing import PathLike, write_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_NOTES = 3
+_MOST_TEXTS = 3
 MOST_ROWS = 30
 MOST_IN_MATRIX = 8
+_MOST_IN_A_PAPER = 60
+_INDEPENDENT_SETS = "The data sets are independent of one another, and are like those to come."
+_ONE_SET = "The folds share their training rows, and any two are equally correlated."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,8 +68,8 @@ class AlgorithmComparison(Displayed):
         What was compared, in words.
     rope, higher_is_better
         The settings used.
-    notes
-        What the pairs' tests left out or assumed.
+    warnings
+        By name, every warning about the scores, the ranking, the pairs' tests and their chains.
     diagnostics
         The diagnostics of all the pairs' MCMC runs together; None without MCMC.
     draws
@@ -64,7 +81,7 @@ class AlgorithmComparison(Displayed):
     data: str
     rope: float
     higher_is_better: bool
-    notes: tuple[str, ...]
+    warnings: Mapping[str, str]
     diagnostics: Diagnostics | None
     draws: float
     _sampling: Sampling
@@ -73,13 +90,15 @@ class AlgorithmComparison(Displayed):
     _equivalent: Floats
     _test_pair: Callable[[int, int], Result]
     _leaders: Result
-    _direction_note: str | None = None
+    _raised: Mapping[str, str]  # the warnings that came before the pairs, and hold for each
+    _size: str  # how much was compared, in words
 
     @classmethod
     def _of(
         cls,
         test_pair: Callable[[int, int], Result],
         ranking: pd.DataFrame,
+        raised: Mapping[str, str],
         sampling: Sampling,
         **settings: Any,
     ) -> Self:
@@ -88,7 +107,7 @@ class AlgorithmComparison(Displayed):
         order = ranking.index.get_indexer(_best_first(ranking).index)
         pairs = list(combinations(order.tolist(), 2))
         beats, equivalent = np.zeros((size, size)), np.eye(size)
-        notes: list[str] = []
+        texts: dict[str, dict[str, None]] = {}
         runs, draws = {}, np.inf
         label = f"Running the {settings['test']} test on {counted(len(pairs), 'pair')}"
         with progress(label, len(pairs), sampling.progressbar) as report:
@@ -98,28 +117,33 @@ class AlgorithmComparison(Displayed):
                     leaders = result
                 beats[i, j], beats[j, i] = result.first, result.second
                 equivalent[i, j] = equivalent[j, i] = result.equivalent
-                notes += [note for note in result.notes if note not in notes[-_MOST_NOTES:]]
+                for name, text in about_the_data(result.warnings).items():
+                    texts.setdefault(name, {})[text] = None
                 draws = min(draws, result.draws)
                 if result.diagnostics is not None:
                     runs[listed(result.names)] = result.diagnostics
                 report(done + 1)
-        comparison = cls(
+        warn_of(found := {name: _few(list(own)) for name, own in texts.items()})
+        if (diagnostics := _together(runs)) is not None:
+            diagnostics.warn()
+        return cls(
             **settings,
-            notes=_few(notes),
-            diagnostics=_together(runs),
+            warnings=merged(raised, found, convergence_warning(diagnostics)),
+            diagnostics=diagnostics,
             draws=draws,
             _sampling=sampling,
             _ranking=ranking,
             _beats=beats,
             _equivalent=equivalent,
             _test_pair=test_pair,
-            _leaders=leaders,
+            _leaders=leaders._after(raised),
+            _raised=raised,
         )
-        for note in comparison.notes:
-            warn("data", note)
-        if comparison.diagnostics is not None:
-            comparison.diagnostics.warn()
-        return comparison
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was left out or assumed. Each was also raised as a warning."""
+        return tuple(about_the_data(self.warnings).values())
 
     @property
     def random_seed(self) -> int:
@@ -168,7 +192,7 @@ class AlgorithmComparison(Displayed):
         if i == j:
             raise InputError(f"Both names are {first!r}. Give two different algorithms.")
         known = (names[i], names[j]) == self._leaders.names
-        return self._leaders if known else self._test_pair(i, j)
+        return self._leaders if known else self._test_pair(i, j)._after(self._raised)
 
     def check(self, *, random_seed: Seed = None, progressbar: bool = True) -> Check:
         """Check the test of the two leading algorithms. Use :meth:`pair` to check another."""
@@ -179,26 +203,34 @@ class AlgorithmComparison(Displayed):
 
         That shows each mean rank with its interval, and joins those that cannot be told apart.
         """
-        from ab_pymc.plots.algorithms import plot_comparison, plot_rank_diagram
+        from ab_pymc.render.algorithm_figures import pairwise, rank_diagram
 
-        is_matrix = arguments.choice("kind", kind, ("matrix", "ranks")) == "matrix"
-        return (plot_comparison if is_matrix else plot_rank_diagram)(self)
+        summary, title = _best_first(self._ranking), TITLES[self.test]
+        if arguments.choice("kind", kind, ("matrix", "ranks")) == "ranks":
+            return rank_diagram(summary, self.pairwise(), title, self.rope, LEVEL)
+        best = "score" if self.test == "correlated-t" else "mean rank"
+        return pairwise(summary, self.pairwise(), title, self.rope, best)
 
     def export(self, path: PathLike, *, top: int | None = None, check: bool = True) -> None:
         """Write the summary as .csv, .md or .tex, or a self-contained report as .html.
 
         ``top`` is how many algorithms to show, and ``check`` whether the report runs :meth:`check`.
         """
-        from ab_pymc.io.export import export_algorithms
+        (needs_check, top), verdict = export_options(path, check, top), None
+        if needs_check:
+            with suppress(InputError):  # with nothing to sample, the report says "not checked"
+                verdict = self.check(random_seed=self._sampling.branch("check").seed)
+        write_comparison(self, self._leaders, verdict, path, top)
 
-        export_algorithms(self, path, top, check)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        before_format_3 = {"_raised": {}, "_size": state["data"].partition(". ")[0]}
+        vars(self).update(before_format_3 | with_named_warnings(state))
 
     def _matrix(self, values: Floats) -> pd.DataFrame:
         index = self._ranking.index
         return pd.DataFrame(values, index, index.rename("rival"), copy=True)
 
     def _blocks(self) -> list[Block]:
-
         return comparison_blocks(self, self._leaders)
 
 
@@ -206,11 +238,11 @@ def _best_first(ranking: pd.DataFrame) -> pd.DataFrame:
     return ranking.sort_values("mean_rank", kind="stable")
 
 
-def _few(notes: list[str]) -> tuple[str, ...]:
-    if len(notes) <= _MOST_NOTES:
-        return tuple(notes)
-    more = f"There are {len(notes) - 2:,} more such notes; each pair shows its own (--pair A B)."
-    return (*notes[:2], more)
+def _few(texts: list[str]) -> str:
+    """The pairs' warnings of one name."""
+    if len(texts) > _MOST_TEXTS:
+        texts = [*texts[:2], f"There are {len(texts) - 2:,} more such; each pair shows its own."]
+    return " ".join(texts)
 
 
 def _together(runs: dict[str, Diagnostics]) -> Diagnostics | None:
@@ -230,23 +262,31 @@ def comparison_blocks(
         *ranking_blocks(result),
         *(matrix_blocks(result) if len(result.prob_best) > 2 else []),
         *answer_blocks(detail),
-        *map(Paragraph, filter(None, [result._direction_note])),
         *checks,
-        *assumption_blocks(result, detail.notes),
+        *_problem_blocks(result),
+        *_method_blocks(result),
+        *warning_blocks(_with_the_pair_s(result, detail)),
     ]
 
 
-def assumption_blocks(result: AlgorithmComparison, notes: Sequence[str]) -> list[Block]:
+def _problem_blocks(result: AlgorithmComparison) -> list[Block]:
+    return [Paragraph(result.data, "Data"), *setting_blocks(result)]
+
+
+def _method_blocks(result: AlgorithmComparison) -> list[Paragraph]:
     sampling, test = result._sampling, result.test
     return [
-        Paragraph(result.data, "Data"),
-        *setting_blocks(result),
         Paragraph(f"{TITLES[test]}: {QUESTIONS[test]}.", "Test"),
         Paragraph(result.reason, "Why"),
         Paragraph(f"{sampling.chains} x {sampling.draws:,}, seed {sampling.seed}.", "Draws"),
-        *diagnostics_blocks(result.diagnostics),
-        *(Paragraph(note, "Note") for note in dict.fromkeys(notes)),
+        *([Paragraph(f"{result.diagnostics}.", "Chains")] if result.diagnostics else []),
     ]
+
+
+def _with_the_pair_s(result: AlgorithmComparison, detail: Result) -> dict[str, str]:
+    """The result's warnings, and the words of this pair's where the result only counts them."""
+    own = about_the_data(detail.warnings).items()
+    return merged(result.warnings, {k: x for k, x in own if x not in result.warnings.get(k, "")})
 
 
 def comparison_json(result: AlgorithmComparison, detail: Result) -> dict[str, Any]:
@@ -274,7 +314,8 @@ def comparison_json(result: AlgorithmComparison, detail: Result) -> dict[str, An
         },
         "diagnostics": diagnostics_json(result.diagnostics),
         "notes": result.notes,
-        "direction_note": result._direction_note,
+        "direction_note": None,  # a released key, which the manual promises to keep
+        "warnings_by_name": _with_the_pair_s(result, detail),
     }
 
 
@@ -319,6 +360,81 @@ def matrix_blocks(result: AlgorithmComparison) -> list[Block]:
     legend = "The probability that the row beats the column. What a cell and its mirror image "
     legend += "leave of 1 is the probability of equivalence."
     if len(result.prob_best) > len(names):
-        legend += f" These are the first {len(names)}; --json and pairwise() give all."
+        legend += f" These are the first {len(names)}; the JSON and pairwise() give all."
     header = ["", "beats", *(str(place + 1) for place in range(len(names)))]
     return [Grid(header, rows, text_columns=2), Paragraph(legend, tone="quiet")]
+
+
+def write_comparison(
+    result: AlgorithmComparison,
+    detail: Result,
+    check: Check | None,
+    path: PathLike,
+    top: int | None = None,
+    command: str | None = None,
+) -> None:
+    """Write the table, or the report with the pair ``detail``, as the name's ending says."""
+    if is_report(path):
+        write_text(_report_page(result, detail, check, top, command), path)
+    else:
+        write_table(_paper_table(result, check, top), path)
+
+
+def _paper_table(result: AlgorithmComparison, check: Check | None, top: int | None) -> PaperTable:
+    grid = ranking_blocks(result, top or _MOST_IN_A_PAPER)[0]
+    assert isinstance(grid, Grid)
+    header, *rows = (list(row[1:]) for row in (grid.header, *grid.rows))
+    order = "higher" if result.higher_is_better else "lower"
+    is_one = result.test == "correlated-t"
+    what = "rank on this data set" if is_one else "mean rank over all such data sets"
+    caption = [
+        f"{result._size.rstrip('.')}; a {order} mean is better, and rank 1 is the best. Intervals "
+        f"hold the true {what} with posterior probability {LEVEL:g}, and Pr(best) is the "
+        "probability of having the best one."
+    ]
+    if len(rows) < len(result.prob_best):
+        caption.append(f"Only the first {len(rows)} are shown.")
+    caption += failure_in_a_caption(check)
+    provenance, summary = [block.text for block in _method_blocks(result)], result.summary()
+    if (ends := result._rank_ends) is not None:
+        summary = summary.join(ends.add_prefix("rank_"))
+    return PaperTable(header, rows, " ".join(caption), provenance, result.warnings, summary)
+
+
+def _report_page(
+    result: AlgorithmComparison,
+    detail: Result,
+    check: Check | None,
+    top: int | None,
+    command: str | None,
+) -> str:
+    import matplotlib.pyplot as plt
+
+    from ab_pymc.render.report import as_page
+
+    with plt.ioff():
+        ranks, matrix, pair = result.plot("ranks"), result.plot("matrix"), []
+        with suppress(InputError):  # a difference that never varies has no density to draw
+            pair.append(detail.plot())
+            pair[0].set_label("The pair's posterior")
+    matrix.set_label("Who beats whom")
+    for figure in (ranks, matrix, *pair):
+        plt.close(figure)
+    problem, warnings = _problem_blocks(result), warning_blocks(_with_the_pair_s(result, detail))
+    assumed = _ONE_SET if result.test == "correlated-t" else _INDEPENDENT_SETS
+    sections: dict[str, list[Block | Figure]] = {
+        "Ranking": [*ranking_blocks(result, top or MOST_ROWS), ranks],
+        "Pairs": [*matrix_blocks(result), matrix],
+        "Head to head": [*answer_blocks(detail), *pair],
+        "Assumptions": [
+            Paragraph(assumed, "Assumed"),
+            *problem,
+            *_method_blocks(result),
+            *warnings,
+        ],
+        "Checks": [*check_section(check)],
+        "Reproduce": [*reproduction(command)],
+    }
+    verdict = check_section(check, brief=True)[0]
+    opening = [answer_blocks(detail)[-1], *problem[:2], *warnings, verdict]
+    return as_page("Which algorithm is best?", opening, sections)

@@ -17,10 +17,12 @@ from ab_pymc.errors import InputError
 from ab_pymc.inference.check import Agreement, Check
 from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
+from ab_pymc.messages import collecting
 from ab_pymc.wording import listed
 
 if TYPE_CHECKING:
     import pymc as pm
+    from matplotlib.figure import Figure
 
 QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
 
@@ -44,6 +46,12 @@ class CorrelatedResult(Result):
         from ab_pymc.algorithms import models
 
         return models.correlated_t_model(self._data(1.0))
+
+    def _plot(self, kind: str) -> Figure:
+        from ab_pymc.render.algorithm_figures import exact_difference
+
+        (error,), higher = self.differences.standard_errors, self.differences.higher_is_better
+        return exact_difference(self.distribution, error, higher, self._in_words())
 
     def _size(self) -> tuple[Floats, str]:
         (scores,), (error,) = self.differences.sets, self.differences.standard_errors
@@ -126,10 +134,17 @@ def correlated_t(
     >>> round(result.first, 3)
     0.923
     """
-    differences = Differences.of(
-        a, b, "one data set", folds=folds, rope=rope, higher_is_better=higher_is_better, names=names
-    )
-    return correlated_result(differences)._warned()
+    with collecting() as said:
+        differences = Differences.of(
+            a,
+            b,
+            "one data set",
+            folds=folds,
+            rope=rope,
+            higher_is_better=higher_is_better,
+            names=names,
+        )
+    return correlated_result(differences)._warned(said.warnings)
 
 
 def correlated_result(differences: Differences) -> CorrelatedResult:
@@ -138,7 +153,7 @@ def correlated_result(differences: Differences) -> CorrelatedResult:
     return CorrelatedResult(
         **answer(differences, correlated_probabilities(differences)[0]),
         test="correlated-t",
-        notes=tuple(constant_notes(differences)),
+        warnings=zero_variance_warning(differences),
     )
 
 
@@ -155,13 +170,13 @@ def correlated_probabilities(differences: Differences) -> Floats:
     return differences.by_winner(np.where(varies[:, None], regions, differences.mean_regions))
 
 
-def constant_notes(differences: Differences) -> list[str]:
-    """A note on the data sets whose difference is the same on every fold."""
+def zero_variance_warning(differences: Differences) -> dict[str, str]:
+    """A warning of the data sets whose difference is the same on every fold."""
     constant = [differences.labels[i] for i in np.flatnonzero(differences.deviations == 0)]
     where = f" on data set {listed(constant)}" if len(differences.sets) > 1 else ""
-    note = (
+    text = (
         f"The difference between {listed(differences.names)} is the same on every fold{where} "
         "(zero variance), so it is taken as known exactly. Few or small folds can do this by "
         "chance."
     )
-    return [note] if constant else []
+    return {"zero-variance": text} if constant else {}

@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc import arguments
+from ab_pymc.agnostic.warnings import warn_of
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.messages import warn
+from ab_pymc.messages import option, warn
 from ab_pymc.tables.labels import by_name, framed, same_rows
 from ab_pymc.tables.table import MAX_MAGNITUDE
-from ab_pymc.tables.units import unit_cautions
+from ab_pymc.tables.units import mixed_units_warning, rope_warning
 from ab_pymc.wording import counted, listed
 
 # Relative to the two scores, a gap this small is rounding: 0.81 - 0.80 lies on a rope of 0.01.
@@ -63,12 +64,11 @@ class Differences:
         counts = () if shape == "one score a data set" else fold_counts(folds, sets, labels)
         missing = sum(int(np.isnan(scores).any(axis=1).sum()) for scores in sets)
         if missing:
-            warn(
-                "data", f"Left out {counted(missing, 'pair')} of scores with a missing value (NaN)."
-            )
+            text = f"Left out {counted(missing, 'pair')} of scores with a missing value (NaN)."
+            warn("missing-scores", text)
         differences = cls.between(sets, labels, counts, pair, rope, higher_is_better)
-        for caution in unit_cautions(sets, labels, pair, rope, higher_is_better):
-            warn("data", caution)
+        warn_of(rope_warning(np.concatenate(sets), rope, higher_is_better))
+        warn_of(mixed_units_warning(sets, labels, pair, higher_is_better))
         return differences
 
     @classmethod
@@ -104,11 +104,11 @@ class Differences:
             roundings=tuple(self.slack[kept]),
         )
 
-    def with_spread(self) -> tuple[Self, list[str]]:
-        """The data sets whose deviation can be estimated, and a note on the others."""
+    def with_spread(self) -> tuple[Self, dict[str, str]]:
+        """The data sets whose deviation can be estimated, and a warning of the others."""
         single = [x for x, gaps in zip(self.labels, self.sets, strict=True) if len(gaps) < 2]
-        note = f"Left out data set {listed(single)}: one paired score shows no spread."
-        return self.with_at_least(2), [note] if single else []
+        text = f"Left out data set {listed(single)}: one paired score shows no spread."
+        return self.with_at_least(2), {"single-score": text} if single else {}
 
     @property
     def slack(self) -> Floats:
@@ -202,7 +202,7 @@ def fold_counts(folds: Any, sets: Sequence[Floats], labels: Sequence[str]) -> tu
     """The folds in one run of each data set, from one number or from one for each."""
     if folds is None:
         raise InputError(
-            "How many folds does one run of the cross-validation have? Give folds (--folds): 10 "
+            f"How many folds does one run of the cross-validation have? Give {option('folds')}: 10 "
             "for 10-fold cross-validation, however often it was repeated. The scores cannot tell, "
             "and repeated runs taken for more folds would overstate the evidence."
         )
@@ -215,8 +215,9 @@ def fold_counts(folds: Any, sets: Sequence[Floats], labels: Sequence[str]) -> tu
     if odd:
         where = f" on data set {listed(odd)}" if len(sets) > 1 else ""
         warn(
-            "data",
-            f"The scores{where} do not fill whole runs of that many folds. Check folds (--folds).",
+            "partial-runs",
+            f"The scores{where} do not fill whole runs of that many folds. "
+            f"Check {option('folds')}.",
         )
     return counts
 

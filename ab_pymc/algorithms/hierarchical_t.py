@@ -11,19 +11,22 @@ import pandas as pd
 from scipy import special
 
 from ab_pymc import arguments
+from ab_pymc.agnostic.warnings import convergence_warning
 from ab_pymc.algorithms import hierarchical_run
 from ab_pymc.algorithms.differences import Differences
 from ab_pymc.algorithms.hierarchical_run import HierarchicalRun, check_conditionals
-from ab_pymc.algorithms.result import Result, answer, largest
+from ab_pymc.algorithms.result import Result, answer, largest, naming_test
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.errors import InputError
 from ab_pymc.inference.check import Check
 from ab_pymc.inference.diagnostics import effective_draws
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
+from ab_pymc.messages import collecting
 from ab_pymc.wording import counted, listed
 
 if TYPE_CHECKING:
     import pymc as pm
+    from matplotlib.figure import Figure
     from xarray import DataTree
 
 
@@ -41,6 +44,7 @@ class HierarchicalResult(Result):
     differences: Differences
     shares: Floats
     _fit: HierarchicalRun | None
+    _PLOTS = ("simplex", "posterior", "shrinkage")
 
     @property
     def idata(self) -> DataTree:
@@ -65,6 +69,19 @@ class HierarchicalResult(Result):
 
         unit = abs(self._fitted().unit)
         return models.hierarchical_model(hierarchical_run.model_data(self.differences, unit))
+
+    def _plot(self, kind: str) -> Figure:
+        from ab_pymc.render.algorithm_figures import hierarchical_difference, shrinkage, simplex
+
+        if kind == "simplex":
+            return simplex(self.shares, self._in_words())
+        posterior, gaps = self.idata["posterior"], self.differences
+        delta0, sigma0, nu = (posterior[x].to_numpy().ravel() for x in ("delta0", "sigma0", "nu"))
+        if kind == "shrinkage":
+            return shrinkage(self.summary(), delta0.mean(), self._in_words())
+        # These are not the test's answer, which is about a new data set and so includes the spread.
+        centre = self._in_words(gaps.by_winner(gaps.regions(delta0)).mean(axis=0))
+        return hierarchical_difference(delta0, sigma0, nu, gaps.higher_is_better, centre)
 
     def _size(self) -> tuple[Floats, str]:
         centre = self.idata["posterior"]["delta0"].to_numpy()
@@ -119,32 +136,33 @@ def hierarchical(
         set's shrunk difference.
     """
     sampling = Sampling.of(draws, chains, random_seed, progressbar)
-    differences = Differences.of(
-        a,
-        b,
-        "data sets by scores",
-        folds=folds,
-        rope=rope,
-        higher_is_better=higher_is_better,
-        names=names,
-    )
-    return hierarchical_result(differences, sampling)._warned()
+    with collecting() as said:
+        differences = Differences.of(
+            a,
+            b,
+            "data sets by scores",
+            folds=folds,
+            rope=rope,
+            higher_is_better=higher_is_better,
+            names=names,
+        )
+    return hierarchical_result(differences, sampling)._warned(said.warnings)
 
 
 def hierarchical_result(differences: Differences, sampling: Sampling) -> HierarchicalResult:
     """The test on validated differences."""
-    differences, notes = differences.with_spread()
+    differences, warnings = differences.with_spread()
     both = listed(differences.names)
     if len(differences.sets) < 2:
         raise InputError(
             f"The hierarchical test learns how data sets differ, but {both} share only one data "
-            "set. Use the correlated t-test (correlated_t, or --test correlated-t)."
+            f"set. Use the correlated t-test, {naming_test('correlated-t')}."
         )
     constant = [differences.labels[i] for i in np.flatnonzero(differences.deviations == 0)]
     if len(constant) == len(differences.sets):
-        return _without_spread(differences, sampling, notes)
+        return _without_spread(differences, sampling, warnings)
     if constant:
-        notes.append(
+        warnings["zero-variance"] = (
             f"The difference between {both} has zero variance on "
             f"{counted(len(constant), 'data set')} ({listed(constant, 3)}). There its deviation is "
             "taken to be at least the smallest seen on another."
@@ -156,7 +174,7 @@ def hierarchical_result(differences: Differences, sampling: Sampling) -> Hierarc
     return HierarchicalResult(
         **answer(differences, wins.mean(axis=(0, 1)), effective),
         test="hierarchical",
-        notes=tuple(notes),
+        warnings=warnings | convergence_warning(fit.diagnostics),
         diagnostics=fit.diagnostics,
         shares=shares,
         _fit=fit,
@@ -172,20 +190,21 @@ def _new_data_set(fit: HierarchicalRun, rope: float) -> Floats:
 
 
 def _without_spread(
-    differences: Differences, sampling: Sampling, notes: list[str]
+    differences: Differences, sampling: Sampling, warnings: dict[str, str]
 ) -> HierarchicalResult:
     both = listed(differences.names)
     if differences.means.any():
         raise InputError(
             f"The difference between {both} has zero variance on every data set, so the noise "
             "that the hierarchical test models has no scale. Use the signed-rank test on the data "
-            "sets' means (signed_rank, or --test signed-rank)."
+            f"sets' means, {naming_test('signed-rank')}."
         )
+    identical = f"{both} have identical scores (zero variance), so they are equivalent."
     equivalent = np.array([0.0, 1.0, 0.0])
     return HierarchicalResult(
         **answer(differences, equivalent),
         test="hierarchical",
-        notes=(*notes, f"{both} have identical scores (zero variance), so they are equivalent."),
+        warnings=warnings | {"zero-variance": identical},
         shares=np.broadcast_to(equivalent, (sampling.chains, sampling.draws, 3)),
         _fit=None,
     )

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from ab_pymc import arguments
+from ab_pymc.agnostic.warnings import warn_of
 from ab_pymc.algorithms.comparison import AlgorithmComparison
 from ab_pymc.algorithms.correlated import (
-    constant_notes,
     correlated_probabilities,
     correlated_result,
+    zero_variance_warning,
 )
 from ab_pymc.algorithms.differences import fold_counts
 from ab_pymc.algorithms.hierarchical_t import hierarchical_result
@@ -24,9 +25,9 @@ from ab_pymc.algorithms.signs import enough_for_ranks, sign_result
 from ab_pymc.algorithms.wins import LossTables, win_result
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
-from ab_pymc.messages import option, warn
+from ab_pymc.messages import collecting, merged, option, warn
 from ab_pymc.tables.choices import Choices
-from ab_pymc.tables.units import unit_cautions
+from ab_pymc.tables.units import rope_warning
 from ab_pymc.wording import counted
 
 WIN_TESTS = ("poisson-binomial", "win-rate")
@@ -66,8 +67,8 @@ def compare(
     rope
         Differences up to this size, in the scores' units, count as equivalent.
     higher_is_better
-        By default what the table says, as ``cv_results_`` or a column "accuracy" does. Otherwise
-        False, with a warning.
+        By default what the table says, as ``cv_results_`` or a column "accuracy" does. A table
+        that does not say is refused.
     metric
         The column of scores in a long table, or the metric of ``cv_results_``.
     draws, chains, random_seed, progressbar
@@ -90,33 +91,33 @@ def compare(
     rope = arguments.number("rope", rope, at_least=0)
     if rope and test in WIN_TESTS:
         raise InputError(f"The {test} test counts wins and has no rope. Leave the rope out.")
-    table = _settled(scores, metric, test, folds)
-    test, reason = choose_test(table, test)
-    if test not in MEAN_TESTS:
-        table = _with_folds(table, folds)
-    higher = table.direction(higher_is_better)
-    for caution in unit_cautions(table.values, table.datasets, table.names, rope, higher):
-        warn("data", caution)
-    if table.folds and test == "correlated-t":
-        ranking = rank_within(table.values[0], table.folds[0], table.names, higher, sampling)
-    else:
-        ranking = rank_across(table.values, table.datasets, table.names, higher, sampling)
-    first = ranking.index[ranking["mean_rank"] == ranking["mean_rank"].min()]
-    leaders = dict.fromkeys([*first, ranking["prob_best"].idxmax()])
-    failures = list(filter(None, map(table._failures, leaders)))
-    for failure in failures:
-        warn("data", failure)
+    with collecting() as said:
+        table = _settled(scores, metric, test, folds)
+        test, reason = choose_test(table, test)
+        if test not in MEAN_TESTS:
+            table = _with_folds(table, folds)
+        higher = table.direction(higher_is_better)
+        warn_of(rope_warning(np.concatenate(table.values), rope, higher))
+        if table.folds and test == "correlated-t":
+            ranking = rank_within(table.values[0], table.folds[0], table.names, higher, sampling)
+        else:
+            ranking = rank_across(table.values, table.datasets, table.names, higher, sampling)
+        first = ranking.index[ranking["mean_rank"] == ranking["mean_rank"].min()]
+        leaders = dict.fromkeys([*first, ranking["prob_best"].idxmax()])
+        for failure in filter(None, map(table._failures, leaders)):
+            warn("leader-with-gaps", failure)
     quiet = replace(sampling, progressbar=False)
     return AlgorithmComparison._of(
         partial(_test_folds, test, table, rope, higher, quiet),
         ranking,
+        merged(table.warnings, said.warnings),
         test=test,
         reason=reason,
-        data=" ".join([repr(table), *failures]),
+        data=repr(table),
         rope=rope,
         higher_is_better=higher,
         sampling=sampling,
-        _direction_note=table._direction_note(higher_is_better),
+        _size=repr(replace(table, notes=(), warnings={})),
     )
 
 
@@ -148,22 +149,26 @@ def compare_tables(
     """
     sampling = Sampling.of(draws, chains, random_seed, progressbar)
     test = arguments.choice("test", test, WIN_TESTS)
-    losses = LossTables.of(tables, higher_is_better)
-    names, higher = losses.names, losses.problems[0].higher_is_better
-    sets = [
-        problem.table.values.mean(axis=0)[np.newaxis, columns]
-        for problem, columns in zip(losses.problems, losses.columns(names), strict=True)
-    ]
+    with collecting() as said:
+        losses = LossTables.of(tables, higher_is_better)
+        names, higher = losses.names, losses.problems[0].higher_is_better
+        sets = [
+            problem.table.values.mean(axis=0)[np.newaxis, columns]
+            for problem, columns in zip(losses.problems, losses.columns(names), strict=True)
+        ]
+        ranking = rank_across(sets, losses.labels, names, higher, sampling)
+    size = f"{counted(len(names), 'algorithm')} on {counted(len(sets), 'data set')}."
     return AlgorithmComparison._of(
         partial(_test_tables, test, losses),
-        rank_across(sets, losses.labels, names, higher, sampling),
+        ranking,
+        merged(losses.warnings, said.warnings),
         test=test,
         reason="Each data set's loss table gives the exact probability of a win there.",
-        data=f"{counted(len(names), 'algorithm')} on {counted(len(sets), 'data set')}.",
+        data=size,
         rope=0.0,
         higher_is_better=higher,
         sampling=sampling,
-        _direction_note=losses.problems[0].table._direction_note(higher_is_better),
+        _size=size,
     )
 
 
@@ -221,7 +226,7 @@ def _with_folds(scores: FoldScores, folds: Any) -> FoldScores:
         said = f"{option('folds')} is {span(given)}, but the table shows {span(scores.folds)} folds"
         if scores.runs > 1 and any(k > seen for k, seen in zip(given, scores.folds, strict=True)):
             raise InputError(f"{said} in a run. Repeated runs are not more folds: leave it out.")
-        warn("data", f"{said} in a run. The number given is used.")
+        warn("folds-differ", f"{said} in a run. The number given is used.")
     return replace(scores, folds=given)
 
 
@@ -253,11 +258,11 @@ def _test_folds(
         return hierarchical_result(differences, sampling)
     if test in MEAN_TESTS:
         return sign_result(test, differences, sampling)
-    differences, notes = differences.with_spread()
+    differences, warnings = differences.with_spread()
     wins = (correlated_probabilities(differences) @ [1, 0.5, 0]).clip(0, 1)
-    return win_result(test, wins, differences.names, notes + constant_notes(differences))
+    return win_result(test, wins, differences.names, warnings | zero_variance_warning(differences))
 
 
 def _test_tables(test: str, losses: LossTables, i: int, j: int) -> Result:
     pair = losses.names[i], losses.names[j]
-    return win_result(test, losses.win_probabilities(*pair), pair)
+    return win_result(test, losses.win_probabilities(*pair), pair, {})

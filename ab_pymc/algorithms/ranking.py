@@ -13,7 +13,7 @@ from ab_pymc.algorithms.result import LEVEL
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.messages import warn
+from ab_pymc.messages import option, warn
 from ab_pymc.tables.table import Table
 from ab_pymc.wording import counted, listed
 
@@ -30,7 +30,8 @@ def rank_across(
     """The Bayesian bootstrap over data sets, with an algorithm's rank as its loss on each."""
     whole = [_complete_rows(scores) for scores in sets]
     if lacking := [label for label, rows in zip(labels, whole, strict=True) if not len(rows)]:
-        warn("data", f"Ranks leave out data set {listed(lacking)}, where no fold has every score.")
+        text = f"Ranks leave out data set {listed(lacking)}, where no fold has every score."
+        warn("unranked-datasets", text)
     means = np.array([rows.mean(axis=0) for rows in whole if len(rows)])
     _refuse_under_two(len(means), "data set")
     losses = np.array([_contested(rows).mean(axis=0) for rows in whole if len(rows)])
@@ -43,7 +44,7 @@ def rank_across(
         if len(means) >= FEW_DATASETS:
             basis = f"{counted(int(untied), 'data set')} without a tie"
         warn(
-            "data",
+            "few-datasets",
             f"Pr(best mean rank) rests on {basis} and allows for no "
             "order that they do not show, so it is overconfident. Rely on the pairs.",
         )
@@ -100,7 +101,8 @@ def _refuse_under_two(count: int, noun: str) -> None:
     if count < 2:
         raise InputError(
             f"Ranking needs two {noun}s on which every algorithm has a score, but there are "
-            f"{count}. Fill the gaps, or leave out the algorithms that have them (--ignore)."
+            f"{count}. Fill the gaps, or leave out the algorithms that have them "
+            f"({option('ignore')})."
         )
 
 

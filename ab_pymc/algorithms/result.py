@@ -2,27 +2,38 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from scipy import special
 
 from ab_pymc.agnostic.exact.closed_forms import Pair
 from ab_pymc.agnostic.margins import Difference
+from ab_pymc.agnostic.warnings import about_the_data, convergence_warning, warn_of
 from ab_pymc.algorithms.differences import Differences
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.errors import InputError
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose, diagnostics_blocks
-from ab_pymc.messages import warn
-from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph, probability_text
-from ab_pymc.wording import listed
+from ab_pymc.messages import merged, on_command_line, option
+from ab_pymc.old_pickles import sorted_out
+from ab_pymc.render.blocks import (
+    Block,
+    Displayed,
+    Grid,
+    Paragraph,
+    probability_text,
+    warning_blocks,
+)
+from ab_pymc.wording import listed, quoted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from xarray import DataTree
 
     from ab_pymc.inference.check import Check
+    from ab_pymc.render.algorithm_figures import Answer
 
 REGIONS = ("first", "equivalent", "second")
 
@@ -55,8 +66,8 @@ class Result(Displayed, Pair):
     ----------
     test
         The name of the test that gave it.
-    notes
-        What was left out or assumed. Each was also raised as a warning.
+    warnings
+        By name, every warning about the scores, the test and its chains.
     draws
         The effective number of draws behind the answer; infinite where a formula gave it.
     diagnostics
@@ -64,9 +75,15 @@ class Result(Displayed, Pair):
     """
 
     test: str
-    notes: tuple[str, ...] = ()
+    warnings: Mapping[str, str] = field(default_factory=dict)
     draws: float = np.inf
     diagnostics: Diagnostics | None = None
+    _PLOTS: ClassVar[tuple[str, ...]] = ("posterior",)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was left out or assumed. Each was also raised as a warning."""
+        return tuple(about_the_data(self.warnings).values())
 
     def check(self, *, random_seed: Seed = None, progressbar: bool = True) -> Check:
         """Compare this answer with an independent route to it."""
@@ -74,9 +91,22 @@ class Result(Displayed, Pair):
 
     def plot(self, kind: str | None = None) -> Figure:
         """Draw the "posterior", the "simplex" or the "shrinkage", as far as the test has them."""
-        from ab_pymc.plots.algorithms import plot_result
+        if kind is not None and kind not in self._PLOTS:
+            raise InputError(
+                f"The {self.test} test has no {kind!r} plot. It has {quoted(self._PLOTS)}."
+            )
+        return self._plot(kind or self._PLOTS[0])
 
-        return plot_result(self, kind)
+    def _plot(self, kind: str) -> Figure:
+        raise NotImplementedError
+
+    def _in_words(self, chances: Iterable[float] | None = None) -> Answer:
+        """The answer as a figure shows it, or other ``chances`` of the same outcomes."""
+        from ab_pymc.render.algorithm_figures import Answer
+
+        texts, own = zip(*outcomes(self), strict=True)
+        shown = [probability_text(p, self.draws) for p in (own if chances is None else chances)]
+        return Answer(TITLES[self.test], self.names, texts, shown, self.rope)
 
     def difference(self) -> Difference:
         """The first's score less the second's: its ``mean``, and 95% ``lower`` and ``upper`` ends.
@@ -107,16 +137,32 @@ class Result(Displayed, Pair):
         """Whether the data sets are too few for a strong word, however sound the probability."""
         return False
 
-    def _warned(self) -> Self:
-        for note in self.notes:
-            warn("data", note)
+    def _warned(self, raised: Mapping[str, str]) -> Self:
+        """Raise this test's own warnings, and keep with them those that its input ``raised``."""
+        warn_of(about_the_data(self.warnings))
         if self.diagnostics is not None:
             self.diagnostics.warn()
-        return self
+        return self._after(raised)
+
+    def _after(self, raised: Mapping[str, str]) -> Self:
+        return replace(self, warnings=merged(raised, self.warnings))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(with_named_warnings(state))
 
     def _blocks(self) -> list[Block]:
-
         return result_blocks(self)
+
+
+def with_named_warnings(state: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a pickle. Before format 3 its warnings were notes, and had no names."""
+    if "warnings" not in state:
+        stored = [*state.pop("notes"), *filter(None, [state.pop("_direction_note", None)])]
+        notes, named = sorted_out(stored, {})
+        if notes:
+            state["data"] = " ".join([state["data"], *notes])
+        state["warnings"] = named | convergence_warning(state["diagnostics"])
+    return state
 
 
 def answer(differences: Differences, probabilities: Floats, draws: float = np.inf) -> dict:
@@ -133,6 +179,11 @@ def answer(differences: Differences, probabilities: Floats, draws: float = np.in
     }
 
 
+def naming_test(test: str) -> str:
+    """How to ask for a test. In Python a function has its name, besides the option of compare."""
+    return option("test", test) if on_command_line.get() else test.replace("-", "_") + "()"
+
+
 def largest(shares: Floats) -> Floats:
     """Mark, along a last axis of three, the region with the largest share."""
     return np.eye(3)[shares.argmax(axis=-1)]
@@ -146,12 +197,12 @@ def diagnosed(trace: DataTree, quantities: dict[str, Any]) -> Diagnostics:
 
 
 def result_blocks(result: Result) -> list[Block]:
-    """A two-algorithm test: its question, diagnostics, notes and three-way answer."""
+    """A two-algorithm test: its question, diagnostics, warnings and three-way answer."""
     return [
         Paragraph(f"{TITLES[result.test]}: {QUESTIONS[result.test]}.", "Test"),
         *setting_blocks(getattr(result, "differences", None)),
-        *diagnostics_blocks(result.diagnostics),
-        *(Paragraph(note, "Note") for note in result.notes),
+        *diagnostics_blocks(result.diagnostics)[:1],
+        *warning_blocks(result.warnings),
         *answer_blocks(result),
     ]
 

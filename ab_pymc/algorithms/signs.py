@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,16 +12,18 @@ from scipy import special
 
 from ab_pymc.agnostic.models.weights import dirichlet_weights
 from ab_pymc.algorithms.differences import Differences, tied
-from ab_pymc.algorithms.result import REGIONS, Result, answer, diagnosed, largest
+from ab_pymc.algorithms.result import REGIONS, Result, answer, diagnosed, largest, naming_test
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.errors import InputError
 from ab_pymc.inference.check import Agreement, Check
 from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
+from ab_pymc.messages import collecting
 from ab_pymc.wording import counted, listed
 
 if TYPE_CHECKING:
     import pymc as pm
+    from matplotlib.figure import Figure
 
 # Takes weights of any total, values by draws, with the imaginary zero first. Gives each draw's
 # shares of (first, equivalent, second).
@@ -46,6 +48,7 @@ class SignResult(Result):
 
     differences: Differences
     shares: Floats
+    _PLOTS = ("simplex",)
 
     def model(self) -> pm.Model:
         """The PyMC model. Its ``weights`` are the imaginary zero's, then each data set's."""
@@ -81,6 +84,11 @@ class SignResult(Result):
                 quantity = f"{region} below {edge:.3f}"
                 agreement.two_runs("share", quantity, sampled[..., k] < edge, direct < edge)
         return agreement.verdict()
+
+    def _plot(self, kind: str) -> Figure:
+        from ab_pymc.render.algorithm_figures import simplex
+
+        return simplex(self.shares, self._in_words())
 
     @property
     def _overconfident(self) -> bool:
@@ -134,10 +142,12 @@ def sign(
     >>> round(sign([0.1, 0.2, 0.3], [0.2, 0.3, 0.5]).first, 6)
     0.875
     """
-    differences = Differences.of(
-        a, b, "one score a data set", rope=rope, higher_is_better=higher_is_better, names=names
-    )
-    return sign_result("sign", differences, Sampling.of(draws, chains, random_seed, progressbar))
+    with collecting() as said:
+        differences = Differences.of(
+            a, b, "one score a data set", rope=rope, higher_is_better=higher_is_better, names=names
+        )
+    sampling = Sampling.of(draws, chains, random_seed, progressbar)
+    return sign_result("sign", differences, sampling)._warned(said.warnings)
 
 
 def signed_rank(
@@ -169,11 +179,12 @@ def signed_rank(
     >>> signed_rank(a, b, rope=0.01, random_seed=0).first > 0.95
     True
     """
-    differences = Differences.of(
-        a, b, "one score a data set", rope=rope, higher_is_better=higher_is_better, names=names
-    )
+    with collecting() as said:
+        differences = Differences.of(
+            a, b, "one score a data set", rope=rope, higher_is_better=higher_is_better, names=names
+        )
     sampling = Sampling.of(draws, chains, random_seed, progressbar)
-    return sign_result("signed-rank", differences, sampling)._warned()
+    return sign_result("signed-rank", differences, sampling)._warned(said.warnings)
 
 
 def enough_for_ranks(sets: Sequence[Floats]) -> bool:
@@ -187,8 +198,8 @@ def sign_result(test: str, differences: Differences, sampling: Sampling) -> Sign
     if len(differences.sets) < 2:
         raise InputError(
             f"The {test} test compares across data sets, but {listed(differences.names)} share "
-            "only one data set. Use the correlated t-test on its folds (correlated_t, or --test "
-            "correlated-t)."
+            "only one data set. Use the correlated t-test on its folds, "
+            f"{naming_test('correlated-t')}."
         )
     prior_mass, rule_for = _TESTS[test]
     masses = np.append(prior_mass, np.ones(len(differences.sets)))
@@ -199,7 +210,9 @@ def sign_result(test: str, differences: Differences, sampling: Sampling) -> Sign
     else:
         fields = answer(differences, largest(drawn).mean(axis=(0, 1)), sampling.total)
     result = SignResult(**fields, test=test, shares=drawn)
-    return replace(result, notes=(_too_few(differences),)) if result._overconfident else result
+    return result._after(
+        {"few-for-signed-rank": _too_few(differences)} if result._overconfident else {}
+    )
 
 
 def _too_few(differences: Differences) -> str:
@@ -209,7 +222,7 @@ def _too_few(differences: Differences) -> str:
         basis = f"{listed(differences.names)} differ on only {counted(untied, 'data set')}"
     return (
         f"{basis}. With fewer than {FEWEST_FOR_RANKS} the signed-rank test is overconfident: it "
-        "often names a winner between equal algorithms. Use the sign test (sign, or --test sign)."
+        f"often names a winner between equal algorithms. Use the sign test, {naming_test('sign')}."
     )
 
 

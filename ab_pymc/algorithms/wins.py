@@ -21,10 +21,12 @@ from ab_pymc.errors import InputError
 from ab_pymc.inference.check import Agreement, Check
 from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
+from ab_pymc.messages import collecting, merged
 from ab_pymc.wording import listed
 
 if TYPE_CHECKING:
     import pymc as pm
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -57,7 +59,7 @@ class WinResult(Result):
         if self.test != "win-rate":
             raise InputError(
                 "The Poisson binomial test is an average of posteriors, not the posterior of one "
-                "model. win_rate is the full model, and has a PyMC form."
+                "model. win_rate is the full model, and has a PyMC model."
             )
         from ab_pymc.algorithms import models
 
@@ -80,6 +82,11 @@ class WinResult(Result):
             exact = float(self.cdf(edge))
             agreement.probability("win rate", f"below {edge:.3f}", rates < edge, exact)
         return agreement.verdict()
+
+    def _plot(self, kind: str) -> Figure:
+        from ab_pymc.render.algorithm_figures import win_rate
+
+        return win_rate(self.cdf, self._in_words())
 
     def _sampled(self, sampling: Sampling) -> tuple[Floats, Agreement]:
         trace = sample_nuts(self.model(), sampling, ["win_rate"], target_accept=0.95)
@@ -123,7 +130,7 @@ def poisson_binomial(
     >>> round(poisson_binomial([table, table]).first, 4)
     0.6406
     """
-    return win_result("poisson-binomial", *_evidence(probabilities, higher_is_better, names))
+    return _two_algorithms("poisson-binomial", probabilities, higher_is_better, names)
 
 
 def win_rate(
@@ -145,11 +152,11 @@ def win_rate(
     >>> round(poisson_binomial(weak).first, 2), round(win_rate(weak).first, 2)
     (0.67, 0.88)
     """
-    return win_result("win-rate", *_evidence(probabilities, higher_is_better, names))
+    return _two_algorithms("win-rate", probabilities, higher_is_better, names)
 
 
 def win_result(
-    test: str, probabilities: Floats, names: tuple[str, str], notes: Sequence[str] = ()
+    test: str, probabilities: Floats, names: tuple[str, str], warnings: Mapping[str, str]
 ) -> WinResult:
     """Either test on validated probabilities."""
     log_wins = _log_poisson_binomial(probabilities)
@@ -166,7 +173,7 @@ def win_result(
         second=min(float(wins @ above_half[::-1]), 1.0),
         names=names,
         test=test,
-        notes=tuple(notes),
+        warnings=warnings,
         probabilities=probabilities,
         wins=wins,
     )
@@ -181,13 +188,15 @@ def _log_poisson_binomial(probabilities: Floats) -> Floats:
     return logs
 
 
-def _evidence(
-    given: Any, higher_is_better: bool | None, names: Sequence[str] | None
-) -> tuple[Floats, tuple[str, str]]:
+def _two_algorithms(
+    test: str, given: Any, higher_is_better: bool | None, names: Sequence[str] | None
+) -> WinResult:
     if holds_tables(given):
-        tables = LossTables.of(given, higher_is_better)
+        with collecting() as said:
+            tables = LossTables.of(given, higher_is_better)
         pair = tables.two(names)
-        return tables.win_probabilities(*pair), pair
+        warnings = merged(tables.warnings, said.warnings)
+        return win_result(test, tables.win_probabilities(*pair), pair, warnings)
     if higher_is_better is not None:
         raise InputError("higher_is_better is for loss tables; a probability has no direction.")
     values = list(given.values()) if isinstance(given, dict) else given
@@ -199,7 +208,7 @@ def _evidence(
         raise InputError(
             f"probabilities must lie between 0 and 1, not {outside[0]:g}. Divide percent by 100."
         )
-    return probabilities, pair_names(names)
+    return win_result(test, probabilities, pair_names(names), {})
 
 
 @dataclass(frozen=True, eq=False)
@@ -229,6 +238,10 @@ class LossTables:
     def names(self) -> tuple[str, ...]:
         """Every column name, in order of first appearance."""
         return tuple(dict.fromkeys(name for problem in self.problems for name in problem.names))
+
+    @property
+    def warnings(self) -> dict[str, str]:
+        return merged(*(problem.table.warnings for problem in self.problems))
 
     def two(self, names: Sequence[str] | None) -> tuple[str, str]:
         """The two columns to compare."""

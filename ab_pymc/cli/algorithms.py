@@ -28,7 +28,7 @@ _READING_KEYS = (
 @click.option(
     "--higher-is-better/--lower-is-better",
     default=None,
-    help="Scores, or losses. By default what the file says, and otherwise losses.",
+    help="Scores, or losses. Needed unless the file says which.",
 )
 @click.option("--rope", default=0.0, help="Smaller differences, in the scores' units, are ties.")
 @click.option("--folds", type=int, help="The folds in one run, however often it was repeated.")
@@ -87,9 +87,8 @@ def command(
     algorithm, or for each data set.
     """
     from ab_pymc.algorithms import compare
-    from ab_pymc.algorithms.comparison import comparison_blocks, comparison_json
+    from ab_pymc.algorithms.comparison import comparison_blocks, comparison_json, write_comparison
     from ab_pymc.inference.check import brief_check_blocks, check_blocks, check_json
-    from ab_pymc.io.export import write_algorithms
     from ab_pymc.io.fold_scores import read_scores
     from ab_pymc.render.blocks import print_blocks
     from ab_pymc.tables.choices import find
@@ -119,7 +118,7 @@ def command(
         matplotlib.use("agg")  # files need no display, and a broken one must not matter
     for path in paths:
         typed = typed_command(random_seed=result.random_seed)
-        write_algorithms(result, detail, verdict, path, command=typed)
+        write_comparison(result, detail, verdict, path, command=typed)
         tell("Wrote", path)
     if plot:
         from ab_pymc.render.figures import save_figure

@@ -69,8 +69,7 @@ def _result(options: dict[str, Any]) -> tuple[Any, list[Any]]:
     """The comparison whose posterior the draws should have, and what it assumes."""
     from ab_pymc.agnostic.compare import compare
     from ab_pymc.agnostic.description import problem_blocks
-    from ab_pymc.agnostic.result import run_of
-    from ab_pymc.io.saved import load
+    from ab_pymc.agnostic.result import load, run_of
 
     if len(options["files"]) == 1 and options["files"][0].lower().endswith(".nc"):
         source = click.get_current_context().get_parameter_source

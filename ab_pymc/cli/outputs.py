@@ -23,12 +23,13 @@ from ab_pymc.cli.common import (
     tell,
 )
 from ab_pymc.errors import InputError
+from ab_pymc.messages import collecting
 from ab_pymc.progress import progress
 
 if TYPE_CHECKING:
     from ab_pymc.agnostic.exact.closed_forms import Pair
+    from ab_pymc.agnostic.findings import Findings
     from ab_pymc.agnostic.result import Comparison
-    from ab_pymc.io.findings import Findings
 
 # Known here, so that a file which cannot be written is found before matplotlib is even loaded.
 PLOTS = (
@@ -69,6 +70,12 @@ output_options = options(
     ),
     click.option(
         "--require", metavar="NAME", help="Exit 3 unless it is probably no worse than any other."
+    ),
+    click.option(
+        "--accept",
+        multiple=True,
+        metavar="WARNING",
+        help="Let --require be met beside the warning of this name (repeat).",
     ),
     click.option(
         "--margin",
@@ -112,6 +119,7 @@ class Outputs:
     plot_format: str
     details: bool
     require: str | None
+    accept: tuple[str, ...]
     margin: float
     probability: float | None
     more: int | None
@@ -146,6 +154,8 @@ class Outputs:
 
         arguments.number("--rope", self.rope or 0, at_least=0)
         arguments.number("--margin", self.margin, at_least=0)
+        if self.accept and self.require is None:
+            raise InputError("--accept belongs with --require. Give that too.")
         if self.probability is not None:
             if self.require is None and self.more is None:
                 raise InputError("--probability needs --require or --more. Give one of them.")
@@ -165,22 +175,24 @@ class Outputs:
     def give(self, result: Comparison, command: str, progressbar: bool) -> None:
         """Check the result, write the files, print, and exit as the check and gate say."""
         from ab_pymc.agnostic.description import LEVEL
+        from ab_pymc.agnostic.findings import Findings
         from ab_pymc.agnostic.margins import checked_width, gate
         from ab_pymc.agnostic.result import run_of
-        from ab_pymc.io.findings import Findings
         from ab_pymc.render.blocks import print_blocks
 
-        run, pair, sure = run_of(result), self._pair(result), self.probability or LEVEL
-        required = None if self.require is None else gate(run, self.require, self.margin, sure)
-        margin, outlook = checked_width(run.problem, "margin", self.margin), None
-        if self.more:
-            names = pair.names if pair else ()
-            outlook = result.more_examples(*names, most=self.more, probability=sure, margin=margin)
-        check = result.check(progressbar=progressbar) if self.check else None
-        parts = result.by() if self.by else None
-        findings = Findings(
-            result, check, pair, self.top, command, margin, required, outlook, parts
-        )
+        run, sure = run_of(result), self.probability or LEVEL
+        with collecting() as said:
+            pair, more = self._pair(result), None
+            required = None if self.require is None else gate(run, self.require, self.margin, sure)
+            margin = checked_width(run.problem, "margin", self.margin)
+            if self.more:
+                names = pair.names if pair else ()
+                more = result.more_examples(*names, most=self.more, probability=sure, margin=margin)
+            check = result.check(progressbar=progressbar) if self.check else None
+            parts = {name: run_of(x) for name, x in result.by().items()} if self.by else None
+        run = run.saying(said.warnings)
+        required = required and required.beside(run.warnings, self.accept)
+        findings = Findings(run, check, pair, self.top, command, margin, required, more, parts)
         # Files come first, so that a closed pipe cannot lose them; nor can they lose the answer.
         try:
             self._write(findings, progressbar)
@@ -204,7 +216,7 @@ class Outputs:
         return {name: Path(self.plots or "", f"{name}.{self.plot_format}") for name in names}
 
     def _write(self, findings: Findings, progressbar: bool) -> None:
-        from ab_pymc.io.export import is_report, rope_already_judged, write
+        from ab_pymc.render.paper import is_report
 
         paths = documents(self.report, self.exports)
         draws = bool(self.plots) or any(map(is_report, paths))
@@ -212,9 +224,9 @@ class Outputs:
             import matplotlib
 
             matplotlib.use("agg")  # files need no display, and a broken one must not matter
-        with progress("Drawing the plots", None, progressbar and draws), rope_already_judged():
+        with progress("Drawing the plots", None, progressbar and draws):
             for path in paths:
-                write(findings, path)
+                findings.write(path)
             for name, picture in self._plot_paths().items():
                 from ab_pymc.render.figures import save_figure
 
@@ -226,7 +238,7 @@ class Outputs:
 
 def documents(report: str | None, exports: Sequence[str]) -> list[str]:
     """The files that ``document_options`` name, if each has a format."""
-    from ab_pymc.io.export import is_report
+    from ab_pymc.render.paper import is_report
 
     if report is not None and Path(report).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report is a web page, so {report} must end in .html.")

@@ -18,10 +18,12 @@ def command(file: str, progressbar: bool, **options: Any) -> None:
     The answer comes from the saved draws. The check and the sensitivity plots use formulas and
     direct draws, so no MCMC is run, except to check a pooled model's direct draws.
     """
-    from ab_pymc.io.saved import load
+    from ab_pymc.agnostic.result import load
+    from ab_pymc.agnostic.warnings import warn_of
 
     outputs = Outputs.take(options)
     outputs.check_paths([file])
     result = load(file)
     outputs.check_names(result.table.names)
+    warn_of(result.warnings)
     outputs.give(result, typed_command(), progressbar)

@@ -2,42 +2,45 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Final
 
 import numpy as np
 import xarray as xr
 
-from ab_pymc.agnostic.result import Comparison, restored, run_of
+from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.metrics.metric import Predictions
 from ab_pymc.tables.table import Table
 from ab_pymc.writing import PathLike, expanded, interrupts_deferred, replacing
 
-# Version 2 has settings that a reader of version 1 would pass over, and so answer wrongly. A result
-# that needs none of them is still written as version 1.
-FORMAT_VERSION = 2
-_SINCE_2 = {"prior_size", "strata_weights", "metric"}
+# Version 2 added settings that change the answer, and version 3 the warnings.
+FORMAT_VERSION = 3
 _VERSION_KEY = "ab_pymc_format"
-# A reader that knows no checksum passes it over, so it needs no new format version.
 _CHECKSUM_KEY = "ab_pymc_sha256"
-_DESCRIBED = ("settings", "versions", "notes", "table")
+_DESCRIBED = ("settings", "versions", "notes", "table", "warnings")
 _LABELS = ("ids", "groups", "strata")
 _ENGINE: Final = "h5netcdf"
 
 
-def save(result: Comparison, path: PathLike, *, cells: bool) -> None:
-    """Write the file whole, or leave what was there."""
+def write_result(
+    path: PathLike, tree: xr.DataTree, table: Table, observed: Floats, **described: Any
+) -> None:
+    """Write the file whole, or leave what was there.
+
+    ``described`` are the result's ``settings``, ``versions``, ``notes`` and ``warnings``.
+    """
     # Made in memory, because HDF5 crashes the process when a write to the disk fails.
     with interrupts_deferred():
-        content = _tree(result, cells).to_netcdf(engine=_ENGINE)
+        content = _whole(tree.copy(), table, observed, described).to_netcdf(engine=_ENGINE)
     with replacing(path) as scratch:
         scratch.write_bytes(content)
 
 
-def _tree(result: Comparison, cells: bool) -> xr.DataTree:
-    tree, table = result.idata.copy(), result.table
-    if "cells" in tree and not cells:
-        del tree["cells"]
+def _whole(
+    tree: xr.DataTree, table: Table, observed: Floats, described: dict[str, Any]
+) -> xr.DataTree:
     labels = {name: getattr(table, name) for name in _LABELS}
     for name, values in labels.items():
         if values is not None:
@@ -46,36 +49,22 @@ def _tree(result: Comparison, cells: bool) -> xr.DataTree:
     for group in ("posterior", "regret", "observed_data"):
         names = _storable(np.array(table.names, dtype=object))
         tree[group] = tree[group].to_dataset().assign_coords(predictor=names)
-    described: dict[str, Any] = {
-        "settings": result.settings,
-        "versions": result.versions,
-        "notes": run_of(result).notes,
-        "table": {
-            "names": table.names,
-            "higher_is_better": table.higher_is_better,
-            "notes": table.notes,
-            "metric": table.metric,
-        },
+    described["table"] = {
+        name: getattr(table, name)
+        for name in ("names", "higher_is_better", "notes", "warnings", "metric")
     }
     if isinstance(table, Predictions):
         described["table"] |= {"classes": table.classes, "predicts_labels": table.predicts_labels}
-        observed = run_of(result).problem.observed
         tree["observed_data"]["observed"] = xr.DataArray(observed, dims="predictor")
-    is_new = _SINCE_2 & result.settings.keys() or result.settings["model"] == "pooled"
     texts = {key: json.dumps(value, default=str) for key, value in described.items()}
-    tree.attrs = {_VERSION_KEY: FORMAT_VERSION if is_new else 1} | texts
+    tree.attrs = {_VERSION_KEY: FORMAT_VERSION} | texts
     tree.attrs[_CHECKSUM_KEY] = _checksum(tree)
     return tree
 
 
-def load(path: PathLike) -> Comparison:
-    """Open a result that :meth:`Comparison.save` wrote. Nothing is sampled again.
-
-    Returns
-    -------
-    Comparison
-        The result as it was saved, with its table, settings and draws.
-    """
+@contextmanager
+def read_result(path: PathLike) -> Iterator[dict[str, Any]]:
+    """What the file holds, by name. A failure to rebuild a result from it is a damaged file too."""
     if not (file := expanded(path)).is_file():
         raise InputError(f"There is no file {path}. Check the name.")
     not_ours = f"{path} is damaged, or is not a result saved by ab_pymc"
@@ -96,7 +85,7 @@ def load(path: PathLike) -> Comparison:
                 f"{path} is damaged, or was changed after it was saved: its contents do not match "
                 "its checksum. Use another copy, or run the comparison again."
             )
-        return _rebuilt(tree)
+        yield _contents(tree)
     except InputError:
         raise
     except (OSError, LookupError, AttributeError, TypeError, ValueError, RuntimeError) as error:
@@ -105,7 +94,8 @@ def load(path: PathLike) -> Comparison:
 
 def _checksum(tree: xr.DataTree) -> str:
     """A digest of the values that a result is rebuilt from, however the file lays them out."""
-    digest = hashlib.sha256(json.dumps([tree.attrs[key] for key in _DESCRIBED]).encode())
+    texts = [tree.attrs[key] for key in _DESCRIBED if key in tree.attrs]
+    digest = hashlib.sha256(json.dumps(texts).encode())
     arrays = [tree["posterior"]["risk"], tree["regret"]["regret"]]
     for group in ("observed_data", "sample_stats", "cells"):
         if group in tree:
@@ -121,8 +111,9 @@ def _checksum(tree: xr.DataTree) -> str:
     return digest.hexdigest()
 
 
-def _rebuilt(tree: xr.DataTree) -> Comparison:
-    settings, versions, notes, described = (json.loads(tree.attrs[key]) for key in _DESCRIBED)
+def _contents(tree: xr.DataTree) -> dict[str, Any]:
+    stored = {key: json.loads(tree.attrs[key]) for key in _DESCRIBED if key in tree.attrs}
+    settings, described = stored["settings"], stored["table"]
     observed = tree["observed_data"].to_dataset()
     labels: dict[str, Any] = {n: observed[n].to_numpy() for n in _LABELS if n in observed}
     if "metric" in settings:
@@ -139,7 +130,8 @@ def _rebuilt(tree: xr.DataTree) -> Comparison:
         cells = tree["cells"].to_dataset() if "cells" in tree else None
         chains = tree["sample_stats"].to_dataset(), cells
     risk, regret = tree["posterior"]["risk"].to_numpy(), tree["regret"]["regret"].to_numpy()
-    return restored(table, settings, versions, notes, risk, regret, chains, values)
+    drawn = {"risk": risk, "regret": regret, "chains": chains}
+    return stored | drawn | {"table": table, "observed": values}
 
 
 def _storable(labels: np.ndarray) -> np.ndarray:

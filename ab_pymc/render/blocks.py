@@ -7,7 +7,7 @@ report all draw that list, and each escapes the text in its own way. No number i
 import io
 import math
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from itertools import zip_longest
@@ -73,12 +73,15 @@ class Displayed:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-
         return as_text(self._blocks())
 
     def _repr_html_(self) -> str:
-
         return as_html(self._blocks())
+
+
+def warning_blocks(warnings: Mapping[str, str]) -> list[Block]:
+    """Each warning, after the name that a gate accepts it by."""
+    return [Paragraph(f"[{name}] {text}", "Warning", "bad") for name, text in warnings.items()]
 
 
 def probability_text(probability: float, draws: float = math.inf) -> str:

@@ -14,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from numpy.typing import NDArray
 from rich.cells import cell_len, chop_cells
 
 from ab_pymc import arguments
@@ -36,7 +37,6 @@ BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, GREY = (
 )
 _BUNDLED_FONT = "DejaVu Sans"
 
-TOP = 50
 SMALL = 9  # points
 LINE = 0.16  # inches that a line of small text takes
 _LETTER = 0.075  # and a letter of it
@@ -110,7 +110,7 @@ class Leaders:
     hidden: int
 
     @classmethod
-    def of(cls, names: Sequence[str], ranking: Sequence[int], top: int, *, fewest: int = 1) -> Self:
+    def of(cls, names: Sequence[str], ranking: NDArray[Any], top: int, *, fewest: int = 1) -> Self:
         top = arguments.whole_number("top", top, at_least=fewest)
         columns = [int(column) for column in ranking[: min(top, _MOST_SHOWN)]]
         return cls(columns, name_labels(names[j] for j in columns), len(names) - len(columns))

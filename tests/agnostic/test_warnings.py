@@ -14,7 +14,7 @@ def hourly(seed, correlation=0.7, rows=2000):
 
 
 def test_rows_that_depend_on_their_order_are_warned_of_and_blocks_mend_it():
-    with pytest.warns(ab.DataWarning, match=r"order of the rows.*worth about [2-5]\d\d,.*--blocks"):
+    with pytest.warns(ab.DataWarning, match=r"order of the rows.*worth about [2-5]\d\d,.*blocks="):
         plain = direct(hourly(0), draws=500)
     blocked = direct(hourly(0), blocks=60, draws=500)
     assert blocked.summary()["sd"].min() > 1.8 * plain.summary()["sd"].max()  # the truth is 2.4

@@ -84,7 +84,7 @@ def test_percent_and_fraction_agree_and_a_mixture_warns():
     assert three(percent) == pytest.approx(three(correlated_t(A, B, rope=0.01, **settings)))
     with pytest.warns(DataWarning, match=r"mean rope=0\.01"):
         correlated_t(A, B, rope=1, **settings)
-    with pytest.warns(DataWarning, match="mean rope=1 "):
+    with pytest.warns(DataWarning, match=r"mean rope=1\.0\?"):
         correlated_t(100 * A, 100 * B, rope=0.01, **settings)
     with pytest.warns(DataWarning, match="second look like fractions"):
         correlated_t(100 * A, B, **settings)

@@ -138,7 +138,7 @@ class TestChoice:
         ],
     )
     def test_an_unknown_number_of_folds_is_asked_for(self, table):
-        with pytest.raises(InputError, match="--folds"):
+        with pytest.raises(InputError, match="folds="):
             compare(table)
 
     def test_runs_cannot_be_declared_folds(self):

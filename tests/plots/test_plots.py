@@ -9,7 +9,7 @@ from scipy import stats
 
 import ab_pymc as ab
 from ab_pymc import plots
-from ab_pymc.plots import pairwise
+from ab_pymc.agnostic import figures
 
 VALUES = np.random.default_rng(0).normal(size=(40, 3)) + np.array([0.6, 0, 0.3])
 
@@ -106,7 +106,7 @@ def test_the_matrix_is_pairwise_in_the_order_of_the_ranking(compared, model):
 
 
 def test_a_long_tables_matrix_says_that_it_comes_from_draws(tutorial, monkeypatch):
-    monkeypatch.setattr(pairwise, "_EXACT_WORK", 5)
+    monkeypatch.setattr(figures, "_EXACT_WORK", 5)
     figure = plots.plot_pairwise(tutorial)
     assert "from the draws" in figure.get_supxlabel()
     assert figure.axes[0].images[0].get_array()[0, 1] == pytest.approx(tutorial.prob_best["f1"])

@@ -6,8 +6,8 @@ from scipy import special
 
 import ab_pymc as ab
 from ab_pymc import plots
+from ab_pymc.agnostic import sensitivity
 from ab_pymc.agnostic.problem import Problem, with_examples
-from ab_pymc.plots import sensitivity
 
 VALUES = np.random.default_rng(0).normal(size=(30, 3))
 TUTORIAL = {

@@ -100,7 +100,7 @@ def json_keys(command):
 def paths(value, above=""):
     if isinstance(value, dict):
         for key, item in value.items():
-            key = "NAME" if above == "cases/" else key  # the cases may be renamed
+            key = "NAME" if above in ("cases/", "not_tested/") else key  # the cases may be renamed
             yield above + key
             yield from paths(item, f"{above}{key}/")
     elif isinstance(value, list):

@@ -51,7 +51,9 @@ def broken(old, new):
 def assert_same(found, expected, where):
     assert found.keys() == expected.keys(), where
     for question, value in expected.items():
-        if np.asarray(value).dtype.kind == "f":
+        if question == "notes":  # warnings that are found anew may join them
+            assert all(note in " ".join(found[question]) for note in value), where
+        elif np.asarray(value).dtype.kind == "f":
             np.testing.assert_allclose(found[question], value, 1e-9, 1e-12, err_msg=where)
         elif isinstance(value, dict):
             assert found[question].items() >= value.items(), where
@@ -119,3 +121,24 @@ def test_every_class_that_moved_is_found_where_it_was():
         module, _, name = former.rpartition(".")
         found = pickle.loads(f"cab_pymc.{module}\n{name}\n.".encode())
         assert f"{found.__module__}.{found.__name__}" == f"ab_pymc.{home}"
+
+
+@pytest.mark.parametrize(
+    ("name", "warnings"),
+    [
+        ("strata", []),
+        ("few", ["few-differences"]),
+        ("rare", ["few-differences", "stored-warning"]),
+        ("bootstrap", ["stored-warning"]),  # its direction was assumed
+        ("groups", ["convergence"]),
+        ("dropped", ["dropped-predictors"]),
+    ],
+)
+def test_a_gate_on_a_stored_result_sees_what_it_was_warned_of(run, name, warnings):
+    path = LATEST / f"{name}.nc"
+    result = ab.load(path)
+    assert list(result.warnings) == list(unpickled(LATEST)[name].warnings) == warnings
+    gate = ["show", path, "--no-check", "--require", result.best_set()[0], "--probability", 0.2]
+    assert run(*gate).exit_code == (3 if warnings else 0)
+    accepted = run(*gate, *(f"--accept={each}" for each in warnings))
+    assert accepted.exit_code == (3 if name == "dropped" else 0)

@@ -24,6 +24,7 @@ from ab_pymc.inference.datatree import as_datatree, with_reasons
 from ab_pymc.inference.modelling import new_model
 from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import Sampling
+from ab_pymc.messages import option
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -52,7 +53,7 @@ class PooledPosterior(Posterior):
         if len(problem.names) > MOST_PREDICTORS:
             raise InputError(
                 f"The pooled model takes at most {MOST_PREDICTORS} predictors. Leave out those "
-                "that cannot win (--ignore), or use model 'dirichlet'."
+                f"that cannot win, or use {option('model', 'dirichlet')}."
             )
         self.means = _means_of(problem)
         self.free_variables = 2 * len(self.means.values) + 2

@@ -11,7 +11,7 @@ import pytest
 from scipy import stats
 
 import ab_pymc as ab
-from ab_pymc.plots.algorithms import joined
+from ab_pymc.render.algorithm_figures import joined
 from tests.tables import direct, real_valued, words, zero_one
 
 LONG = [f"WWW-{number}/Meta-Llama-3.1-70B_Instruct_quantised" for number in range(60)]

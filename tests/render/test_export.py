@@ -9,7 +9,6 @@ import pytest
 from markdown_it import MarkdownIt
 
 import ab_pymc as ab
-from ab_pymc.io.export import export
 
 NAMES = ["<b>x</b>", "=1+1", "a_b$%[red]", 'p|q,"r"', "*x* `y` \\z &amp;", "-1", "@a", "模型"]
 
@@ -25,7 +24,7 @@ def result():
 
 
 def written(result, path, **options):
-    export(result, path, **options)
+    result.export(path, **options)
     return path.read_text(encoding="utf-8")
 
 
@@ -74,10 +73,5 @@ def test_a_long_latex_table_breaks_across_pages_and_top_shortens_it(tmp_path):
 )
 def test_bad_requests_are_refused_and_leave_nothing(result, tmp_path, name, options, message):
     with pytest.raises(ab.InputError, match=message):
-        export(result, tmp_path / name, **options)
+        result.export(tmp_path / name, **options)
     assert not list(tmp_path.iterdir())
-
-
-def test_the_result_exports_itself(result, tmp_path):
-    result.export(tmp_path / "own.md")
-    assert (tmp_path / "own.md").read_text("utf-8") == written(result, tmp_path / "same.md")

@@ -14,9 +14,11 @@ import pandas as pd
 import pytest
 
 import ab_pymc as ab
+from ab_pymc.agnostic import findings as report
+from ab_pymc.agnostic.findings import Findings
+from ab_pymc.agnostic.result import run_of
+from ab_pymc.agnostic.warnings import convergence_warning
 from ab_pymc.inference.diagnostics import Diagnostics
-from ab_pymc.io import report
-from ab_pymc.io.findings import Findings
 from ab_pymc.render.blocks import as_html
 
 NAMES = [
@@ -52,13 +54,13 @@ FLAGS = (
 def findings():
     table = pd.DataFrame(np.random.default_rng(0).random((30, 4)), columns=NAMES)
     result = ab.compare(table, True, method="direct", groups=np.arange(30) // 2, random_seed=7)
-    return Findings(result, result.check(), result.pair(*NAMES[:2], 0.01), command=NAMES[0])
+    return Findings(run_of(result), result.check(), result.pair(*NAMES[:2], 0.01), command=NAMES[0])
 
 
 @pytest.fixture(scope="module")
 def page(findings):
     open_before = plt.get_fignums()
-    page = report.as_report(findings)
+    page = report.report_page(findings)
     assert plt.get_fignums() == open_before
     return page
 
@@ -72,7 +74,7 @@ def test_the_page_refers_to_nothing_outside_itself(page):
 
 
 def test_the_python_call_repeats_the_result(findings, page):
-    result = findings.result
+    result = ab.Comparison(findings.run)
     scope = {"table": result.table.to_frame(), "groups": result.table.groups}
     exec(html.unescape(re.findall(r"<pre>(.*?)</pre>", page, re.DOTALL)[-1]), scope)
     assert scope["result"].summary().equals(result.summary())
@@ -86,12 +88,12 @@ def test_a_failed_or_missing_check_is_beside_the_conclusion(findings):
     assert "not checked" in as_html(report._opening(replace(findings, check=None)))
 
 
-def test_bad_chains_are_beside_the_conclusion_and_in_the_diagnostics(findings, monkeypatch):
+def test_bad_chains_are_beside_the_conclusion_and_in_the_diagnostics(findings):
     columns = {"r_hat": [1.0, 1.0, 1.25, 1.0], "ess_bulk": 900.0, "ess_tail": 800.0}
     bad = Diagnostics(pd.DataFrame(columns, index=NAMES), divergences=7)
-    monkeypatch.setattr(type(findings.run), "diagnostics", property(lambda _: bad))
-    assert "7 transitions diverged" in as_html(report._opening(findings))
-    assert report._diagnostics(findings.result)[-1].rows[0] == ["<b>x</b>", "1.250", "900", "800"]
+    warned = replace(findings, run=findings.run.saying(convergence_warning(bad)))
+    assert "7 transitions diverged" in as_html(report._opening(warned))
+    assert report._diagnostics(bad)[-1].rows[0] == ["<b>x</b>", "1.250", "900", "800"]
 
 
 @pytest.mark.browser

@@ -1,12 +1,20 @@
-"""The summary as CSV, Markdown and LaTeX. Each escapes names in its own way."""
+"""A ranking for a paper, as CSV, Markdown and LaTeX. Each escapes names in its own way."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
 
+import pandas as pd
 from rich.cells import cell_len
 
-from ab_pymc.io.paper import PaperTable
+from ab_pymc import arguments
+from ab_pymc.errors import InputError
 from ab_pymc.wording import printable
+from ab_pymc.writing import PathLike, check_writable, write_text
 
+_TABLES = (".csv", ".md", ".tex")
+_PAGES = (".html", ".htm")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|$&~^{}:@]")
 _LATEX = {
@@ -36,21 +44,71 @@ _INSIDE_A_WORD = r"\penalty5000{}"  # TeX breaks there only if that saves a line
 _BREAKABLE = re.compile(r"(?:\* )?(?:[A-Za-z0-9.]{1,7}[-_/ ]?|.)", re.DOTALL)
 
 
+@dataclass(frozen=True, eq=False)
+class PaperTable:
+    """``provenance`` repeats the run, and ``summary`` is the unrounded table.
+
+    ``spare`` is the column that a narrow page can do without.
+    """
+
+    header: list[str]
+    rows: list[list[str]]
+    caption: str
+    provenance: list[str]
+    warnings: Mapping[str, str]
+    summary: pd.DataFrame
+    spare: int | None = None
+
+    @property
+    def warning_lines(self) -> list[str]:
+        return [f"Warning [{name}]: {text}" for name, text in self.warnings.items()]
+
+
+def is_report(path: PathLike) -> bool:
+    """Whether the name is a report's, or else a table's. Any other ending is refused."""
+    ending = Path(path).suffix.lower()
+    if ending not in (*_TABLES, *_PAGES):
+        raise InputError(
+            f"Cannot tell a format from {path}. End it in .csv, .md or .tex for the summary, or in "
+            ".html for the report."
+        )
+    return ending in _PAGES
+
+
+def export_options(path: PathLike, check: bool, top: int | None) -> tuple[bool, int | None]:
+    """The arguments of an ``export``: whether it needs a check, and how many rows it shows."""
+    needs_check = is_report(path) & arguments.flag("check", check)
+    top = None if top is None else arguments.whole_number("top", top, at_least=1)
+    check_writable([path])
+    return needs_check, top
+
+
+def write_table(table: PaperTable, path: PathLike) -> None:
+    """Write it in the format that the name's ending gives."""
+    if (ending := Path(path).suffix.lower()) == ".tex":
+        write_text(as_latex(table, Path(path).stem), path)
+    else:
+        write_text((as_csv if ending == ".csv" else as_markdown)(table), path)
+
+
 def as_csv(table: PaperTable) -> str:
-    """Every predictor and every column of the summary, unrounded."""
+    """Every predictor and every column of the summary, unrounded, and a last of any warnings."""
     # A spreadsheet would run such a name as a formula; the apostrophe is its mark for text.
     summary = table.summary.rename(index=lambda name: f"'{name}" if _FORMULA.match(name) else name)
+    if table.warnings:  # on every row, so that sorting or filtering cannot lose them
+        summary["warnings"] = printable(" ".join(table.warning_lines))
     text = summary.to_csv(lineterminator="\r\n")
     # Without a byte-order mark, Excel does not take a file for UTF-8.
     return text if text.isascii() else f"\ufeff{text}"
 
 
 def as_markdown(table: PaperTable) -> str:
-    """A pipe table, with its caption and provenance beneath."""
+    """A pipe table, with its caption, provenance and warnings beneath."""
     cells = [[_markdown(name), *numbers] for name, *numbers in table.rows]
     rule = [":--", *["--:"] * (len(table.header) - 1)]
     lines = [f"| {' | '.join(row)} |" for row in (list(map(_markdown, table.header)), rule, *cells)]
-    return "\n".join([*lines, "", _markdown(" ".join([table.caption, *table.provenance])), ""])
+    beneath = [" ".join([table.caption, *table.provenance]), *table.warning_lines]
+    return "\n\n".join(["\n".join(lines), *map(_markdown, beneath)]) + "\n"
 
 
 def as_latex(table: PaperTable, name: str) -> str:
@@ -86,9 +144,9 @@ def as_latex(table: PaperTable, name: str) -> str:
         floats[-1].append(_latex_row(row, wraps, is_stacked))
         used += lines
     label = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-") or "ranking"
-    opening = (
-        rf"\caption[Probability of being the best]{{{_latex(table.caption)}}}\label{{tab:{label}}}"
-    )
+    # The caption has room for the warnings' names, and the comments above have their words.
+    caption = table.caption + f" Warnings: {', '.join(table.warnings)}." * bool(table.warnings)
+    opening = rf"\caption[Probability of being the best]{{{_latex(caption)}}}\label{{tab:{label}}}"
     text: list[str] = []
     for body in floats:
         text += [
@@ -103,8 +161,8 @@ def as_latex(table: PaperTable, name: str) -> str:
         ]
     if any(r"\abchar" in line for line in text):
         text.insert(0, _LATEX_CHARACTER)
-    comments = [r"Needs \usepackage{booktabs}", *map(printable, table.provenance)]
-    return "\n".join([*(f"% {line}" for line in comments), *text, ""])
+    comments = [r"Needs \usepackage{booktabs}", *table.provenance, *table.warning_lines]
+    return "\n".join([*(f"% {printable(line)}" for line in comments), *text, ""])
 
 
 def _span(header: list[str], rows: list[list[str]], *, stacked: bool) -> float:

@@ -1,0 +1,240 @@
+"""A result with all that was asked of it, and each way to give it: text, JSON, table, report."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from ab_pymc.agnostic import description
+from ab_pymc.agnostic.description import LEVEL
+from ab_pymc.agnostic.exact.closed_forms import Pair
+from ab_pymc.agnostic.margins import Gate
+from ab_pymc.agnostic.run import Run, library_versions
+from ab_pymc.agnostic.sample_size import Outlook, forecast, forecast_json
+from ab_pymc.inference.check import Check, brief_check_blocks, check_blocks, check_json
+from ab_pymc.inference.diagnostics import Diagnostics, diagnostics_blocks
+from ab_pymc.render.blocks import Block, Code, Grid, Paragraph
+from ab_pymc.render.paper import PaperTable, is_report, write_table
+from ab_pymc.wording import counted
+from ab_pymc.writing import PathLike, write_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_DIAGNOSED = 10
+_MEANING = (
+    "Pr(best) is the probability that a predictor would do best on average over all examples like "
+    "these, given the ones seen. It says how sure the lead is, not how large."
+)
+_SENSITIVITY = (
+    "A line that stays level shows an answer that does not hang on the setting. Lines that "
+    "still cross as the last examples are added show a ranking that more could overturn."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """``top`` is how many predictors to show, and ``command`` what the user typed, if anything."""
+
+    run: Run
+    check: Check | None = None
+    pair: Pair | None = None
+    top: int | None = None
+    command: str | None = None
+    margin: float = 0.0
+    gate: Gate | None = None
+    more: Outlook | None = None
+    parts: Mapping[str, Run] | None = None
+
+    @cached_property
+    def ranking(self) -> list[Block]:
+        return description.ranking_blocks(self.run, self.top or description.MOST_ROWS, self.margin)
+
+    @cached_property
+    def shown_pair(self) -> Pair:
+        """The one that was asked for, or else the two leaders."""
+        return self.pair or self.run.leading_pair
+
+    @cached_property
+    def shown_more(self) -> Outlook:
+        """What more examples would settle: as it was asked for, or else as usual."""
+        pair = list(map(self.run.problem.column, self.pair.names if self.pair else ()))
+        return self.more or forecast(self.run, pair, None, LEVEL, self.margin)
+
+    @cached_property
+    def figures(self) -> dict[str, Figure]:
+        from ab_pymc.agnostic.figures import every_figure
+
+        return every_figure(self.run, self.check, self.shown_pair, self.top, self.shown_more)
+
+    @property
+    def gate_blocks(self) -> list[Block]:
+        return [] if self.gate is None else description.gate_blocks(self.run, self.gate)
+
+    @property
+    def parts_blocks(self) -> list[Block]:
+        return description.parts_blocks(self.run, self.parts) if self.parts else []
+
+    def blocks(self, details: bool = False) -> list[Block]:
+        """What the terminal shows: the answer, the check, and then what the answer rests on."""
+        return [
+            *self.ranking,
+            *self.parts_blocks,
+            *([] if self.more is None else self.more._blocks()),
+            *([] if self.pair is None else description.pair_blocks(self.run, self.pair)),
+            *description.conclusion_blocks(self.run, self.pair),
+            *self.gate_blocks,
+            *(
+                []
+                if self.check is None
+                else (check_blocks if details else brief_check_blocks)(self.check)
+            ),
+            *description.assumption_blocks(self.run),
+            # The last lines are what a terminal leaves in sight.
+            *([] if self.check is None or self.check.passed else check_blocks(self.check)[:1]),
+        ]
+
+    def json(self) -> dict[str, Any]:
+        """What ``--json`` prints."""
+        return description.comparison_json(self.run, self.margin) | {
+            "pair": self.pair and description.pair_json(self.run, self.pair),
+            "require": self.gate and asdict(self.gate) | {"met": self.gate.met},
+            "more": self.more and forecast_json(self.more),
+            "by": self.parts and description.parts_json(self.parts),
+            "check": None if self.check is None else check_json(self.check),
+        }
+
+    def write(self, path: PathLike) -> None:
+        """Write the report or the table, as the name's ending says."""
+        if is_report(path):
+            write_text(report_page(self), path)
+        else:
+            write_table(paper_table(self), path)
+
+
+def paper_table(findings: Findings) -> PaperTable:
+    run, grid = findings.run, findings.ranking[0]
+    assert isinstance(grid, Grid)
+    problem, measure = run.problem, description.measure_of(run.problem)
+    header, *rows = ([row[0].removeprefix("  "), *row[1:]] for row in (grid.header, *grid.rows))
+    order = "higher" if problem.higher_is_better else "lower"
+    caption = [
+        f"A comparison of {counted(len(run.names), 'predictor')} on "
+        f"{description.size_text(problem)}; a {order} {measure} is better. Intervals hold the true "
+        f"{measure} and the true rank with posterior probability {LEVEL:g}. Pr(best) is the "
+        "probability of being truly the best, and the starred set holds the best with probability "
+        f"{LEVEL:g}."
+    ]
+    if findings.margin:
+        caption.append(
+            f"The last column is the probability of being within {findings.margin:g} of it."
+        )
+    if len(rows) < len(run.names):
+        caption.append(f"Only the first {len(rows)} are shown.")
+    if pair := findings.pair:
+        caption.append(description.about_a_pair(run, pair))
+    caption.append(f"Model: {description.model_text(problem)}")
+    caption += failure_in_a_caption(findings.check)
+    provenance = [*(block.text for block in description.method_blocks(run)), *run.notes]
+    summary = run.summary(LEVEL)
+    return PaperTable(header, rows, " ".join(caption), provenance, run.warnings, summary, spare=2)
+
+
+def failure_in_a_caption(check: Check | None) -> list[str]:
+    return (
+        [] if check is None or check.passed else ["Warning: these draws did not pass their check."]
+    )
+
+
+def report_page(findings: Findings) -> str:
+    """The whole page, conclusion first."""
+    from ab_pymc.render.report import as_page
+
+    run, pair = findings.run, findings.shown_pair
+
+    def figures(*names: str) -> list[Figure]:
+        return [findings.figures[name] for name in names if name in findings.figures]
+
+    varied = figures("prior_strength", "ess_ratio", "examples")
+    sections: dict[str, list[Block | Figure]] = {
+        "Ranking": [*findings.ranking, *figures("prob_best", "risks", "ranks")],
+        "Parts": [*findings.parts_blocks],
+        "Head to head": [
+            *description.pair_blocks(run, pair),
+            Paragraph(description.about_a_pair(run, pair)),
+            *figures("pair", "pairwise"),
+        ],
+        f"More {run.problem.unit}s": [*findings.shown_more._blocks(), *figures("more")],
+        "Assumptions": [
+            description.independence_block(run.problem),
+            *description.assumption_blocks(run),
+        ],
+        "Sensitivity": [Paragraph(_SENSITIVITY), *varied] if varied else [],
+        "Diagnostics": [*_diagnostics(run.diagnostics)],
+        "Checks": [*check_section(findings.check), *figures("check")],
+        "Reproduce": [*reproduction(findings.command, _python_call(run), run.versions)],
+    }
+    return as_page("Which predictor is best?", _opening(findings), sections)
+
+
+def _opening(findings: Findings) -> list[Block]:
+    """The conclusion, and straight after it anything that limits it."""
+    data, direction, _ = description.problem_blocks(findings.run, reading=False)
+    return [
+        *description.conclusion_blocks(findings.run, findings.pair),
+        *findings.gate_blocks,
+        data,
+        direction,
+        *description.message_blocks(findings.run),
+        check_section(findings.check, brief=True)[0],
+        Paragraph(_MEANING, tone="quiet"),
+    ]
+
+
+def check_section(check: Check | None, *, brief: bool = False) -> list[Block]:
+    """What a report says of the check, even if there was none."""
+    if check is None:
+        return [Paragraph("The draws were not checked against other routes.")]
+    return (brief_check_blocks if brief else check_blocks)(check)
+
+
+def _diagnostics(diagnostics: Diagnostics | None) -> list[Block]:
+    if diagnostics is None:
+        return [Paragraph("The draws are direct and independent: there are no chains to diagnose.")]
+    table = diagnostics.table
+    worst = table.sort_values("r_hat", ascending=False).head(_MOST_DIAGNOSED)
+    rows = [
+        [str(name), f"{r_hat:.3f}", f"{bulk:,.0f}", f"{tail:,.0f}"]
+        for name, r_hat, bulk, tail in worst[["r_hat", "ess_bulk", "ess_tail"]].itertuples()
+    ]
+    blocks = diagnostics_blocks(diagnostics)
+    blocks.append(Grid(["predictor", "R-hat", "bulk ESS", "tail ESS"], rows))
+    if len(worst) < len(table):
+        text = f"These are the {len(worst)} highest R-hats of {len(table):,}."
+        blocks.append(Paragraph(text, tone="quiet"))
+    return blocks
+
+
+def reproduction(
+    command: str | None, call: Sequence[Block] = (), versions: Mapping[str, str] | None = None
+) -> list[Block]:
+    """A report's last section. The versions are by default those installed."""
+    typed: list[Block] = [] if command is None else [Paragraph("The command:"), Code(command)]
+    used = ", ".join(f"{name} {x}" for name, x in (versions or library_versions()).items())
+    return [*typed, *call, Paragraph(f"{used}.", "Versions")]
+
+
+def _python_call(run: Run) -> list[Block]:
+    given = ["table,", *(f"{name}={value!r}," for name, value in run.settings.items())]
+    if run.problem.metric is not None:
+        given.insert(1, "None,  # the table has the truth")
+    if run.problem.table.groups is not None:
+        given.append("groups=groups,  # each row's group")
+    if run.problem.table.strata is not None:
+        given.append("strata=strata,  # each row's stratum")
+    function = "compare" if run.problem.metric is None else "compare_metric"
+    call = "\n    ".join([f"import ab_pymc as ab\n\nresult = ab.{function}(", *given]) + "\n)"
+    where = "In Python, with the same table (a saved result keeps it, as ab.load(path).table):"
+    return [Paragraph(where), Code(call)]
