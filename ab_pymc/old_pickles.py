@@ -33,6 +33,7 @@ MOVED = {
     "agnostic.student.StudentPosterior": "agnostic.models.student.StudentPosterior",
     "agnostic.student.Update": "old_pickles.Retired",
     "classical.pairs.ConjugatePair": "classical.joint_table.ConjugatePair",
+    "conjugate.joint.Joint": "conjugate.family.Joint",
     "inference.agreement.Check": "inference.check.Check",
     "inference.agreement.Panel": "inference.check.Panel",
     "validation.verdict.CaseRow": "validation.examination.CaseRow",

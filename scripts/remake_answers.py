@@ -5,14 +5,16 @@ PyMC model, or for Efron's bootstrap, which has no model, resampling written out
 """
 
 import json
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 
 from ab_pymc.agnostic.ranks import Wins
 from ab_pymc.agnostic.run import Run, library_versions
-from ab_pymc.inference.check import Agreement
+from ab_pymc.inference.check import check_draws
 from ab_pymc.inference.diagnostics import Diagnostics, diagnostics_json
+from ab_pymc.inference.judge import Probability, Reference
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.validation.cases import ANSWERS, TARGETS, Question, exact_prob_best, questions
 from ab_pymc.writing import replacing
@@ -30,11 +32,12 @@ def long_run(question: Question) -> dict[str, Any]:
     runs = (Run.of(question.posterior, sampling.branch(question.key, i)) for i in batches)
     prob_best = np.mean([run.prob_best for run in runs], axis=0)
     route, wins, diagnostics = _second_route(question, Sampling(20_000, 4, SEED, False))
-    agreement = Agreement(diagnostics)
     draws = _BATCH * len(batches)
-    for j, share in enumerate(prob_best):
-        agreement.two_runs("Pr(best)", f"f{j + 1}", wins.shares(j), np.broadcast_to(share, draws))
-    check = agreement.verdict(1e-4)
+    shares = [
+        Probability("Pr(best)", f"f{j + 1}", methodcaller("shares", j), share, sample_size=draws)
+        for j, share in enumerate(prob_best)
+    ]
+    check = check_draws(Reference(shares), wins, diagnostics, 1e-4)
     if not check.passed or (diagnostics is not None and not diagnostics.passed):
         raise RuntimeError(f"{question.key}: the routes disagree.\n{check}\n{diagnostics}")
     second = {

@@ -11,7 +11,7 @@ import ab_pymc as ab
 from ab_pymc import reference
 from ab_pymc.agnostic.models.cells import cells_of
 from ab_pymc.agnostic.problem import Problem
-from ab_pymc.inference.check import Agreement
+from tests import judged
 from tests.criticism import evaluate
 from tests.tables import FEW_EXAMPLES, ICML, SIGMAS, TUTORIAL, direct
 
@@ -69,21 +69,20 @@ def test_the_fast_code_counts_the_same(seed):
 def test_the_fast_code_draws_from_the_same_distribution(seed):
     losses, plain, fast = random_problem(seed)
     theirs, result = reference.draw(losses, 20_000, seed, **plain), direct(losses, **fast)
-    ours, agreement = result.idata["posterior"]["risk"].to_numpy(), Agreement(None)
+    ours, found = result.idata["posterior"]["risk"].to_numpy(), []
     mean, covariance = (each.to_numpy() for each in result.moments())
     for j, share in enumerate(reference.prob_best(theirs)):
-        shares = (
-            np.full(size, p) for size, p in [(10_000, result.prob_best.iloc[j]), (20_000, share)]
-        )
-        agreement.two_runs("Pr(best)", str(j), *shares)
-        agreement.mean("mean", str(j), theirs[:, j], mean[j], rounding=1e-12)
+        shares = np.full(10_000, result.prob_best.iloc[j])
+        found.append(judged.probability(shares, share, sample_size=20_000))
+        found.append(judged.mean(theirs[:, j], mean[j], tolerance=1e-12))
         products = (theirs[:, j] - mean[j]) * (theirs[:, 0] - mean[0])
-        agreement.mean("covariance", str(j), products, covariance[j, 0], rounding=1e-12)
+        found.append(judged.mean(products, covariance[j, 0], tolerance=1e-12))
         for cut in np.quantile(theirs[:, j], [0.1, 0.9]) + 1e-12:
-            agreement.two_runs("quantile", str(j), ours[..., j] < cut, theirs[:, j] < cut)
+            share = (theirs[:, j] < cut).mean()
+            found.append(judged.probability(ours[..., j] < cut, share, sample_size=20_000))
     beats = theirs[:, 0] < theirs[:, 1] - 1e-14
-    agreement.probability("pair", "", beats, result.pair("f1", "f2").first)
-    verdict = agreement.verdict(0.001 / len(SEEDS))
+    found.append(judged.probability(beats, result.pair("f1", "f2").first))
+    verdict = judged.judged(found, false_alarm=0.001 / len(SEEDS))
     assert verdict.passed, verdict
 
 

@@ -1,12 +1,13 @@
 """The check of a comparison: its draws against closed forms, fresh draws and both bootstraps.
 
-Every number that is judged against comes from ``closed_forms``, and so from the table's raw rows.
+Every number that is judged against comes from ``exact``, and so from the table's raw rows.
 """
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import combinations
+from itertools import combinations, starmap
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,8 +20,9 @@ from ab_pymc.agnostic.ranks import Wins
 from ab_pymc.agnostic.run import Run, posterior_of
 from ab_pymc.arguments import Floats
 from ab_pymc.inference import external
-from ab_pymc.inference.check import Agreement, Check, Panel
-from ab_pymc.inference.external import AnyDraws, ExternalDraws, VarNames
+from ab_pymc.inference.check import Check, Panel, check_draws
+from ab_pymc.inference.external import AnyDraws, ExternalDraws, LikelyCause, VarNames
+from ab_pymc.inference.judge import Mean, Probability, Quantity, Reference
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 
 # All pairs among this many leaders are compared, and every other predictor with the first. The
@@ -39,73 +41,93 @@ _MOST_FRESH_VALUES = 4e6  # in each chain of the fresh draws that stand in for a
 class _Fresh:
     """How often events happened in fresh draws: along a first axis, surely and possibly.
 
-    The two differ only where rounding hides the outcome. ``worth`` is in independent draws.
+    The two differ only where rounding hides the outcome. ``sample_size`` is an effective one.
     """
 
     best: Floats
     below: Floats
     beats: Floats
-    worth: int
+    sample_size: int
+
+
+class _Judged(NamedTuple):
+    """The draws as the reference reads them. ``risk`` is the very array that the user sees."""
+
+    run: Run
+    risk: Floats
+    best: Wins
 
 
 def check_run(run: Run, risk: Floats, false_alarm: float, progressbar: bool) -> Check:
     """Check ``run``, whose draws of the risks the user sees as ``risk``."""
-    agreement = Agreement(run.diagnostics)
-    notes, fresh = compare_run(agreement, run, risk, progressbar)
-    beside = _beside(run, fresh, replace(run.sampling, progressbar=progressbar))
-    notes += [_ONLY_THE_SAMPLER, _explain_bootstraps(run.problem, beside)]
-    return agreement.verdict(false_alarm, beside=beside.iloc[run.ranking], notes=notes)
+    sampling = replace(run.sampling, progressbar=progressbar)
+    draws = _Judged(run, risk, Wins(run.regret))
+    check = check_draws(_reference(draws, sampling), draws, run.diagnostics, false_alarm)
+    fresh = check.table.loc[check.table["kind"] == "Pr(best)", "reference"].to_numpy()
+    beside = _beside(run, fresh, sampling)
+    notes = (*check.notes, _ONLY_THE_SAMPLER, _explain_bootstraps(run.problem, beside))
+    return replace(check, beside=beside.iloc[run.ranking], notes=notes)
 
 
-def compare_run(
-    agreement: Agreement, run: Run, risk: Floats, progressbar: bool, epsilon: float | None = None
-) -> tuple[list[str], Floats]:
-    """Make every comparison. Return notes on those left out, and Pr(best) from the fresh draws.
+def _reference(draws: _Judged, sampling: Sampling, epsilon: float | None = None) -> Reference:
+    """Formulas where there are any, and fresh draws elsewhere. ``draws`` only choose the cuts.
 
     ``epsilon`` is the precision of draws that someone else made. Those may have the right moments
     in another shape, so their quantiles are always compared.
     """
-    sampling, names, exact = replace(run.sampling, progressbar=progressbar), run.names, run.exact
+    run, names, exact = draws.run, draws.run.names, draws.run.exact
     # Chosen by the data alone: pairs chosen by these draws would be biased towards their errors.
     order = [int(column) for column in run.problem.column_order]
     pairs = [*combinations(order[:_LEADERS], 2), *((order[0], j) for j in order[_LEADERS:])]
     mean = exact.mean() if exact.moments_settle else None
     levels = _LEVELS if mean is None or epsilon else ()
-    cuts = np.quantile(risk, levels, axis=(0, 1)) if levels else np.empty((0, len(names)))
-    drawn_pairs = [] if exact.has_pairs else pairs
-    fresh = _fresh(run, sampling.branch("check"), cuts, drawn_pairs, epsilon)
-    notes, route = [], "direct draws"
+    cuts = np.quantile(draws.risk, levels, axis=(0, 1)) if levels else np.empty((0, len(names)))
+    fresh = _fresh(run, sampling.branch("check"), cuts, [] if exact.has_pairs else pairs, epsilon)
+    source = "direct draws"
     if run.problem.model == "pooled":
-        route = "NUTS" if _needs_nuts(run, epsilon) else "Gibbs steps"
+        source = "NUTS" if _needs_nuts(run, epsilon) else "Gibbs steps"
 
-    def against_fresh(kind: str, quantity: str, hits: np.ndarray, between: Floats) -> None:
-        nearest = np.clip(np.nan_to_num(hits.mean()), *between)
-        agreement.two_runs(
-            kind, quantity, hits, np.broadcast_to(nearest, fresh.worth), against=route
-        )
+    def drawn(kind: str, name: str, statistic: Any, between: Floats) -> Probability:
+        (low, high), size = between, fresh.sample_size
+        return Probability(kind, name, statistic, low, upper=high, sample_size=size, source=source)
 
-    if mean is None:
-        notes.append(f"{exact.why_no_moments} Quantiles of the risks were compared instead.")
-    else:
-        _compare_moments(agreement, run, risk, mean, pairs, epsilon or EPSILON)
+    found = [] if mean is None else _moments(run, mean, pairs, epsilon or EPSILON)
     for j, k in np.ndindex(len(names), len(levels)):
-        quantity, hits = f"{_LEVELS[k]:.0%} of {names[j]}", risk[..., j] <= cuts[k, j]
-        against_fresh("quantile", quantity, hits, fresh.below[:, k, j])
-        if run.problem.metric is not None and (cut := exact.quantile(j, _LEVELS[k])) is not None:
-            agreement.probability(
-                "quantile", quantity, risk[..., j] <= cut, _LEVELS[k], against="Beta law"
-            )
+        name, level = f"{_LEVELS[k]:.0%} of {names[j]}", _LEVELS[k]
+        found.append(drawn("quantile", name, partial(_below, j, cuts[k, j]), fresh.below[:, k, j]))
+        if run.problem.metric is not None and (cut := exact.quantile(j, level)) is not None:
+            below = partial(_below, j, cut)
+            found.append(Probability("quantile", name, below, level, source="Beta law"))
     for k, (i, j) in enumerate(pairs):
-        quantity, wins = f"{names[i]} beats {names[j]}", run.beats(i, j)
+        name, beats = f"{names[i]} beats {names[j]}", partial(_beats, i, j)
         if exact.has_pairs:
-            tied = float((~(wins | run.beats(j, i))).mean())
-            agreement.probability("pair", quantity, wins, exact.pair(i, j).first, undecided=tied)
+            tied = partial(_tied, i, j)
+            found.append(Probability("pair", name, beats, exact.pair(i, j).first, undecided=tied))
         else:
-            against_fresh("pair", quantity, wins, fresh.beats[:, k])
-    best = Wins(run.regret)
+            found.append(drawn("pair", name, beats, fresh.beats[:, k]))
     for j, name in enumerate(names):
-        against_fresh("Pr(best)", name, best.shares(j), fresh.best[:, j])
-    return notes, np.clip(best.prob_best(), *fresh.best)
+        found.append(drawn("Pr(best)", name, partial(_share, j), fresh.best[:, j]))
+    if mean is not None:
+        return Reference(found)
+    return Reference(
+        found, [f"{exact.why_no_moments} Quantiles of the risks were compared instead."]
+    )
+
+
+def _below(j: int, cut: Any, draws: _Judged) -> Any:
+    return draws.risk[..., j] <= cut
+
+
+def _beats(i: int, j: int, draws: _Judged) -> Any:
+    return draws.run.beats(i, j)
+
+
+def _tied(i: int, j: int, draws: _Judged) -> Any:
+    return ~(draws.run.beats(i, j) | draws.run.beats(j, i))
+
+
+def _share(j: int, draws: _Judged) -> Floats:
+    return draws.best.shares(j)
 
 
 def _fresh(
@@ -115,7 +137,7 @@ def _fresh(
     exact, values, tallies = run.exact, run.problem.table.values, []
     if run.problem.metric is not None:
         values = run.risk[0, :100]
-    chains, worth = _fresh_chains(run, sampling, epsilon)
+    chains, sample_size = _fresh_chains(run, sampling, epsilon)
     epsilon = epsilon or EPSILON
     # A fresh risk is the best of each row plus what lies behind it, so it rounds at that scale.
     scales = 1e-12 * np.ptp(values, axis=0) + 64 * EPSILON * np.abs(values[0])
@@ -140,7 +162,7 @@ def _fresh(
             )
         )
     best, below, beats = (np.mean(each, axis=0) for each in zip(*tallies, strict=True))
-    return _Fresh(best, below, beats, worth)
+    return _Fresh(best, below, beats, sample_size)
 
 
 def _needs_nuts(run: Run, epsilon: float | None) -> bool:
@@ -153,8 +175,8 @@ def _fresh_chains(
 ) -> tuple[Iterable[Draws], int]:
     exact = run.exact
     if isinstance(exact, PooledReference) and _needs_nuts(run, epsilon):
-        draws, worth = exact.by_nuts(sampling)
-        return [draws], worth
+        draws, sample_size = exact.by_nuts(sampling)
+        return [draws], sample_size
     chains = (
         draw_in_blocks(
             lambda rng, rows: Draws(*exact.fresh_draws(rng, rows.stop - rows.start)),
@@ -168,30 +190,31 @@ def _fresh_chains(
     return chains, sampling.total
 
 
-def _compare_moments(
-    agreement: Agreement,
-    run: Run,
-    risk: Floats,
-    mean: Floats,
-    pairs: list[tuple[int, int]],
-    epsilon: float,
-) -> None:
+def _moments(
+    run: Run, mean: Floats, pairs: list[tuple[int, int]], epsilon: float
+) -> list[Quantity]:
     exact, names = run.exact, run.names
     columns = range(len(names))
     sd = np.sqrt([exact.covariance([j], [j]).item() for j in columns])
     rounding = 8 * epsilon * (np.abs(mean) + sd) + [run.rounding(mean[j], j) for j in columns]
-    for j, name in enumerate(names):
-        agreement.mean("mean", name, risk[..., j], mean[j], sd=sd[j], rounding=rounding[j])
-    for i, j in [*zip(columns, columns, strict=True), *pairs]:
+
+    def first(j: int) -> Mean:
+        return Mean(
+            "mean", names[j], lambda d: d.risk[..., j], mean[j], sd=sd[j], tolerance=rounding[j]
+        )
+
+    def second(i: int, j: int) -> Mean:
         covariance = exact.covariance([i], [j]).item()
-        agreement.mean(
+        return Mean(
             "variance" if i == j else "covariance",
             names[i] if i == j else f"{names[i]}, {names[j]}",
-            (risk[..., i] - mean[i]) * (risk[..., j] - mean[j]),
+            lambda d: (d.risk[..., i] - mean[i]) * (d.risk[..., j] - mean[j]),
             covariance,
             sd=np.sqrt(max(exact.fourth_moment(i, j) - covariance**2, 0)),
-            rounding=rounding[i] * sd[j] + rounding[j] * sd[i] + rounding[i] * rounding[j],
+            tolerance=rounding[i] * sd[j] + rounding[j] * sd[i] + rounding[i] * rounding[j],
         )
+
+    return [*map(first, columns), *map(second, columns, columns), *starmap(second, pairs)]
 
 
 def _beside(run: Run, fresh: Floats, sampling: Sampling) -> pd.DataFrame:
@@ -230,30 +253,35 @@ def _explain_bootstraps(problem: Problem, beside: pd.DataFrame) -> str:
 def check_external(
     run: Run, idata: AnyDraws, var_names: VarNames, false_alarm: float, progressbar: bool
 ) -> Check:
-    """Judge the draws by the problem of ``run``, whose own draws play no part."""
+    """Judge anyone's draws of the risks by the problem of ``run``, whose own draws play no part."""
     problem, names = run.problem, run.names
-    given, notes = external.without_copies(ExternalDraws.of(idata, {"risk": [names]}, var_names))
-    risk = given.variables["risk"]
-    # Enough fresh draws that their own error hardly matters beside that of the given ones.
+    theirs = ExternalDraws.of(idata, {"risk": [names]}, var_names).without_copies()
+    risk, epsilon = theirs.variables["risk"], theirs.epsilon
+    # Enough fresh draws that their own error hardly matters beside that of the external ones.
     draws = max(min(risk[..., 0].size, int(_MOST_FRESH_VALUES / len(names))), DRAWS)
     sampling = Sampling(draws, CHAINS, run.sampling.branch("given").seed, progressbar)
     columns = dict(zip(names, np.moveaxis(risk, -1, 0), strict=True))
-    empty = external.agreement_for(given, columns, continuous=problem.model != "bootstrap")
 
-    def judge(problem: Problem, risk: Floats = risk) -> Check:
-        agreement = replace(empty)
-        theirs = Run(posterior_of(problem), sampling, risk, _regret(problem, risk, given.epsilon))
-        told, _ = compare_run(agreement, theirs, risk, progressbar, given.epsilon)
-        return agreement.verdict(false_alarm, notes=told)
+    def against(problem: Problem, risk: Floats) -> tuple[Reference, _Judged]:
+        regret = _regret(problem, risk, epsilon)
+        judged = _Judged(Run(posterior_of(problem), sampling, risk, regret), risk, Wins(regret))
+        return _reference(judged, sampling, epsilon), judged
 
-    slips: list[external.Slip] = [
-        (words, partial(judge, other)) for words, other in _slips(problem)
-    ]
-    if problem.bounds and problem.metric is None:
-        words = "Losses were taken for scores, or the reverse."
-        slips.append((words, lambda: judge(problem, np.sum(problem.bounds or 0) - risk)))
-    check = judge(problem)
-    return external.explained(check, given, notes, slips, _panels(run, check, columns, sampling))
+    def causes() -> Iterator[LikelyCause]:
+        for words, mistaken in _mistakes(problem):
+            yield words, *against(mistaken, risk)
+        if problem.bounds and problem.metric is None:
+            flipped = np.sum(problem.bounds) - risk
+            yield "Losses were taken for scores, or the reverse.", *against(problem, flipped)
+
+    check = theirs.check(
+        *against(problem, risk),
+        false_alarm,
+        scalars=columns,
+        causes=causes(),
+        continuous=problem.model != "bootstrap",
+    )
+    return replace(check, _panels=_panels(run, check, columns, sampling))
 
 
 def _regret(problem: Problem, risk: Floats, epsilon: float) -> Floats:
@@ -263,7 +291,8 @@ def _regret(problem: Problem, risk: Floats, epsilon: float) -> Floats:
     return np.where(regret <= 16 * epsilon * np.abs(risk), 0.0, regret)
 
 
-def _slips(problem: Problem) -> Iterator[tuple[str, Problem]]:
+def _mistakes(problem: Problem) -> Iterator[tuple[str, Problem]]:
+    """Common mistakes, each with the problem that it solves instead."""
     yield external.DATA_TWICE, replace(problem, ess_ratio=2 * problem.ess_ratio)
     if problem.ess_ratio != 1:
         yield "ess_ratio was left out.", replace(problem, ess_ratio=1.0)

@@ -14,7 +14,8 @@ from ab_pymc.algorithms.differences import Differences
 from ab_pymc.algorithms.result import REGIONS, Result, answer, diagnosed
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.errors import InputError
-from ab_pymc.inference.check import Agreement, Check
+from ab_pymc.inference.check import Check, check_draws
+from ab_pymc.inference.judge import Probability, Reference, below
 from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.messages import collecting
@@ -75,14 +76,20 @@ class CorrelatedResult(Result):
         model = models.correlated_t_model(self._data(unit))
         trace = sample_nuts(model, sampling, ["delta"], target_accept=0.97)
         delta = unit * trace["posterior"]["delta"].to_numpy()
-        agreement = Agreement(diagnosed(trace, {"the difference": delta}))
-        hits = gaps.by_winner(gaps.regions(delta))
-        for k, region in enumerate(REGIONS):
-            agreement.probability("answer", region, hits[..., k], getattr(self, region))
-        for level in QUANTILES:
-            below = delta < self.distribution.ppf(level)
-            agreement.probability("quantile", f"{level:.1%}", below, level)
-        return agreement.verdict()
+        diagnostics = diagnosed(trace, {"the difference": delta})
+
+        def answer(k: int, region: str) -> Probability:
+            def hits(delta: Floats) -> Floats:
+                return gaps.by_winner(gaps.regions(delta))[..., k]
+
+            return Probability("answer", region, hits, getattr(self, region))
+
+        quantiles = [
+            Probability("quantile", f"{level:.1%}", below(self.distribution.ppf(level)), level)
+            for level in QUANTILES
+        ]
+        reference = Reference([*map(answer, range(3), REGIONS), *quantiles])
+        return check_draws(reference, delta, diagnostics)
 
     def _data(self, unit: float) -> dict[str, Floats]:
         return {name: np.array(x[0]) for name, x in self._varying().statistics(unit).items()}

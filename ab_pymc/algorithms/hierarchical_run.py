@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,8 +17,9 @@ from scipy import special
 
 from ab_pymc.algorithms.differences import SIGMA_LIMIT, Differences
 from ab_pymc.arguments import Floats
-from ab_pymc.inference.check import Agreement, Check
+from ab_pymc.inference.check import Check, check_draws
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose
+from ab_pymc.inference.judge import Mean, Probability, Quantity, Reference, below
 from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import Sampling
 
@@ -159,13 +161,15 @@ def check_conditionals(fit: HierarchicalRun, rng: np.random.Generator) -> Check:
         fit["sigma"], data["degrees"] + 1, within, data["sigma_floor"], SIGMA_LIMIT
     )
 
-    agreement = Agreement(fit.diagnostics)
-    for name, levels in population.items():
-        for level in _LEVELS:
-            agreement.probability(name, f"{level:.0%}", levels < level, level, against=_AGAINST)
+    found: list[Quantity] = [
+        Probability(name, f"{level:.0%}", below(level, name), level, source=_AGAINST)
+        for name in population
+        for level in _LEVELS
+    ]
     for i, label in enumerate(fit.labels):
-        agreement.mean("sigma", label, sigmas[..., i], 0.5, sd=12**-0.5, against=_AGAINST)
-    return agreement.verdict(notes=[_NOTE])
+        found.append(Mean("sigma", label, itemgetter(i), 0.5, sd=12**-0.5, source=_AGAINST))
+    levels = population | dict(enumerate(np.moveaxis(sigmas, -1, 0)))
+    return check_draws(Reference(found, [_NOTE]), levels, fit.diagnostics)
 
 
 def _deviation_level(

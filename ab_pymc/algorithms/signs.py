@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +17,8 @@ from ab_pymc.algorithms.differences import Differences, tied
 from ab_pymc.algorithms.result import REGIONS, Result, answer, diagnosed, largest, naming_test
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.errors import InputError
-from ab_pymc.inference.check import Agreement, Check
+from ab_pymc.inference.check import Check, check_draws
+from ab_pymc.inference.judge import Probability, Reference, below
 from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.messages import collecting
@@ -71,19 +74,22 @@ class SignResult(Result):
         rule = _TESTS[self.test][1](self.differences)
         sampled = rule(weights.reshape(sampling.total, -1).T).reshape(*weights.shape[:2], 3)
         named = {f"the share of {region}": sampled[..., k] for k, region in enumerate(REGIONS)}
-        agreement = Agreement(diagnosed(trace, named))
-        wins, direct_wins = largest(sampled), largest(self.shares)
+        diagnostics = diagnosed(trace, named)
+        arrays = dict(zip(REGIONS, np.moveaxis(sampled, -1, 0), strict=True))
+        wins, direct_wins, found = largest(sampled), largest(self.shares), []
+        drawn = partial(Probability, sample_size=direct_wins[..., 0].size, source="direct draws")
         for k, region in enumerate(REGIONS):
-            direct = self.shares[..., k]
+            arrays[f"{region} wins"], won = wins[..., k], itemgetter(f"{region} wins")
             if self.test == "sign":
                 exact = getattr(self, region)
-                agreement.probability("answer", region, wins[..., k], exact, against="quadrature")
+                found.append(Probability("answer", region, won, exact, source="quadrature"))
             else:
-                agreement.two_runs("answer", region, wins[..., k], direct_wins[..., k])
+                found.append(drawn("answer", region, won, direct_wins[..., k].mean()))
+            direct = self.shares[..., k]
             for edge in np.quantile(direct, [0.1, 0.5, 0.9]):
-                quantity = f"{region} below {edge:.3f}"
-                agreement.two_runs("share", quantity, sampled[..., k] < edge, direct < edge)
-        return agreement.verdict()
+                name = f"{region} below {edge:.3f}"
+                found.append(drawn("share", name, below(edge, region), (direct < edge).mean()))
+        return check_draws(Reference(found), arrays, diagnostics)
 
     def _plot(self, kind: str) -> Figure:
         from ab_pymc.render.algorithm_figures import simplex

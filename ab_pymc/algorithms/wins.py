@@ -18,7 +18,9 @@ from ab_pymc.algorithms.differences import pair_names
 from ab_pymc.algorithms.result import Result, diagnosed
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.errors import InputError
-from ab_pymc.inference.check import Agreement, Check
+from ab_pymc.inference.check import Check, check_draws
+from ab_pymc.inference.diagnostics import Diagnostics
+from ab_pymc.inference.judge import Probability, Reference, below
 from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.messages import collecting, merged
@@ -75,28 +77,28 @@ class WinResult(Result):
     ) -> Check:
         """Compare the closed form with MCMC (win rate) or with simulation (Poisson binomial)."""
         sampling = Sampling.of(draws, chains, random_seed, progressbar)
-        rates, agreement = (self._sampled if self.test == "win-rate" else self._simulated)(sampling)
-        agreement.probability("answer", "first", rates > 0.5, self.first)
+        draw = self._sampled if self.test == "win-rate" else self._simulated
+        found = [Probability("answer", "first", lambda rates: rates > 0.5, self.first)]
         grid = np.linspace(0, 1, 2001)
         for edge in np.interp([0.05, 0.25, 0.5, 0.75, 0.95], self.cdf(grid), grid):
             exact = float(self.cdf(edge))
-            agreement.probability("win rate", f"below {edge:.3f}", rates < edge, exact)
-        return agreement.verdict()
+            found.append(Probability("win rate", f"below {edge:.3f}", below(edge), exact))
+        return check_draws(Reference(found), *draw(sampling))
 
     def _plot(self, kind: str) -> Figure:
         from ab_pymc.render.algorithm_figures import win_rate
 
         return win_rate(self.cdf, self._in_words())
 
-    def _sampled(self, sampling: Sampling) -> tuple[Floats, Agreement]:
+    def _sampled(self, sampling: Sampling) -> tuple[Floats, Diagnostics | None]:
         trace = sample_nuts(self.model(), sampling, ["win_rate"], target_accept=0.95)
         rates = trace["posterior"]["win_rate"].to_numpy()
-        return rates, Agreement(diagnosed(trace, {"the win rate": rates}))
+        return rates, diagnosed(trace, {"the win rate": rates})
 
-    def _simulated(self, sampling: Sampling) -> tuple[Floats, Agreement]:
+    def _simulated(self, sampling: Sampling) -> tuple[Floats, Diagnostics | None]:
         rng, shape = sampling.rng("wins"), (sampling.chains, sampling.draws)
         won = sum(rng.random(shape) < probability for probability in self.probabilities)
-        return rng.beta(won + 1, len(self.probabilities) - won + 1, shape), Agreement(None)
+        return rng.beta(won + 1, len(self.probabilities) - won + 1, shape), None
 
 
 def poisson_binomial(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,8 +17,9 @@ from ab_pymc.arguments import Floats, Seed
 from ab_pymc.classical.decisions import distributions
 from ab_pymc.classical.noise import Answers, Noise
 from ab_pymc.errors import InputError
-from ab_pymc.inference.check import Agreement, Check
+from ab_pymc.inference.check import Check, check_draws
 from ab_pymc.inference.diagnostics import diagnose
+from ab_pymc.inference.judge import Mean, Probability, Quantity, Reference
 from ab_pymc.inference.modelling import new_model
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph
@@ -117,16 +119,17 @@ class PredictorPosterior(Displayed):
         from ab_pymc.inference.samplers import sample_gibbs
 
         trace = sample_gibbs(self.model(), "predictor", int(self._weights.argmax()), sampling)
-        hits = {name: trace["predictor"] == i for i, name in enumerate(self.names)}
-        watched = {f"predictor {name}": values for name, values in hits.items()}
-        diagnostics = diagnose(watched | {name: trace[name] for name in self.noise_means}, False)
-        diagnostics.warn()
-        agreement = Agreement(diagnostics)
-        for name, exact in zip(self.names, self._weights, strict=True):
-            agreement.probability("Pr(f | data)", name, hits[name], exact)
+        drawn = {f"predictor {name}": trace["predictor"] == i for i, name in enumerate(self.names)}
+        found: list[Quantity] = [
+            Probability("Pr(f | data)", name, itemgetter(key), exact)
+            for name, key, exact in zip(self.names, drawn, self._weights, strict=True)
+        ]
         for name, exact in self.noise_means.items():
-            agreement.mean("mean", name, trace[name], exact)
-        return agreement.verdict()
+            drawn[name] = trace[name]
+            found.append(Mean("mean", name, itemgetter(name), exact))
+        diagnostics = diagnose(drawn, False)
+        diagnostics.warn()
+        return check_draws(Reference(found), drawn, diagnostics)
 
     def _question(
         self, predictions: Any, marginalise: bool

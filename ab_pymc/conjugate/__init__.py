@@ -6,9 +6,8 @@ BetaBinomial(alpha=8.0, beta=4.0)
 
 from ab_pymc.conjugate.beta_binomial import BetaBinomial
 from ab_pymc.conjugate.dirichlet_multinomial import DirichletMultinomial
-from ab_pymc.conjugate.family import Family
+from ab_pymc.conjugate.family import Family, Joint
 from ab_pymc.conjugate.gamma_poisson import GammaPoisson
-from ab_pymc.conjugate.joint import Joint
 from ab_pymc.conjugate.linear_regression import LinearRegression
 from ab_pymc.conjugate.normal_inverse_gamma import NormalInverseGamma
 from ab_pymc.conjugate.normal_known_mean import NormalKnownMean

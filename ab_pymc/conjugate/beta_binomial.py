@@ -90,18 +90,18 @@ class BetaBinomial(Family):
         inputs.require("successes", k, k <= n, "cannot exceed trials (which is 1 unless given)")
         return {"successes": k, "trials": n}
 
-    def _declare(self, given: Any, transforms: dict[str, Any]) -> None:
+    def _declare(self, data: Any, transforms: dict[str, Any]) -> None:
         import pymc as pm
 
-        p = pm.Beta("p", given.alpha, given.beta, default_transform=transforms["p"])
-        if not given.textbook:  # a p that rounds to 1 would have no gradient
+        p = pm.Beta("p", data.alpha, data.beta, default_transform=transforms["p"])
+        if not data.textbook:  # a p that rounds to 1 would have no gradient
             p = pm.math.minimum(p, np.nextafter(1, 0))
-        pm.Binomial("successes", given.trials, p, observed=given.successes, dims="observation")
+        pm.Binomial("successes", data.trials, p, observed=data.successes, dims="observation")
 
     def _transforms(self, prior: Self) -> dict[str, Any]:
-        from ab_pymc.conjugate.transforms import Probability
+        from ab_pymc.conjugate.transforms import UnitInterval
 
-        return {"p": Probability.for_beta(self.alpha, self.beta)}
+        return {"p": UnitInterval.for_beta(self.alpha, self.beta)}
 
     def _draw(self, rng: np.random.Generator, size: int) -> Points:
         return {"p": rng.beta(self.alpha, self.beta, size)}

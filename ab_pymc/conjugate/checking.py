@@ -4,26 +4,31 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from ab_pymc.arguments import Floats
 from ab_pymc.conjugate.marginals import Marginal, has_moment, mean
 from ab_pymc.errors import InputError
-from ab_pymc.inference import external
-from ab_pymc.inference.check import Agreement, Check, Panel
+from ab_pymc.inference.check import Check, Panel
 from ab_pymc.inference.external import (
     DATA_TWICE,
+    MOST_PANELS,
     NO_JACOBIAN,
     PRIOR_LEFT_OUT,
     AnyDraws,
     ExternalDraws,
+    LikelyCause,
     VarNames,
 )
+from ab_pymc.inference.judge import Estimate, Mean, Probability, Quantity, Reference
 from ab_pymc.wording import listed
 
+_EVIDENCE_ROUNDING = 1e-9
 _LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
 MOST_BOOTSTRAP_DRAWS = 4000
 BOOTSTRAP_NOTE = (
@@ -39,7 +44,7 @@ _INVERSE = "A precision was given where a variance belongs, or the reverse."
 _SQUARE = "A standard deviation was given where a variance belongs, or the reverse."
 
 # Draws may be right, and of another quantity. These changes would make them the one asked for.
-MISNAMED: list[tuple[str, str, Change]] = [
+_MISNAMED: list[tuple[str, str, Change]] = [
     ("variance", _SQUARE, np.square),
     ("variance", _INVERSE, np.reciprocal),
     ("precision", _INVERSE, np.linalg.pinv),
@@ -47,87 +52,121 @@ MISNAMED: list[tuple[str, str, Change]] = [
 ]
 
 
-def compare_draws(
-    agreement: Agreement,
-    draws: Mapping[str, Floats],
-    marginals: dict[str, Marginal],
-    probes: Mapping[str, tuple[Floats, Marginal]],
-) -> list[str]:
-    """Compare each marginal's chains, and each probe of dependence; say what had to be left out."""
+def marginal_reference(marginals: Mapping[str, Marginal]) -> Reference:
+    """Moments and quantiles. The draws are a (chain, draw) array under each marginal's name."""
+    quantities: list[Quantity] = []
     for name, marginal in marginals.items():
-        _compare_moments(agreement, name, draws[name], marginal)
-        _compare_quantiles(agreement, "quantile", name, draws[name], marginal)
-    shape = next(iter(draws.values())).shape
-    for name, (values, exact) in probes.items():
-        _compare_quantiles(agreement, "dependence", name, values.reshape(shape), exact)
-    return _heavy_tail_notes(marginals)
+        quantities += _moments(name, marginal)
+        quantities += _quantiles("quantile", name, marginal, itemgetter(name))
+    return Reference(quantities, _heavy_tail_notes(marginals))
+
+
+def posterior_reference(
+    posterior: Any, parameters: Mapping[str, Floats], scalars: Mapping[str, Floats]
+) -> tuple[Reference, dict[Any, Floats]]:
+    """A family's marginals and its probes of dependence, with the draws as they read them.
+
+    ``parameters`` has the chains end to end, and ``scalars`` each marginal's (chain, draw) array.
+    """
+    # A mistaken posterior may have lost its labels.
+    marginals = dict(zip(scalars, posterior.marginals.values(), strict=True))
+    draws: dict[Any, Floats] = dict(scalars)
+    reference, shape = marginal_reference(marginals), next(iter(scalars.values())).shape
+    quantities = [*_strays(marginals, scalars), *reference.quantities]
+    for name, (values, exact) in posterior._probes(parameters).items():
+        draws["probe", name] = values.reshape(shape)
+        quantities += _quantiles("dependence", name, exact, itemgetter(("probe", name)))
+    return Reference(quantities, reference.notes), draws
+
+
+def with_log_evidence(reference: Reference, exact: float, runs: Floats) -> Reference:
+    """The reference with the log evidence too, of which ``runs`` are independent estimates."""
+    # It is the evidence that each run estimates without bias, not its logarithm.
+    value, root = special.logsumexp(runs) - np.log(len(runs)), np.sqrt(len(runs))
+    mcse = max(runs.std(ddof=1) / root, _EVIDENCE_ROUNDING)
+    estimate = Estimate(value, len(runs), mcse * root, degrees=len(runs) - 1)
+    note = f"The log evidence is {exact:.3f} exactly, and {value:.3f} +- {mcse:.3f} by SMC."
+    evidence = Mean("log evidence", "SMC", lambda _: estimate, exact)
+    return Reference([*reference.quantities, evidence], [*reference.notes, note])
 
 
 def check_external(problem: Any, idata: AnyDraws, var_names: VarNames, false_alarm: float) -> Check:
     """Judge anyone's draws by the posterior of a ``Conditioning``."""
-    given, notes = external.without_copies(ExternalDraws.of(idata, problem.layout(), var_names))
-    parameters = {name: x.reshape(-1, *x.shape[2:]) for name, x in given.variables.items()}
+    theirs = ExternalDraws.of(idata, problem.layout(), var_names).without_copies()
+    parameters = {name: x.reshape(-1, *x.shape[2:]) for name, x in theirs.variables.items()}
+    posterior = problem.posterior
 
-    def quantities_of(draws: Mapping[str, Floats]) -> dict[str, Floats]:
-        return {n: x.reshape(given.shape) for n, x in problem.posterior._quantities(draws).items()}
+    def scalars_of(draws: Mapping[str, Floats]) -> dict[str, Floats]:
+        return {name: x.reshape(theirs.shape) for name, x in posterior._quantities(draws).items()}
 
-    def judge(posterior: Any, draws: Mapping[str, Floats] = parameters) -> Check:
-        quantities, marginals = quantities_of(draws), posterior.marginals
-        agreement = external.agreement_for(given, quantities)
-        named = dict(zip(quantities, marginals.values(), strict=True))  # a slip may lose the names
-        for name, values in quantities.items():
-            low, high = named[name].support()
-            if not (inside := (values >= low) & (values <= high)).all():
-                agreement.probability("support", f"{name}, from {low:g} to {high:g}", inside, 1.0)
-        told = compare_draws(agreement, quantities, named, posterior._probes(draws))
-        return agreement.verdict(false_alarm, notes=told)
-
-    def slips() -> Iterator[external.Slip]:
-        for words, other in slipped_posteriors(problem.prior, problem.data):
-            yield words, partial(judge, other)
-        for name, words, change in MISNAMED:
+    def causes() -> Iterator[LikelyCause]:
+        for words, make in _mistakes(problem.prior, problem.data):
+            with suppress(InputError):  # the mistake gives no proper posterior
+                yield words, *posterior_reference(make(), parameters, scalars)
+        for name, words, change in _MISNAMED:
             if name in parameters and np.isfinite(changed := change(parameters[name])).all():
-                yield words, partial(judge, problem.posterior, parameters | {name: changed})
+                meant = parameters | {name: changed}
+                yield words, *posterior_reference(posterior, meant, scalars_of(meant))
 
     with np.errstate(all="ignore"):  # wrong draws may lie where the formulas have no value
         try:
-            quantities, marginals = quantities_of(parameters), problem.posterior.marginals
+            scalars, marginals = scalars_of(parameters), posterior.marginals
         except np.linalg.LinAlgError:
             raise InputError("Some draws of 'precision' are singular matrices.") from None
-        check = judge(problem.posterior)
-        failed = " ".join(check.table.loc[~check.table["passed"], "quantity"])
-        shown = sorted(marginals, key=lambda name: name not in failed)[: external.MOST_PANELS]
-        panels = {name: Panel(quantities[name], marginals[name]) for name in shown}
-        return external.explained(check, given, notes, slips(), panels)
+        reference, draws = posterior_reference(posterior, parameters, scalars)
+        check = theirs.check(reference, draws, false_alarm, scalars=scalars, causes=causes())
+    failed = " ".join(check.table.loc[~check.table["passed"], "quantity"])
+    shown = sorted(marginals, key=lambda name: name not in failed)[:MOST_PANELS]
+    return replace(check, _panels={name: Panel(scalars[name], marginals[name]) for name in shown})
 
 
-def _compare_moments(agreement: Agreement, name: str, values: Floats, exact: Marginal) -> None:
+def _moments(name: str, exact: Marginal) -> Iterator[Mean]:
     # The error of an average is known only if the thing averaged has a variance itself.
     if not has_moment(exact, 2):
         return
     centre, sd = float(exact.mean()), float(exact.std())
     rounding = _rounding(centre)
-    agreement.mean("mean", name, values, centre, sd=sd, rounding=rounding)
+    yield Mean("mean", name, itemgetter(name), centre, sd=sd, tolerance=rounding)
     if has_moment(exact, 4):
-        agreement.mean(
+        yield Mean(
             "variance",
             f"{name}, as a share of the exact",
-            ((values - centre) / sd) ** 2,
+            lambda draws: ((draws[name] - centre) / sd) ** 2,
             1.0,
             sd=float(np.sqrt(exact.stats("k") + 2)),
-            rounding=(rounding / sd) ** 2,
+            tolerance=(rounding / sd) ** 2,
         )
 
 
-def _compare_quantiles(
-    agreement: Agreement, kind: str, name: str, values: Floats, exact: Marginal
-) -> None:
-    for level, quantile in zip(_LEVELS, exact.ppf(_LEVELS), strict=True):
+def _quantiles(
+    kind: str, name: str, exact: Marginal, read: Callable[[Any], Floats]
+) -> Iterator[Probability]:
+    def below(level: float, quantile: float) -> Probability:
         # Beta(1, 0.01) has most of its mass too near 1 for a float to tell on which side it lies.
-        margin = _rounding(quantile)
-        below, maybe_below = values < quantile - margin, values <= quantile + margin
-        undecided = float(maybe_below.mean() - below.mean())
-        agreement.probability(kind, f"{name}, {level:.1%}", below, level, undecided=undecided)
+        low, high = quantile - _rounding(quantile), quantile + _rounding(quantile)
+        return Probability(
+            kind,
+            f"{name}, {level:.1%}",
+            lambda draws: read(draws) < low,
+            level,
+            undecided=lambda draws: (low <= read(draws)) & (read(draws) <= high),
+        )
+
+    return map(below, _LEVELS, exact.ppf(_LEVELS))
+
+
+def _strays(
+    marginals: Mapping[str, Marginal], draws: Mapping[str, Floats]
+) -> Iterator[Probability]:
+    """The support of each marginal that some draw leaves. Any other could not fail."""
+
+    def inside(name: str, low: float, high: float, draws: Mapping[str, Floats]) -> Any:
+        return (draws[name] >= low) & (draws[name] <= high)
+
+    for name, marginal in marginals.items():
+        low, high = marginal.support()
+        if not (statistic := partial(inside, name, low, high))(draws).all():
+            yield Probability("support", f"{name}, from {low:g} to {high:g}", statistic, 1.0)
 
 
 def _rounding(value: float) -> float:
@@ -136,7 +175,7 @@ def _rounding(value: float) -> float:
     return float(2 * np.spacing(abs(value)) + np.finfo(float).tiny)
 
 
-def _heavy_tail_notes(marginals: dict[str, Marginal]) -> list[str]:
+def _heavy_tail_notes(marginals: Mapping[str, Marginal]) -> list[str]:
     no_mean = [name for name, m in marginals.items() if not has_moment(m, 2)]
     no_variance = [n for n, m in marginals.items() if not has_moment(m, 4) and n not in no_mean]
     return [
@@ -162,14 +201,8 @@ def beside(
     return pd.DataFrame.from_dict(rows, orient="index", columns=columns)
 
 
-def slipped_posteriors(prior: Any, data: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Each slip in words, with its posterior where that is a proper one."""
-    for words, make in _slips(prior, data):
-        with suppress(InputError):
-            yield words, make()
-
-
-def _slips(prior: Any, data: dict[str, Any]) -> Iterator[tuple[str, Callable[[], Any]]]:
+def _mistakes(prior: Any, data: dict[str, Any]) -> Iterator[tuple[str, Callable[[], Any]]]:
+    """Common mistakes, each with the posterior that it gives, which is again a closed form."""
     fields, posterior = prior._fields(), prior.update(**data)
     of_variance = "variance" in prior._PARAMETERS
 

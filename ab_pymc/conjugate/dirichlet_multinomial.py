@@ -97,12 +97,12 @@ class DirichletMultinomial(Family):
         values = inputs.counts("counts", ordered, (1, 2))
         return {"counts": inputs.rows("counts", values, len(self.alpha))}
 
-    def _declare(self, given: Any, transforms: dict[str, Any]) -> None:
+    def _declare(self, data: Any, transforms: dict[str, Any]) -> None:
         import pymc as pm
 
-        p = pm.Dirichlet("p", given.alpha, dims="category", default_transform=transforms["p"])
-        trials = given.counts.sum(axis=1)
-        pm.Multinomial("counts", trials, p, observed=given.counts, dims=self._DATA_DIMS["counts"])
+        p = pm.Dirichlet("p", data.alpha, dims="category", default_transform=transforms["p"])
+        trials = data.counts.sum(axis=1)
+        pm.Multinomial("counts", trials, p, observed=data.counts, dims=self._DATA_DIMS["counts"])
 
     def _transforms(self, prior: Self) -> dict[str, Any]:
         from ab_pymc.conjugate.transforms import Shares

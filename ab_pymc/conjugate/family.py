@@ -5,13 +5,13 @@ from __future__ import annotations
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from threadpoolctl import threadpool_limits
 
 from ab_pymc import arguments
@@ -19,7 +19,7 @@ from ab_pymc.arguments import Floats, Seed
 from ab_pymc.conjugate import checking
 from ab_pymc.conjugate.marginals import Marginal, summarise
 from ab_pymc.errors import InputError
-from ab_pymc.inference.check import Check
+from ab_pymc.inference.check import Check, check_draws
 from ab_pymc.inference.datatree import Groups, as_datatree, refuse_if_too_large, unflattened
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose
 from ab_pymc.inference.external import AnyDraws, VarNames, refuse_names_without_draws
@@ -27,7 +27,6 @@ from ab_pymc.inference.judge import FALSE_ALARM
 from ab_pymc.inference.modelling import new_model
 from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
-from ab_pymc.inference.smc import EvidenceAgreement, log_evidence_runs
 from ab_pymc.render.blocks import Block, Grid, Paragraph, number_texts
 
 if TYPE_CHECKING:
@@ -214,8 +213,8 @@ class Family(ABC):
         """Validate the arguments of ``update``."""
 
     @abstractmethod
-    def _declare(self, given: Any, transforms: dict[str, Any]) -> None:
-        """Add prior and likelihood to the open PyMC model. ``given`` holds constants and data."""
+    def _declare(self, data: Any, transforms: dict[str, Any]) -> None:
+        """Add prior and likelihood to the open PyMC model. ``data`` has the constants too."""
 
     @abstractmethod
     def _transforms(self, prior: Self) -> dict[str, Any]:
@@ -317,6 +316,56 @@ class Family(ABC):
 
 
 @dataclass(frozen=True, eq=False)
+class Joint:
+    """Two parameters together, with the methods of ``scipy.stats.normal_inverse_gamma``.
+
+    It stands in where SciPy has no such distribution. Arguments and results come in pairs: the
+    location, then the variance or the precision.
+    """
+
+    family: Family
+    _means: tuple[Floats, Floats]
+    _variances: tuple[Floats, Floats]
+
+    def mean(self) -> tuple[Floats, Floats]:
+        """The mean of every entry."""
+        return self._means
+
+    def var(self) -> tuple[Floats, Floats]:
+        """The variance of every entry."""
+        return self._variances
+
+    def rvs(self, size: int = 1, random_state: arguments.Seed = None) -> tuple[Floats, ...]:
+        """Independent draws, along the first axis."""
+        rng = np.random.default_rng(arguments.seed(random_state))
+        draws = self.family._draw(rng, arguments.whole_number("size", size, at_least=1))
+        return tuple(draws[name] for name in self.family._PARAMETERS)
+
+    def logpdf(self, location: ArrayLike, spread: ArrayLike) -> Floats:
+        """The log density at one point, or at each of several along the first axis."""
+        given = zip(self.family._PARAMETERS, (location, spread), self._means, strict=True)
+        points = {}
+        for name, value, example in given:
+            values, shape = arguments.finite_array(name, value), np.shape(example)
+            if shape not in (values.shape, values.shape[1:]):
+                raise InputError(f"{name} must have the shape {shape}, not {values.shape}.")
+            points[name] = values.reshape(-1, *shape)
+        if len({len(values) for values in points.values()}) > 1:
+            raise InputError(f"Give as many points for {' as for '.join(points)}.")
+        try:
+            return self.family._log_density(points).reshape(np.shape(location)[:-1])[()]
+        except np.linalg.LinAlgError:
+            raise InputError("precision must be positive definite at every point.") from None
+
+    def pdf(self, location: ArrayLike, spread: ArrayLike) -> Floats:
+        """The density, at points given as for :meth:`logpdf`."""
+        return np.exp(self.logpdf(location, spread))
+
+    def __repr__(self) -> str:
+        return f"Joint distribution of {' and '.join(self.family._PARAMETERS)} in {self.family}"
+
+
+@dataclass(frozen=True, eq=False)
 class Conditioning:
     """A prior, clean data, and the posterior that the closed form gives."""
 
@@ -343,17 +392,17 @@ class Conditioning:
 
             from ab_pymc.conjugate.transforms import swappable
 
-            given = {name: pm.Data(f"prior_{name}", x) for name, x in prior._constants().items()}
+            data = {name: pm.Data(f"prior_{name}", x) for name, x in prior._constants().items()}
             for name, values in self.data.items():
                 # As floats, because pm.Data cuts whole numbers to 32 bits.
                 floats = pm.Data(f"{name}_data", values.astype(float), dims=prior._DATA_DIMS[name])
                 is_observed = name == prior._OBSERVED  # which would be cut again, if whole
-                given[name] = floats if is_observed else floats.astype(values.dtype.name)
+                data[name] = floats if is_observed else floats.astype(values.dtype.name)
             transforms = {
                 name: pm.util.UNSET if textbook else swappable(transform)
                 for name, transform in self.posterior._transforms(prior).items()
             }
-            prior._declare(SimpleNamespace(**given, textbook=textbook), transforms)
+            prior._declare(SimpleNamespace(**data, textbook=textbook), transforms)
         return model
 
     def fit(self, sampling: Sampling) -> Fit:
@@ -427,21 +476,20 @@ class Fit:
 
     def check(self, evidence: bool = False, false_alarm: float = FALSE_ALARM) -> Check:
         """Judge the run, and if ``evidence`` is set also an estimate of the log evidence by SMC."""
-        problem, agreement = self.problem, EvidenceAgreement(self.diagnostics)
-        posterior, sampling = problem.posterior, self.sampling
-        marginals, probes = posterior.marginals, posterior._probes(self.parameters)
-        notes = checking.compare_draws(agreement, self.quantities, marginals, probes)
+        problem, posterior, sampling = self.problem, self.problem.posterior, self.sampling
+        reference, draws = checking.posterior_reference(posterior, self.parameters, self.quantities)
         if evidence:
+            from ab_pymc.inference.samplers import log_evidence_runs
+
             runs = log_evidence_runs(problem.model(), sampling)
-            notes.append(agreement.log_evidence(runs, problem.log_evidence))
+            reference = checking.with_log_evidence(reference, problem.log_evidence, runs)
+        check = check_draws(reference, draws, self.diagnostics, false_alarm)
         size = min(sampling.total, checking.MOST_BOOTSTRAP_DRAWS)
         bootstrap = posterior._bootstrap(problem.data, sampling.rng("bootstrap"), size)
         if not bootstrap:
-            return agreement.verdict(false_alarm, notes=notes)
-        beside = checking.beside(marginals, self.quantities, bootstrap)
-        return agreement.verdict(
-            false_alarm, beside=beside, notes=[checking.BOOTSTRAP_NOTE, *notes]
-        )
+            return check
+        beside = checking.beside(posterior.marginals, self.quantities, bootstrap)
+        return replace(check, beside=beside, notes=(checking.BOOTSTRAP_NOTE, *check.notes))
 
 
 def _briefly(family: Family) -> str:

@@ -81,11 +81,11 @@ class GammaPoisson(Family):
             "exposure": inputs.one_each("exposure", exposed, "counts", events),
         }
 
-    def _declare(self, given: Any, transforms: dict[str, Any]) -> None:
+    def _declare(self, data: Any, transforms: dict[str, Any]) -> None:
         import pymc as pm
 
-        rate = pm.Gamma("rate", given.alpha, given.beta, default_transform=transforms["rate"])
-        pm.Poisson("counts", rate * given.exposure, observed=given.counts, dims="observation")
+        rate = pm.Gamma("rate", data.alpha, data.beta, default_transform=transforms["rate"])
+        pm.Poisson("counts", rate * data.exposure, observed=data.counts, dims="observation")
 
     def _transforms(self, prior: Self) -> dict[str, Any]:
         from ab_pymc.conjugate.transforms import Positive

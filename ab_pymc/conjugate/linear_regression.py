@@ -12,10 +12,9 @@ from scipy import linalg, stats
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.conjugate import bootstrap, inputs
-from ab_pymc.conjugate.family import Data, Family, Points, Probes
+from ab_pymc.conjugate.family import Data, Family, Joint, Points, Probes
 from ab_pymc.conjugate.formulas import LOG_2PI, inverse_root, log_gamma_integral, triangle
-from ab_pymc.conjugate.joint import Joint, means, variances
-from ab_pymc.conjugate.marginals import Marginal, student
+from ab_pymc.conjugate.marginals import Marginal, means, student, variances
 from ab_pymc.errors import InputError
 from ab_pymc.tables.labels import is_labelled, same_rows
 from ab_pymc.wording import counted
@@ -159,23 +158,23 @@ class LinearRegression(Family):
             )
         return {"x": rows, "y": outcomes}
 
-    def _declare(self, given: Any, transforms: dict[str, Any]) -> None:
+    def _declare(self, data: Any, transforms: dict[str, Any]) -> None:
         import pymc as pm
 
         from ab_pymc.conjugate.transforms import mv_normal
 
         variance = pm.InverseGamma(
-            "variance", given.alpha, given.beta, default_transform=transforms["variance"]
+            "variance", data.alpha, data.beta, default_transform=transforms["variance"]
         )
         weight = mv_normal(
             "weight",
-            given.mu,
-            given.precision_root / variance**0.5,
-            given.textbook,
+            data.mu,
+            data.precision_root / variance**0.5,
+            data.textbook,
             dims="feature",
             default_transform=transforms["weight"],
         )
-        pm.Normal("y", given.x @ weight, variance**0.5, observed=given.y, dims="observation")
+        pm.Normal("y", data.x @ weight, variance**0.5, observed=data.y, dims="observation")
 
     def _transforms(self, prior: Self) -> dict[str, Any]:
         from ab_pymc.conjugate.transforms import Locations, Positive

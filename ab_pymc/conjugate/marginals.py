@@ -1,11 +1,14 @@
 """Summaries of one-dimensional SciPy distributions, also where a mode or a moment is missing."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from scipy import stats
+
+from ab_pymc.arguments import Floats
 
 # A frozen SciPy distribution. The families name every argument, so ``kwds`` holds them all.
 type Marginal = Any
@@ -29,18 +32,28 @@ def mean(marginal: Marginal) -> float:
     return float(marginal.mean())
 
 
+def means(marginals: Iterable[Marginal]) -> Floats:
+    """Each marginal's mean."""
+    return np.array([mean(marginal) for marginal in marginals])
+
+
+def variances(marginals: Iterable[Marginal]) -> Floats:
+    """Each marginal's variance."""
+    return np.array([marginal.var() for marginal in marginals])
+
+
 def mode(marginal: Marginal) -> float:
     """Where the density is highest, which may be an end, or NaN if there is no single place."""
-    given = marginal.kwds
+    kwds = marginal.kwds
     match marginal.dist.name:
         case "norm" | "t":
-            return given["loc"]
+            return kwds["loc"]
         case "gamma":
-            return max(given["a"] - 1, 0) * given["scale"]
+            return max(kwds["a"] - 1, 0) * kwds["scale"]
         case "invgamma":
-            return given["scale"] / (given["a"] + 1)
+            return kwds["scale"] / (kwds["a"] + 1)
         case "beta":
-            a, b = given["a"], given["b"]
+            a, b = kwds["a"], kwds["b"]
             if a == b == 1 or max(a, b) < 1:
                 return math.nan
             return (a - 1) / (a + b - 2) if min(a, b) > 1 else float(a > b)

@@ -81,13 +81,13 @@ class NormalKnownMean(Family):
     def _data(self, x: ArrayLike = ()) -> Data:
         return {"x": inputs.reals("x", x)}
 
-    def _declare(self, given: Any, transforms: dict[str, Any]) -> None:
+    def _declare(self, data: Any, transforms: dict[str, Any]) -> None:
         import pymc as pm
 
         variance = pm.InverseGamma(
-            "variance", given.alpha, given.beta, default_transform=transforms["variance"]
+            "variance", data.alpha, data.beta, default_transform=transforms["variance"]
         )
-        pm.Normal("x", given.known_mean, variance**0.5, observed=given.x, dims="observation")
+        pm.Normal("x", data.known_mean, variance**0.5, observed=data.x, dims="observation")
 
     def _transforms(self, prior: Self) -> dict[str, Any]:
         from ab_pymc.conjugate.transforms import Positive

@@ -79,11 +79,11 @@ class NormalKnownVariance(Family):
     def _data(self, x: ArrayLike = ()) -> Data:
         return {"x": inputs.reals("x", x)}
 
-    def _declare(self, given: Any, transforms: dict[str, Any]) -> None:
+    def _declare(self, data: Any, transforms: dict[str, Any]) -> None:
         import pymc as pm
 
-        mu = pm.Normal("mu", given.mu, given.sd, default_transform=transforms["mu"])
-        pm.Normal("x", mu, given.noise_sd, observed=given.x, dims="observation")
+        mu = pm.Normal("mu", data.mu, data.sd, default_transform=transforms["mu"])
+        pm.Normal("x", mu, data.noise_sd, observed=data.x, dims="observation")
 
     def _transforms(self, prior: Self) -> dict[str, Any]:
         from ab_pymc.conjugate.transforms import Location

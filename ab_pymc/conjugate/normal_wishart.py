@@ -12,10 +12,9 @@ from scipy import linalg, stats
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.conjugate import bootstrap, inputs
-from ab_pymc.conjugate.family import Data, Family, Points, Probes
+from ab_pymc.conjugate.family import Data, Family, Joint, Points, Probes
 from ab_pymc.conjugate.formulas import LOG_2PI, blend, centred, inverse_root, log_rising
-from ab_pymc.conjugate.joint import Joint, means, variances
-from ab_pymc.conjugate.marginals import Marginal, student
+from ab_pymc.conjugate.marginals import Marginal, means, student, variances
 from ab_pymc.errors import InputError
 from ab_pymc.tables.labels import is_labelled
 
@@ -163,7 +162,7 @@ class NormalWishart(Family):
         values = inputs.reals("x", inputs.labelled("x", x, self.names, len(self.mu))[0], (0, 1, 2))
         return {"x": inputs.rows("x", values, len(self.mu))}
 
-    def _declare(self, given: Any, transforms: dict[str, Any]) -> None:
+    def _declare(self, data: Any, transforms: dict[str, Any]) -> None:
         import pymc as pm
         import pytensor.tensor as pt
 
@@ -171,28 +170,28 @@ class NormalWishart(Family):
 
         precision = pm.Wishart(
             "precision",
-            given.nu,
-            scale_chol=given.scale_root,
+            data.nu,
+            scale_chol=data.scale_root,
             dims=("column", "other_column"),
             default_transform=transforms["precision"],
         )
         root = pt.linalg.cholesky(precision)
         mu = mv_normal(
             "mu",
-            given.mu,
-            root * given.kappa**0.5,
-            given.textbook,
+            data.mu,
+            root * data.kappa**0.5,
+            data.textbook,
             dims="column",
             default_transform=transforms["mu"],
         )
-        mv_normal("x", mu, root, given.textbook, observed=given.x, dims=self._DATA_DIMS["x"])
+        mv_normal("x", mu, root, data.textbook, observed=data.x, dims=self._DATA_DIMS["x"])
 
     def _transforms(self, prior: Self) -> dict[str, Any]:
-        from ab_pymc.conjugate.transforms import Locations, Precision
+        from ab_pymc.conjugate.transforms import Locations, PrecisionMatrix
 
         return {
             "mu": Locations(self.mu, np.eye(len(self.mu)) * (prior.kappa / self.kappa) ** 0.5),
-            "precision": Precision.for_wishart(self.nu, self._root()),
+            "precision": PrecisionMatrix.for_wishart(self.nu, self._root()),
         }
 
     def _draw(self, rng: np.random.Generator, size: int) -> Points:

@@ -79,7 +79,7 @@ class Positive(_Bent):
         return self._bend(z) + self._log_slope(z)
 
 
-class Probability(_Bent):
+class UnitInterval(_Bent):
     """For a probability, through its log odds."""
 
     name = "bentlogodds"
@@ -103,7 +103,7 @@ class Probability(_Bent):
         return self._log_slope(z) - pt.softplus(odds) - pt.softplus(-odds)
 
 
-class Shares(Probability):
+class Shares(UnitInterval):
     """For probabilities that sum to one: each takes a share of what the earlier ones have left."""
 
     name = "sticks"
@@ -174,7 +174,7 @@ def _root(inputs: tuple[Any, ...]) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
-class Precision(_Bent):
+class PrecisionMatrix(_Bent):
     """For a precision matrix ``(root B)(root B)'``, where z fills the lower triangular B.
 
     In Bartlett's decomposition of a Wishart matrix the entries of B are independent: the squares

@@ -82,33 +82,35 @@ def _gamma(shape: float, rate: float) -> Marginal:
 
 @_exercise
 def _next_toss(answer: Any) -> Mark:
-    slips = {
+    mistakes = {
         "That is the share of heads so far. The prior counts too.": 12 / 15,
         "That is the answer for the notebook's coin. This one has 12 heads in 15.": 2 / 3,
     }
-    return mark_number(answer, 13 / 17, slips)
+    return mark_number(answer, 13 / 17, mistakes)
 
 
 @_exercise
 def _error_rate(answer: Any) -> Mark:
-    slips = {
+    mistakes = {
         _NO_PRIOR: stats.beta(3, 29),
         _NO_DATA: stats.beta(1, 9),
         "The prior's two numbers are the wrong way round.": stats.beta(11, 29),
         "You observed the right answers, but the rate is of errors.": stats.beta(29, 11),
     }
-    return mark_draws(answer, {"rate": stats.beta(3, 37)}, _of("rate", slips))
+    return mark_draws(answer, {"rate": stats.beta(3, 37)}, _of("rate", mistakes))
 
 
 @_exercise
 def _two_coins(answer: Any) -> Mark:
     old, new = stats.beta(13, 29), stats.beta(21, 25)
-    slips = {"That is the old chance minus the new one.": {"gain": laws.beta_difference(old, new)}}
-    return mark_draws(answer, {"gain": laws.beta_difference(new, old)}, slips)
+    mistakes = {
+        "That is the old chance minus the new one.": {"gain": laws.beta_difference(old, new)}
+    }
+    return mark_draws(answer, {"gain": laws.beta_difference(new, old)}, mistakes)
 
 
-def _of(name: str, slips: dict[str, Marginal]) -> dict[str, Laws]:
-    return {words: {name: law} for words, law in slips.items()}
+def _of(name: str, mistakes: dict[str, Marginal]) -> dict[str, Laws]:
+    return {words: {name: law} for words, law in mistakes.items()}
 
 
 # 2. Conjugacy
@@ -119,19 +121,19 @@ def _die(answer: Any) -> Mark:
     def faces(*masses: float) -> Laws:
         return {f"q[{i}]": stats.beta(a, sum(masses) - a) for i, a in enumerate(masses)}
 
-    slips = {_NO_PRIOR: faces(5, 10, 3), _NO_DATA: faces(5, 5, 5)}
-    return mark_draws(answer, faces(9, 14, 7), slips)
+    mistakes = {_NO_PRIOR: faces(5, 10, 3), _NO_DATA: faces(5, 5, 5)}
+    return mark_draws(answer, faces(9, 14, 7), mistakes)
 
 
 @_exercise
 def _normal_by_hand(answer: Any) -> Mark:
-    slips = {
+    mistakes = {
         "The second number must be a variance, and yours is its root.": [8 / 7, (12 / 7) ** 0.5],
         "The second number must be a variance, and yours is a precision.": [8 / 7, 7 / 12],
         "You took 4 and 9 for standard deviations, and they are variances.": [32 / 43, 432 / 43],
         "Each of the three measurements adds its own precision.": [8 / 13, 36 / 13],
     }
-    return mark_number(answer, [8 / 7, 12 / 7], slips)
+    return mark_number(answer, [8 / 7, 12 / 7], mistakes)
 
 
 @_exercise
@@ -141,22 +143,22 @@ def _known_mean(answer: Any) -> Mark:
     as_sigma = laws.from_density(
         lambda v: prior.logpdf(v) + stats.norm.logpdf(errors[:, None], 0, v).sum(axis=0), 0, 20
     )
-    slips = {
+    mistakes = {
         "pm.Normal takes a standard deviation, and you gave it the variance.": as_sigma,
         _NO_DATA: prior,
     }
     exact = stats.invgamma(a=4 + len(errors) / 2, scale=6 + errors @ errors / 2)
-    return mark_draws(answer, {"variance": exact}, _of("variance", slips))
+    return mark_draws(answer, {"variance": exact}, _of("variance", mistakes))
 
 
 @_exercise
 def _failure_rate(answer: Any) -> Mark:
-    slips = {
+    mistakes = {
         "PyMC's beta is the number of imaginary weeks, and yours is a half.": _gamma(12, 3.5),
         "The prior's two numbers are the wrong way round.": _gamma(10, 7),
         _NO_DATA: _gamma(4, 2),
     }
-    return mark_draws(answer, {"rate": _gamma(12, 5)}, _of("rate", slips))
+    return mark_draws(answer, {"rate": _gamma(12, 5)}, _of("rate", mistakes))
 
 
 # 3. Learning a function
@@ -164,11 +166,11 @@ def _failure_rate(answer: Any) -> Mark:
 
 @_exercise
 def _threshold(answer: Any) -> Mark:
-    slips = {
+    mistakes = {
         "The two costs are the wrong way round.": 1 / 4,
         "One half is right only if both mistakes cost the same.": 1 / 2,
     }
-    return mark_number(answer, 3 / 4, slips)
+    return mark_number(answer, 3 / 4, mistakes)
 
 
 @_exercise
@@ -176,7 +178,7 @@ def _flip_rate(answer: Any) -> Mark:
     doses = (np.arange(20) + 0.5) / 20
     worked = np.array([0, 1, 0, 0, 1, 0, 1, 1, 0, 1, 1, 1, 0, 1, 0, 0, 1, 0, 0, 0])
     windows = combinations(np.linspace(0, 1, 21), 2)
-    mistakes = np.array(
+    errors = np.array(
         [(((low <= doses) & (doses < high)) != worked).sum() for low, high in windows]
     )
 
@@ -185,14 +187,14 @@ def _flip_rate(answer: Any) -> Mark:
         ways = np.log(special.comb(20, counts))[:, None]
         return laws.from_density(lambda r: special.logsumexp(logs(r) - ways, axis=0), 0, top)
 
-    slips = {
-        "The rate must stay below 0.5.": up_to(1, mistakes),
+    mistakes = {
+        "The rate must stay below 0.5.": up_to(1, errors),
         "That is the rate if the best window were known to be the true one.": up_to(
-            0.5, mistakes.min(keepdims=True)
+            0.5, errors.min(keepdims=True)
         ),
         "That is the prior itself. The likelihood must use the rate.": stats.uniform(0, 0.5),
     }
-    return mark_draws(answer, {"flip": up_to(0.5, mistakes)}, _of("flip", slips))
+    return mark_draws(answer, {"flip": up_to(0.5, errors)}, _of("flip", mistakes))
 
 
 # 4. Two predictors
@@ -204,10 +206,10 @@ def _first_is_better(answer: Any) -> Mark:
         Trial(f"only_first_errs={a} and only_second_errs={b}", (a, b))
         for a, b in [(1, 2), (0, 3), (4, 4), (12, 2), (0, 0)]
     ]
-    slips = {
+    mistakes = {
         "That is the probability that the second is better.": lambda a, b: _beats(b, a),
     }
-    return mark_function(answer, trials, _beats, slips)
+    return mark_function(answer, trials, _beats, mistakes)
 
 
 @_exercise
@@ -220,11 +222,11 @@ def _loss_vectors(answer: Any) -> Mark:
     first, second = stats.beta(31, 73), stats.beta(38, 66)
     exact = {"risk[0]": first, "risk[1]": second, _FIRST: _beats(4, 11)}
     apart = float(laws.beta_difference(first, second).cdf(0))
-    slips = {
+    mistakes = {
         "The two predictors are the wrong way round.": {"risk[0]": second, "risk[1]": first},
         "That is the answer if the two erred independently.": exact | {_FIRST: apart},
     }
-    return mark_draws(answer, exact, slips, events={_FIRST: _first_is_lower})
+    return mark_draws(answer, exact, mistakes, events={_FIRST: _first_is_lower})
 
 
 _FIRST = "Pr(risk[0] < risk[1])"
@@ -270,8 +272,8 @@ def _split_r_hat(answer: Any) -> Mark:
         Trial("two healthy chains of 20 draws", (noise[:2, :20],)),
     ]
     unsplit = "That is the R-hat of the chains as they are, before they are cut in two."
-    slips = {unsplit: partial(array_stats.rhat, method="identity")}
-    return mark_function(answer, trials, partial(array_stats.rhat, method="split"), slips)
+    mistakes = {unsplit: partial(array_stats.rhat, method="identity")}
+    return mark_function(answer, trials, partial(array_stats.rhat, method="split"), mistakes)
 
 
 @_exercise
@@ -281,7 +283,7 @@ def _jacobian(answer: Any) -> Mark:
 
     called(answer, Trial("u=0", (0.0,)))
     trials = [Trial(f"the rise from u=0 to u={u}", (u,)) for u in (1.0, -1.0, 2.0)]
-    slips = {
+    mistakes = {
         "That is the density of the rate, at exp(u). The Jacobian is missing.": rise(
             lambda u: 11 * u - 5 * np.exp(u)
         ),
@@ -289,7 +291,7 @@ def _jacobian(answer: Any) -> Mark:
             lambda u: 10 * u - 5 * np.exp(u)
         ),
     }
-    return mark_function(rise(answer), trials, rise(lambda u: 12 * u - 5 * np.exp(u)), slips)
+    return mark_function(rise(answer), trials, rise(lambda u: 12 * u - 5 * np.exp(u)), mistakes)
 
 
 # 6. The diagnostics laboratory
@@ -330,7 +332,7 @@ EXERCISES |= {
 def _interval(answer: Any) -> Mark:
     draws = stats.gamma(3).ppf((np.arange(4000) + 0.5) / 4000).reshape(1000, 4).T
     trials = [Trial(f"skewed draws and probability={p}", (draws, p)) for p in (0.9, 0.6, 0.95)]
-    slips = {
+    mistakes = {
         "Each tail should hold only half of what is left out.": lambda x, p: np.quantile(
             x, [1 - p, p]
         ),
@@ -340,7 +342,7 @@ def _interval(answer: Any) -> Mark:
     }
     exact = lambda x, p: np.quantile(x, [(1 - p) / 2, (1 + p) / 2])  # noqa: E731
     # A quantile may be taken as either neighbouring draw, or as anything between them.
-    return mark_function(answer, trials, exact, slips, within=0.03)
+    return mark_function(answer, trials, exact, mistakes, within=0.03)
 
 
 @cache
@@ -361,19 +363,19 @@ def _copying(centre: float = 0.0, prior_sd: float = 0.5) -> dict[str, Marginal]:
 @_exercise
 def _line(answer: Any) -> Mark:
     exact = {name: law for name, law in _copying().items() if name not in ("line", "new")}
-    slips = {
+    mistakes = {
         "Use the sizes as they are, and not centred.": _copying(centre=5.5),
         "pm.Normal takes a standard deviation, and you gave it a variance.": _copying(0, 0.25),
     }
-    only = {words: {name: law[name] for name in exact} for words, law in slips.items()}
+    only = {words: {name: law[name] for name in exact} for words, law in mistakes.items()}
     return mark_draws(answer, exact, only)
 
 
 @_exercise
 def _prediction(answer: Any) -> Mark:
     known = _copying()
-    slips = {"That is the mean time of such copies. One copy also has noise.": known["line"]}
-    return mark_draws(answer, {"new": known["new"]}, _of("new", slips))
+    mistakes = {"That is the mean time of such copies. One copy also has noise.": known["line"]}
+    return mark_draws(answer, {"new": known["new"]}, _of("new", mistakes))
 
 
 # 8. Criticising a model
@@ -398,8 +400,10 @@ def _repair_e(answer: Any) -> Mark:
         likelihood = stats.nbinom.logpmf(counts[:, None], 1, 1 / (1 + rate)).sum(axis=0)
         return _gamma(4, 2).logpdf(rate) + likelihood
 
-    slips = {"That is still the Poisson model's answer.": _gamma(4 + counts.sum(), 22)}
-    return mark_draws(answer, {"rate": laws.from_density(log_density, 0, 15)}, _of("rate", slips))
+    mistakes = {"That is still the Poisson model's answer.": _gamma(4 + counts.sum(), 22)}
+    return mark_draws(
+        answer, {"rate": laws.from_density(log_density, 0, 15)}, _of("rate", mistakes)
+    )
 
 
 @_exercise
@@ -414,11 +418,11 @@ def _diagnose_f(answer: Any) -> Mark:
 
 @_exercise
 def _repair_f(answer: Any) -> Mark:
-    slips = {
+    mistakes = {
         "The prior still counts for a thousand examples.": stats.beta(310, 790),
         "The prior's two numbers are the wrong way round.": stats.beta(17, 93),
     }
-    return mark_draws(answer, {"rate": stats.beta(13, 97)}, _of("rate", slips))
+    return mark_draws(answer, {"rate": stats.beta(13, 97)}, _of("rate", mistakes))
 
 
 @_exercise
@@ -426,12 +430,12 @@ def _leave_one_out(answer: Any) -> Mark:
     def score(heads: float, tails: float) -> float:
         return float(7 * np.log(heads) + 3 * np.log(tails))
 
-    slips = {
+    mistakes = {
         "That predicts each toss from all ten, itself among them.": score(8 / 12, 4 / 12),
         "That leaves out the prior's two imaginary tosses.": score(6 / 9, 2 / 9),
         "That is the mean of the ten scores. Add them up.": score(7 / 11, 3 / 11) / 10,
     }
-    return mark_number(answer, score(7 / 11, 3 / 11), slips)
+    return mark_number(answer, score(7 / 11, 3 / 11), mistakes)
 
 
 # 9. Hierarchical models
@@ -462,16 +466,16 @@ def _schools() -> dict[str, Marginal]:
 
 @_exercise
 def _one_effect(answer: Any) -> Mark:
-    def given(errors: Floats, prior_precision: float = 0.01) -> Marginal:
+    def posterior(errors: Floats, prior_precision: float = 0.01) -> Marginal:
         precision = prior_precision + (errors**-2).sum()
         return stats.norm(_EFFECTS @ errors**-2 / precision, precision**-0.5)
 
-    slips = {
-        _NO_PRIOR: given(_ERRORS, 0),
+    mistakes = {
+        _NO_PRIOR: posterior(_ERRORS, 0),
         _NO_DATA: stats.norm(0, 10),
-        "Each school has its own standard error, and you gave them all 1.": given(np.ones(8)),
+        "Each school has its own standard error, and you gave them all 1.": posterior(np.ones(8)),
     }
-    return mark_draws(answer, {"mu": given(_ERRORS)}, _of("mu", slips))
+    return mark_draws(answer, {"mu": posterior(_ERRORS)}, _of("mu", mistakes))
 
 
 @_exercise
@@ -493,8 +497,8 @@ def _repair_g(answer: Any) -> Mark:
 @_exercise
 def _new_school(answer: Any) -> Mark:
     known = _schools()
-    slips = {"That is the mean of all schools. One school also differs from it.": known["mu"]}
-    return mark_draws(answer, {"new": known["new"]}, _of("new", slips))
+    mistakes = {"That is the mean of all schools. One school also differs from it.": known["mu"]}
+    return mark_draws(answer, {"new": known["new"]}, _of("new", mistakes))
 
 
 # 10. Many predictors
@@ -514,17 +518,17 @@ def _merged_cells(answer: Any) -> Mark:
         x.sum(axis=0) + y.sum(axis=0) / 64 for x, y in [(losses, seen), (1 - losses, 1 - seen)]
     )
     left_out = {f"risk[{i}]": stats.beta(ones[i], zeros[i]) for i in range(len(ones))}
-    slips = {"The empty cells' prior is missing. The merged cell must get all of it.": left_out}
-    return mark_draws(answer, exact, slips, events={_FIRST: _first_is_lower})
+    mistakes = {"The empty cells' prior is missing. The merged cell must get all of it.": left_out}
+    return mark_draws(answer, exact, mistakes, events={_FIRST: _first_is_lower})
 
 
 @_exercise
 def _twins(answer: Any) -> Mark:
-    slips = {
+    mistakes = {
         "The twins always tie, so they must share what one of them would get.": [1 / 4] * 4,
         "A tie is shared equally. It does not go to the first.": [1 / 3, 1 / 3, 1 / 3, 0],
     }
-    return mark_number(answer, [1 / 3, 1 / 3, 1 / 6, 1 / 6], slips)
+    return mark_number(answer, [1 / 3, 1 / 3, 1 / 6, 1 / 6], mistakes)
 
 
 # 11. Ensembles
@@ -537,23 +541,23 @@ def _vote(answer: Any) -> Mark:
         Trial(f"answers={answers.tolist()} and weights={weights}", (answers, np.array(weights)))
         for weights in ([0.6, 0.3, 0.1], [0.4, 0.35, 0.25], [0.1, 0.1, 0.8], [0.5, 0.25, 0.25])
     ]
-    slips = {
+    mistakes = {
         "That gives every candidate the same say.": lambda x, w: x.mean(axis=1) > 0.5,
         "Exactly half of the weight is not more than half.": lambda x, w: x @ w >= 0.5,
         "That asks the likeliest candidate alone.": lambda x, w: x[:, w.argmax()],
         "That is the weight behind class 1. Turn it into a class.": lambda x, w: x @ w,
     }
-    return mark_function(answer, trials, lambda x, w: x @ w > 0.5, slips)
+    return mark_function(answer, trials, lambda x, w: x @ w > 0.5, mistakes)
 
 
 @_exercise
 def _fractional_rows(answer: Any) -> Mark:
-    slips = {
+    mistakes = {
         "PyMC has cut the counts 0.75 and 3.5 down to 0 and 3.": stats.beta(1, 4),
         "Every row still counts for a whole example.": stats.beta(4, 12),
         "The potential must replace the binomial, and you kept both.": stats.beta(1.75, 6.75),
     }
-    return mark_draws(answer, {"z": stats.beta(1.75, 3.75)}, _of("z", slips))
+    return mark_draws(answer, {"z": stats.beta(1.75, 3.75)}, _of("z", mistakes))
 
 
 # 12. The winner's curse
@@ -561,11 +565,11 @@ def _fractional_rows(answer: Any) -> Mark:
 
 @_exercise
 def _shrunk_leader(answer: Any) -> Mark:
-    slips = {
+    mistakes = {
         "The weights go by variances, and you used standard deviations.": 20 - 5 / 3,
         "The two weights are the wrong way round.": 16,
     }
-    return mark_number(answer, 19, slips)
+    return mark_number(answer, 19, mistakes)
 
 
 @_exercise
@@ -582,13 +586,13 @@ def _pooled_risks(answer: Any) -> Mark:
 
 @_exercise
 def _f1(answer: Any) -> Mark:
-    slips = {
+    mistakes = {
         "That is the precision.": stats.beta(19, 5),
         "That is the recall.": stats.beta(19, 10),
         "The true positives count twice, above and below the line.": stats.beta(19, 15),
     }
     exact = laws.from_cdf(lambda f1: stats.beta.cdf(f1 / (2 - f1), 19, 15), 0, 1)
-    return mark_draws(answer, {"f1": exact}, _of("f1", slips))
+    return mark_draws(answer, {"f1": exact}, _of("f1", mistakes))
 
 
 @_exercise
@@ -618,17 +622,17 @@ def _correlated_folds(answer: Any) -> Mark:
         [2.8, 0.5, 1.0, 2.4, -0.2],
     ]
 
-    def given(c: float) -> Marginal:
+    def posterior(c: float) -> Marginal:
         scale = np.std(runs, ddof=1) * np.sqrt(1 / 20 + c / (1 - c))
         return stats.t(df=19, loc=np.mean(runs), scale=scale)
 
-    slips = {
-        "That takes the twenty differences to be independent.": given(0),
-        "The correlation is one over the folds of one run, and not of all four.": given(1 / 20),
-        "There are four runs, but the correlation goes by the five folds.": given(1 / 4),
-        "That is the correlation for ten folds, and here there are five.": given(1 / 10),
+    mistakes = {
+        "That takes the twenty differences to be independent.": posterior(0),
+        "The correlation is one over the folds of one run, and not of all four.": posterior(1 / 20),
+        "There are four runs, but the correlation goes by the five folds.": posterior(1 / 4),
+        "That is the correlation for ten folds, and here there are five.": posterior(1 / 10),
     }
-    return mark_draws(answer, {"delta": given(1 / 5)}, _of("delta", slips))
+    return mark_draws(answer, {"delta": posterior(1 / 5)}, _of("delta", mistakes))
 
 
 @_exercise
@@ -639,7 +643,7 @@ def _win_rate(answer: Any) -> Mark:
         logs = lambda w: np.log(w * p + (1 - w) * (1 - p)).sum(axis=0)  # noqa: E731
         return laws.from_density(lambda w: prior.logpdf(w) + logs(w), 0, 1)
 
-    slips = {
+    mistakes = {
         _NO_PRIOR: under(stats.uniform()),
         "Add the chances of a win and of a loss first, and then take the log.": stats.beta(
             5 + p.sum(), 5 + (1 - p).sum()
@@ -647,7 +651,7 @@ def _win_rate(answer: Any) -> Mark:
         "That counts seven sure wins and one sure loss.": stats.beta(12, 6),
         "That is the prior itself. The evidence goes into a pm.Potential.": stats.beta(5, 5),
     }
-    return mark_draws(answer, {"w": under(stats.beta(5, 5))}, _of("w", slips))
+    return mark_draws(answer, {"w": under(stats.beta(5, 5))}, _of("w", mistakes))
 
 
 # 15. Validating an implementation
@@ -704,11 +708,11 @@ def _own_target(answer: Any) -> Mark:
         0,
         20,
     )
-    slips = {
+    mistakes = {
         "The rate is one over the mean wait, and you took it for the mean.": as_mean,
         _NO_DATA: _gamma(2, 1),
     }
-    model = mark_draws(draws, {"rate": exact}, _of("rate", slips))
+    model = mark_draws(draws, {"rate": exact}, _of("rate", mistakes))
     stated = answer.exact.reindex(["mean rate", "sd of rate"])
     if model.passed and not np.allclose(stated, [exact.mean(), exact.std()], rtol=1e-3):
         return wrong(

@@ -3,19 +3,20 @@
 from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ab_pymc.arguments import Floats
-from ab_pymc.conjugate.checking import compare_draws
+from ab_pymc.conjugate.checking import marginal_reference
 from ab_pymc.conjugate.marginals import Marginal
 from ab_pymc.errors import InputError
-from ab_pymc.inference import external
 from ab_pymc.inference.check import MIN_EFFECTIVE_DRAWS, Check
 from ab_pymc.inference.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics
-from ab_pymc.inference.external import ExternalDraws, held_variables
+from ab_pymc.inference.external import HOPELESS_R_HAT, ExternalDraws, held_variables
+from ab_pymc.inference.judge import Probability, Reference
 from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph
 from ab_pymc.wording import counted, quoted
 
@@ -75,21 +76,21 @@ def wrong(*remarks: str) -> Mark:
     return Mark(False, remarks)
 
 
-def mark_number(answer: Any, exact: ArrayLike, slips: Mapping[str, ArrayLike]) -> Mark:
+def mark_number(answer: Any, exact: ArrayLike, mistakes: Mapping[str, ArrayLike]) -> Mark:
     """One number or several. A wrong one is told its direction, and never the right value."""
     exact = np.asarray(exact, dtype=float)
-    given = numbers(answer, exact.shape, "The answer")
-    if _close(given, exact):
+    theirs = numbers(answer, exact.shape, "The answer")
+    if _close(theirs, exact):
         return right("It matches the exact answer.")
-    at = int(np.abs(given - exact).argmax())
+    at = int(np.abs(theirs - exact).argmax())
     furthest = f"The furthest off is number {at + 1} of yours: " if exact.ndim else ""
-    side = "high" if given.flat[at] > exact.flat[at] else "low"
-    fits = [words for words, value in slips.items() if _close(given, value)]
-    if _close(given / 100, exact):
+    side = "high" if theirs.flat[at] > exact.flat[at] else "low"
+    fits = [words for words, value in mistakes.items() if _close(theirs, value)]
+    if _close(theirs / 100, exact):
         fits = ["Give a fraction, and not a percentage."]
-    elif not fits and _close(given, exact, 10 * _WITHIN):
+    elif not fits and _close(theirs, exact, 10 * _WITHIN):
         fits = ["It is close. If you rounded it, give three decimals."]
-    return wrong(f"{furthest}{given.flat[at]:.4g} is too {side}.", *fits)
+    return wrong(f"{furthest}{theirs.flat[at]:.4g} is too {side}.", *fits)
 
 
 def mark_choice(answer: Any, correct: str, replies: Mapping[str, str]) -> Mark:
@@ -104,7 +105,7 @@ def mark_function(
     answer: Any,
     trials: Iterable[Trial],
     exact: Callable[..., ArrayLike],
-    slips: Mapping[str, Callable[..., ArrayLike]],
+    mistakes: Mapping[str, Callable[..., ArrayLike]],
     within: float = _WITHIN,
 ) -> Mark:
     """A function with no randomness in it, against the ``exact`` one on every trial."""
@@ -116,12 +117,12 @@ def mark_function(
     ]
     fits = [
         words
-        for words, slip in slips.items()
-        if all(_close(x, slip(*t.arguments), within) for x, t in zip(found, trials, strict=True))
+        for words, mistake in mistakes.items()
+        if all(_close(x, mistake(*t.arguments), within) for x, t in zip(found, trials, strict=True))
     ]
-    for trial, given, value in zip(trials, found, wanted, strict=True):
-        if not _close(given, value, within):
-            yours, ours = (np.round(x, 4).tolist() for x in (given, value))
+    for trial, theirs, value in zip(trials, found, wanted, strict=True):
+        if not _close(theirs, value, within):
+            yours, ours = (np.round(x, 4).tolist() for x in (theirs, value))
             told = f"For {trial.words}, your function gives {yours}, and should give {ours}."
             return wrong(told, *fits)
     return right(f"Your function gives the exact answer in all {len(trials)} trials.")
@@ -156,19 +157,19 @@ def numbers(value: Any, shape: tuple[int, ...], what: str) -> Floats:
     return array.reshape(shape)
 
 
-def _close(given: ArrayLike, exact: ArrayLike, within: float = _WITHIN) -> bool:
-    return bool(np.allclose(given, exact, rtol=0, atol=within))
+def _close(theirs: ArrayLike, exact: ArrayLike, within: float = _WITHIN) -> bool:
+    return bool(np.allclose(theirs, exact, rtol=0, atol=within))
 
 
 def mark_draws(
     answer: Any,
     exact: Laws,
-    slips: Mapping[str, Laws],
+    mistakes: Mapping[str, Laws],
     *,
     events: Mapping[str, Callable[[Mapping[str, Floats]], Any]] | None = None,
     healthy: bool = False,
 ) -> Mark:
-    """Each of ``slips`` is what a common mistake would give in place of ``exact``.
+    """Each of ``mistakes`` is what a common mistake would give in place of ``exact``.
 
     ``events`` says in which draws each event happens. If ``healthy``, the exercise is about the
     sampler, so a divergence or a high R-hat fails even draws that are right.
@@ -188,29 +189,27 @@ def mark_draws(
             "quotation marks that you give to PyMC. A quantity that you compute from others is "
             "kept only if it is a pm.Deterministic."
         )
-    given, notes = external.without_copies(ExternalDraws.of(held, layout))
-    values = {name: _element(given, name) for name in exact if name not in events}
-    hits = {name: np.asarray(event(given.variables), float) for name, event in events.items()}
+    theirs = ExternalDraws.of(held, layout).without_copies()
+    values = {name: _element(theirs, name) for name in exact if name not in events}
+    draws = values | {name: np.asarray(of(theirs.variables), float) for name, of in events.items()}
 
-    def judge(laws: Laws) -> Check:
-        agreement = external.agreement_for(given, values, continuous=False)
-        compare_draws(agreement, values, {n: x for n, x in laws.items() if n in values}, {})
-        for name in hits.keys() & laws.keys():
-            agreement.probability("event", name, hits[name], laws[name])
-        return agreement.verdict(_FALSE_ALARM)
+    def reference(laws: Laws) -> Reference:
+        marginals = marginal_reference({n: law for n, law in laws.items() if n in values})
+        chances = [Probability("event", n, itemgetter(n), laws[n]) for n in events if n in laws]
+        return Reference([*marginals.quantities, *chances])
 
-    verdict = judge(exact)
+    causes = ((words, reference(laws), draws) for words, laws in mistakes.items())
+    verdict = theirs.check(
+        reference(exact), draws, _FALSE_ALARM, scalars=values, causes=causes, continuous=False
+    )
     assert verdict.diagnostics is not None
     faults, asides = _of_chains(verdict.diagnostics, next(iter(values.values())).size, healthy)
-    grid = _beside(exact, values | hits)
-    can_judge = (
-        verdict.effective_draws >= MIN_EFFECTIVE_DRAWS
-        and verdict.diagnostics.table["r_hat"].max() <= external.HOPELESS_R_HAT
-    )
+    grid, notes = _beside(exact, draws), theirs.notes
+    can_judge = verdict.effective_draws >= MIN_EFFECTIVE_DRAWS and verdict.obstacle is None
     if not can_judge or (healthy and faults):
         return Mark(False, (*faults, *asides, *notes) or (_too_few(verdict.effective_draws),), grid)
     if not verdict.passed:
-        fits = [words for words, laws in slips.items() if judge(laws).passed]
+        fits = [words for words in verdict.slips if words in mistakes]
         hint = [] if fits else ["Compare each line of your model with the words of the exercise."]
         off = _what_is_off(verdict, exact, values)
         return Mark(False, (*fits, off, *hint, *faults, *asides), grid)
@@ -231,9 +230,9 @@ def _layout(names: list[str]) -> dict[str, list[range]]:
     }
 
 
-def _element(given: ExternalDraws, name: str) -> Floats:
+def _element(draws: ExternalDraws, name: str) -> Floats:
     variable, _, index = name.rstrip("]").partition("[")
-    return given.variables[variable][..., int(index)] if index else given.variables[variable]
+    return draws.variables[variable][..., int(index)] if index else draws.variables[variable]
 
 
 def _of_chains(chains: Diagnostics, draws: int, healthy: bool) -> tuple[list[str], list[str]]:
@@ -255,14 +254,14 @@ def _of_chains(chains: Diagnostics, draws: int, healthy: bool) -> tuple[list[str
         found = counted(chains.divergences, "divergence")
         symptoms.append(f"The sampler reported {found} in {draws:,} draws. {remedy}")
     few = [_too_few(chains.least_ess)] if chains.least_ess < MIN_ESS else []
-    if healthy or many or r_hat.max() > external.HOPELESS_R_HAT:
+    if healthy or many or r_hat.max() > HOPELESS_R_HAT:
         return symptoms + few, []
     return few, symptoms
 
 
-def _too_few(worth: float) -> str:
+def _too_few(ess: float) -> str:
     return (
-        f"The draws are worth only {worth:.0f} independent ones, and at least {MIN_ESS} are needed."
+        f"The draws are worth only {ess:.0f} independent ones, and at least {MIN_ESS} are needed."
     )
 
 

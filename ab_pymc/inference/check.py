@@ -1,21 +1,25 @@
-"""Do these draws agree with another route to the same answer? Every ``check()`` asks here."""
+"""Draws against a reference answer, and the verdict as a user reads it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
-from scipy import special
 
-from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.diagnostics import Diagnostics, effective_draws
-from ab_pymc.inference.judge import FALSE_ALARM, binomial_z, student_z, two_sample_z, z_limit
+from ab_pymc.inference.judge import (
+    FALSE_ALARM,
+    Estimate,
+    Probability,
+    Quantity,
+    Reference,
+    detectable_z,
+    judge,
+)
 from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph, number_texts
 from ab_pymc.wording import counted
 
@@ -28,7 +32,7 @@ MIN_EFFECTIVE_DRAWS = 50
 # effective draws.
 _DRAWS_PER_DEGREE = 10
 
-POWER = 1.2816  # an error this many standard errors past the limit is caught nine times in ten
+POWER = 0.9  # how often the smallest error that a check claims to catch is caught
 
 _MOST_FAILURES = 8
 _MOST_BESIDE = 5
@@ -65,7 +69,7 @@ class Check(Displayed):
     diagnostics
         The diagnostics of the MCMC run, if there was one.
     slips
-        For draws given as ``idata`` that fail: the common mistakes that would explain them.
+        The likely causes, if draws given as ``idata`` fail: common mistakes that would give them.
     obstacle
         Why such draws cannot be judged, besides being too few.
     """
@@ -91,8 +95,7 @@ class Check(Displayed):
     def smallest_error(self) -> float:
         """The least shift of a mean, in posterior standard deviations, that fails 9 times in 10."""
         degrees = _degrees(self.effective_draws, self.diagnostics)
-        critical = -special.stdtrit(degrees, special.ndtr(-self.limit))
-        return float((critical + POWER) / np.sqrt(self.effective_draws))
+        return float(detectable_z(self.limit, degrees, POWER) / np.sqrt(self.effective_draws))
 
     def plot(self) -> Figure:
         """Draw the draws that were given as ``idata`` against the exact distribution."""
@@ -108,134 +111,63 @@ class Check(Displayed):
         return self.passed
 
     def _blocks(self) -> list[Block]:
-
         return check_blocks(self)
 
 
-class _Row(NamedTuple):
-    kind: str
-    quantity: str
-    against: str
-    estimate: float
-    reference: float
-    mcse: float
-    z: float
-    ess: float
+def check_draws(
+    reference: Reference,
+    draws: Any,
+    diagnostics: Diagnostics | None = None,
+    false_alarm: float = FALSE_ALARM,
+    *,
+    max_ess: float = np.inf,
+) -> Check:
+    """Estimate every quantity from ``draws``, and judge the estimates together.
 
-
-@dataclass
-class Agreement:
-    """Collects comparisons of (chain, draw) arrays with references, then gives one verdict.
-
-    ``diagnostics`` are those of the MCMC run that made the draws, or None for independent draws.
-    ``most_ess`` is a limit on their worth that autocorrelation does not show.
+    Each statistic makes a (chain, draw) array of the draws, or an :class:`Estimate` if it does not
+    rest on them. ``diagnostics`` are those of the MCMC run, or None for independent draws.
+    ``max_ess`` is a limit on the effective sample size that autocorrelation does not show.
     """
+    quantities, estimates, least_ess = reference.quantities, [], np.inf
+    for quantity in quantities:
+        if not isinstance(found := quantity.statistic(draws), Estimate):
+            found = _estimate(quantity, np.asarray(found, float), draws, diagnostics, max_ess)
+            least_ess = min(least_ess, found.sample_size)
+        estimates.append(found)
+    verdict = judge(reference, estimates, false_alarm)
+    table = pd.DataFrame(
+        {
+            "kind": [each.kind for each in quantities],
+            "quantity": [each.name for each in quantities],
+            "against": [each.source for each in quantities],
+            "estimate": verdict.estimate,
+            "reference": verdict.reference,
+            "mcse": verdict.mcse,
+            "z": verdict.z,
+            "passed": verdict.passed,
+        }
+    )
+    notes = tuple(reference.notes)
+    return Check(table, float(false_alarm), verdict.limit, least_ess, None, notes, diagnostics)
 
-    diagnostics: Diagnostics | None
-    most_ess: float = np.inf
-    _rows: list[_Row] = field(default_factory=list, init=False)
 
-    def mean(
-        self,
-        kind: str,
-        quantity: str,
-        values: ArrayLike,
-        exact: float,
-        *,
-        sd: float = 0.0,
-        rounding: float = 0.0,
-        against: str = "closed form",
-    ) -> None:
-        """Compare the mean of ``values`` with ``exact``; a variance is a mean of squares.
-
-        Give the true ``sd`` of the values where it is known, or one from independent draws. A run
-        that misses the long tail of a skewed quantity underestimates its mean and its error alike,
-        which would raise false alarms. A gap of up to ``rounding`` counts as none.
-        """
-        values = np.asarray(values, dtype=float)
-        ess = self._ess(values)
-        errors = values - exact
-        mcse = max(float(errors.std()), sd) / np.sqrt(ess)
-        gap = float(errors.mean())
-        excess = max(abs(gap) - rounding, 0.0)
-        ratio = excess / mcse if mcse > 0 else (np.inf if excess else 0.0)
-        z = float(student_z(np.copysign(ratio, gap), _degrees(ess, self.diagnostics)))
-        self._rows.append(_Row(kind, quantity, against, exact + gap, exact, mcse, z, ess))
-
-    def probability(
-        self,
-        kind: str,
-        quantity: str,
-        hits: ArrayLike,
-        exact: float,
-        *,
-        undecided: float = 0.0,
-        against: str = "closed form",
-    ) -> None:
-        """Compare how often an event happened with its exact probability.
-
-        A quantile is checked this way too, as the event of lying below it. ``undecided`` is the
-        share of draws, not among the hits, in which rounding hides whether the event happened.
-        """
-        share, ess = self._share(hits)
-        share = float(np.clip(exact, share, share + undecided))
-        mcse = np.sqrt(max(exact * (1 - exact), 0) / ess)
-        z = float(binomial_z(share, ess, exact))
-        self._rows.append(_Row(kind, quantity, against, share, exact, mcse, z, ess))
-
-    def two_runs(
-        self,
-        kind: str,
-        quantity: str,
-        hits: ArrayLike,
-        other_hits: ArrayLike,
-        *,
-        against: str = "direct draws",
-    ) -> None:
-        """Compare how often an event happened here and in a run of independent draws."""
-        share, ess = self._share(hits)
-        other_hits = np.asarray(other_hits, dtype=float)
-        other = float(other_hits.mean())
-        pooled = (share + other) / 2
-        mcse = np.sqrt(pooled * (1 - pooled) * (1 / ess + 1 / other_hits.size))
-        z = float(two_sample_z(share, ess, other, other_hits.size))
-        self._rows.append(_Row(kind, quantity, against, share, other, mcse, z, ess))
-
-    def fact(self, kind: str, quantity: str, found: float, right: float, *, against: str) -> None:
-        """Record something that has no Monte Carlo error, and so is right or wrong."""
-        z = 0.0 if found == right else np.inf
-        self._rows.append(_Row(kind, quantity, against, found, right, 0.0, z, np.inf))
-
-    def verdict(
-        self,
-        false_alarm: float = FALSE_ALARM,
-        *,
-        beside: pd.DataFrame | None = None,
-        notes: Iterable[str] = (),
-    ) -> Check:
-        """Judge all the comparisons together, sharing ``false_alarm`` equally among them."""
-        false_alarm = arguments.number("false_alarm", false_alarm, above=0, below=1)
-        table = pd.DataFrame(self._rows)
-        limit = z_limit(false_alarm, len(table))
-        table["passed"] = table["z"].abs() <= limit
-        ess = float(table.pop("ess").min())
-        return Check(table, false_alarm, limit, ess, beside, tuple(notes), self.diagnostics)
-
-    def _ess(self, values: np.ndarray) -> float:
-        if self.diagnostics is None:
-            return float(values.size)
+def _estimate(
+    quantity: Quantity, values: Floats, draws: Any, diagnostics: Diagnostics | None, max_ess: float
+) -> Estimate:
+    ess = float(values.size)
+    if diagnostics is not None:
         # NUTS can beat independent draws, but crediting that would only narrow the margin.
-        return float(
-            min(values.size, self.most_ess, np.nan_to_num(effective_draws(values), nan=1.0))
+        ess = float(min(ess, max_ess, np.nan_to_num(effective_draws(values), nan=1.0)))
+    if not isinstance(quantity, Probability):
+        errors = values - quantity.value  # which keeps their digits far from zero
+        return Estimate(
+            quantity.value + errors.mean(), ess, errors.std(), _degrees(ess, diagnostics)
         )
-
-    def _share(self, hits: ArrayLike) -> tuple[float, float]:
-        hits = np.asarray(hits, dtype=float)
-        ess = self._ess(hits)
-        if self.diagnostics is not None:
-            # A rare event has too few hits to reveal its own autocorrelation.
-            ess = min(ess, self.diagnostics.least_ess)
-        return float(hits.mean()), ess
+    if diagnostics is not None:
+        # A rare event has too few hits to reveal its own autocorrelation.
+        ess = min(ess, diagnostics.least_ess)
+    undecided = np.mean(quantity.undecided(draws)) if quantity.undecided else 0.0
+    return Estimate(values.mean(), ess, undecided=undecided)
 
 
 def _degrees(ess: float, diagnostics: Diagnostics | None) -> float:
@@ -268,7 +200,7 @@ def check_blocks(check: Check) -> list[Block]:
             for row in failures.head(_MOST_FAILURES).itertuples()
         ]
         blocks.append(Grid(["disagrees", "estimate", "reference", "gap"], rows))
-    blocks += [Paragraph(slip, "Fits", "strong") for slip in check.slips]
+    blocks += [Paragraph(cause, "Fits", "strong") for cause in check.slips]
     if check.beside is not None:
         shown = check.beside.head(_MOST_BESIDE)
         # Probabilities line up best with fixed decimals; anything else may be on any scale.

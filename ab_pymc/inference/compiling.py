@@ -2,7 +2,7 @@
 
 ``nutpie.compile_pymc_model`` takes several seconds for every model, and fixes its size. Here
 whatever depends on the data alone is worked out first and becomes an input. What is left is the
-model's *form*, which is compiled once and serves every model that has the same graph, whatever its
+model's *graph*, which is compiled once and serves every model that has the same one, whatever its
 data and its size. PyTensor keeps most of that work on disk, so a later process takes a second.
 
 Data are ``pm.Data``, and named constants in transforms. This module loads PyMC and nutpie.
@@ -47,10 +47,10 @@ _SIZE, _NUMBERS = numba.int64, numba.types.CPointer(numba.float64)
 
 
 @dataclass(frozen=True)
-class _Form:
-    """A graph, from the free variables and the data to the log density and then the outputs.
+class _Graph:
+    """The steps from the free variables and the data to the log density and then the outputs.
 
-    Two forms are equal if they do the same steps, so one can never stand in for another model.
+    Two graphs are equal if they do the same steps, so one can never stand in for another model.
     """
 
     steps: Hashable
@@ -64,7 +64,7 @@ class Compiled:
 
     def __init__(self, model: pm.Model, outputs: Mapping[str, Variable]) -> None:
         results = [model.logp(), *model.replace_rvs_by_values(list(outputs.values()))]
-        form = _form_of(model.value_vars, results)
+        graph = _graph_of(model.value_vars, results)
         starts = make_initial_point_expression(
             free_rvs=model.free_RVs,
             rvs_to_transforms=model.rvs_to_transforms,
@@ -72,10 +72,10 @@ class Compiled:
             return_transformed=True,
         )
         self.model, self._names = model, list(outputs)
-        self._arrays = pytensor.function([], [*starts, *form.data], mode=_UNCOMPILED)
+        self._arrays = pytensor.function([], [*starts, *graph.data], mode=_UNCOMPILED)
         self._read_data()
         with model:  # or PyMC would take its settings from a model that the caller has open
-            self._log_density, self._outputs = _compile(form)
+            self._log_density, self._outputs = _compile(graph)
         self._keep_position = _keep_position()
 
     def with_present_data(self) -> Self:
@@ -116,7 +116,7 @@ class Compiled:
         return {name: records[f"f{k}"] for k, name in enumerate(self._names)}
 
 
-def _form_of(free: Sequence[Variable], results: Sequence[Variable]) -> _Form:
+def _graph_of(free: Sequence[Variable], results: Sequence[Variable]) -> _Graph:
     """Cut the graph wherever a step on the free variables takes in something made from data."""
     nodes = list(toposort(results))
     moving = set(free)
@@ -139,7 +139,7 @@ def _form_of(free: Sequence[Variable], results: Sequence[Variable]) -> _Form:
         tuple((node.op, len(node.inputs)) for node in nodes),
         tuple(place[each] if each in place else each.signature() for each in used),
     )
-    return _Form(steps, free, data, results)
+    return _Graph(steps, free, data, results)
 
 
 def _is_data(variable: Variable) -> bool:
@@ -160,15 +160,15 @@ def _packed(free: Sequence[NDArray[Any]], data: Sequence[NDArray[Any]]) -> NDArr
     return np.concatenate([[1 + len(shapes) + sum(map(len, words)), *shapes], *words])
 
 
-def _unpacked(form: _Form, position: Any, integers: Any, floats: Any) -> dict[Variable, Variable]:
+def _unpacked(graph: _Graph, position: Any, integers: Any, floats: Any) -> dict[Variable, Variable]:
     """Each free variable as a part of the position, and the data as parts of the packed words."""
     lengths = (integers[at] for at in count(1))
-    header = 1 + sum(each.ndim for each in (*form.free, *form.data))
+    header = 1 + sum(each.ndim for each in (*graph.free, *graph.data))
     parts = {}
-    for variables, start in ((form.free, 0), (form.data, header)):
+    for variables, start in ((graph.free, 0), (graph.data, header)):
         for each in variables:
             words = floats if "float" in each.dtype else integers
-            source = position if variables is form.free else words
+            source = position if variables is graph.free else words
             shape = [known or read for known, read in zip(each.type.shape, lengths, strict=False)]
             end = start + math.prod(shape)
             value = source[start:end].reshape(shape) if shape else source[start]
@@ -178,10 +178,10 @@ def _unpacked(form: _Form, position: Any, integers: Any, floats: Any) -> dict[Va
 
 
 @lru_cache(maxsize=32)
-def _compile(form: _Form) -> tuple[Any, Callable[..., Sequence[Floats]]]:
+def _compile(graph: _Graph) -> tuple[Any, Callable[..., Sequence[Floats]]]:
     """The log density and its gradient as a C function, and the outputs as a Python one."""
     inputs = [position := pt.dvector(), pt.lvector(), pt.dvector()]
-    log_density, *outputs = clone_replace(form.results, _unpacked(form, *inputs))
+    log_density, *outputs = clone_replace(graph.results, _unpacked(graph, *inputs))
     log_density = pm.pytensorf.rewrite_pregrad(log_density)
     evaluate, read = (
         pm.compile(inputs, wanted, mode="NUMBA", on_unused_input="ignore").vm.jit_fn

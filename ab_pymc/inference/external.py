@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,9 +14,11 @@ import pandas as pd
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.inference.check import POWER, Agreement, Check, Panel
+from ab_pymc.inference.check import POWER, Check, check_draws
 from ab_pymc.inference.diagnostics import diagnose
+from ab_pymc.inference.judge import Reference, detectable_z
 from ab_pymc.inference.nuts import MIN_DRAWS
+from ab_pymc.messages import on_command_line, option
 from ab_pymc.tables.labels import name_order
 from ab_pymc.wording import counted, quoted
 
@@ -32,8 +35,8 @@ type Layout = Mapping[str, Sequence[Sequence[Any]]]
 _CHAIN, _DRAW = {"chain", "chains"}, {"draw", "draws", "iteration", "iter", "sample", "step"}
 _DIVERGING = ("diverging", "divergent", "divergent__", "numerical_error")
 
-# A slip in words, and the check of the same draws against the distribution that it would give.
-type Slip = tuple[str, Callable[[], Check]]
+# A mistake in words, the reference answer that it would give, and the draws as that reads them.
+type LikelyCause = tuple[str, Reference, Any]
 
 PRIOR_LEFT_OUT = "The prior was left out."
 DATA_TWICE = "The data were counted twice."
@@ -51,6 +54,7 @@ class ExternalDraws:
     variables: dict[str, Floats]
     diverging: Floats | None
     epsilon: float
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, idata: AnyDraws, layout: Layout, var_names: VarNames = None) -> Self:
@@ -63,8 +67,7 @@ class ExternalDraws:
             if missing := [name for name in parts if name not in held]:
                 raise InputError(
                     f"The draws have no variable {missing[0]!r}, only {quoted(held, 12) or 'none'}."
-                    f" Say which of them is {ours!r}, with var_names={{{ours!r}: ...}} "
-                    f"(--var-name {ours}=...)."
+                    f" Say which of them is {ours!r}, with {_renaming(ours)}."
                 )
             if any(getattr(held[name], "dtype", None) == np.float32 for name in parts):
                 epsilon = float(np.finfo(np.float32).eps)
@@ -80,6 +83,56 @@ class ExternalDraws:
     def shape(self) -> tuple[int, int]:
         """The number of chains, and of draws in each."""
         return next(iter(self.variables.values())).shape[:2]
+
+    def without_copies(self) -> Self:
+        """Chains that were run with one seed would count several times over."""
+        chains = self.shape[0]
+        rows = np.hstack([values.reshape(chains, -1) for values in self.variables.values()])
+        kept = sorted({row.tobytes(): at for at, row in enumerate(rows)}.values())
+        if len(kept) == chains:
+            return self
+        note = (
+            f"{counted(chains - len(kept), 'chain')} only repeated another, and did not count. "
+            "Give each chain its own seed."
+        )
+        variables = {name: values[kept] for name, values in self.variables.items()}
+        return replace(self, variables=variables, notes=(note,))
+
+    def check(
+        self,
+        reference: Reference,
+        draws: Any,
+        false_alarm: float,
+        *,
+        scalars: Mapping[str, Floats],
+        causes: Iterable[LikelyCause],
+        continuous: bool = True,
+    ) -> Check:
+        """The verdict, with what was judged, how finely, and the ``causes`` that fit a failure.
+
+        ``draws`` are these, as the reference reads them. ``scalars`` are the (chain, draw) arrays
+        to diagnose. ``causes`` is read only after a failure, so it may be a costly generator.
+        """
+        diagnostics = diagnose(scalars, False if self.diverging is None else self.diverging > 0)
+        # Resampling repeats draws far apart, which no autocorrelation shows.
+        max_ess = min(map(_distinct, scalars.values())) if continuous else np.inf
+        judged = partial(
+            check_draws, diagnostics=diagnostics, false_alarm=false_alarm, max_ess=max_ess
+        )
+        check, r_hat = judged(reference, draws), diagnostics.table["r_hat"]
+        if r_hat.max() > HOPELESS_R_HAT:
+            obstacle = f"the chains disagree about {r_hat.idxmax()} (R-hat {r_hat.max():.2f})"
+            check = replace(check, obstacle=obstacle)
+        elif not check.table["passed"].all():
+            fits = [words for words, *mistaken in causes if judged(*mistaken).passed]
+            check = replace(check, slips=(*dict.fromkeys(fits), *_shape_of_failure(check.table)))
+        divergences = counted(diagnostics.divergences, "divergence")
+        size = (
+            f"The draws are {counted(self.shape[0], 'chain')} of {self.shape[1]:,}, worth at least "
+            f"{check.effective_draws:,.0f} independent ones, with R-hat at most {r_hat.max():.3f} "
+            f"and {'no sampler statistics' if self.diverging is None else divergences}."
+        )
+        return replace(check, notes=(size, *self.notes, *_how_finely(check), *check.notes))
 
 
 def refuse_names_without_draws(var_names: VarNames) -> None:
@@ -107,6 +160,12 @@ def held_variables(idata: Any) -> dict[str, Any]:
             str(n): x for n, x in variables.items() if not isinstance(x, Mapping | xr.DataTree)
         }
     return held
+
+
+def _renaming(ours: str) -> str:
+    if on_command_line.get():
+        return option("var_name", f"{ours}=NAME")
+    return option("var_names", {ours: "NAME"})
 
 
 def _names(var_names: VarNames, ours: list[str]) -> Mapping[str, str | Sequence[str]]:
@@ -172,48 +231,6 @@ def _refuse_unequal(variables: Mapping[str, Floats]) -> None:
         raise InputError(f"The variables differ in their chains and draws: {shapes}.")
 
 
-def without_copies(given: ExternalDraws) -> tuple[ExternalDraws, list[str]]:
-    """Chains that were run with one seed would count several times over."""
-    chains = given.shape[0]
-    rows = np.hstack([values.reshape(chains, -1) for values in given.variables.values()])
-    kept = sorted({row.tobytes(): at for at, row in enumerate(rows)}.values())
-    if len(kept) == chains:
-        return given, []
-    note = f"{counted(chains - len(kept), 'chain')} only repeated another, and did not count."
-    variables = {name: values[kept] for name, values in given.variables.items()}
-    return replace(given, variables=variables), [f"{note} Give each chain its own seed."]
-
-
-def agreement_for(
-    given: ExternalDraws, quantities: Mapping[str, Floats], *, continuous: bool = True
-) -> Agreement:
-    """As for our own chains. But resampling repeats draws far apart, which no ESS can see."""
-    diagnostics = diagnose(quantities, False if given.diverging is None else given.diverging > 0)
-    return Agreement(
-        diagnostics, min(map(_distinct, quantities.values())) if continuous else np.inf
-    )
-
-
-def explained(
-    check: Check,
-    given: ExternalDraws,
-    notes: Iterable[str],
-    slips: Iterable[Slip],
-    panels: Mapping[str, Panel],
-) -> Check:
-    """The verdict, with what was judged, how finely, and the slips that fit a failure."""
-    assert check.diagnostics is not None
-    r_hat, obstacle = check.diagnostics.table["r_hat"], None
-    if r_hat.max() > HOPELESS_R_HAT:
-        obstacle = f"the chains disagree about {r_hat.idxmax()} (R-hat {r_hat.max():.2f})"
-    check = replace(check, obstacle=obstacle, _panels=dict(panels))
-    found = []
-    if not check.table["passed"].all() and obstacle is None:
-        found = [words for words, judge in slips if judge().passed] + _shape_of_failure(check.table)
-    told = [_what_was_given(check, given), *notes, *_how_finely(check), *check.notes]
-    return replace(check, slips=tuple(dict.fromkeys(found)), notes=tuple(told))
-
-
 def _distinct(values: Floats) -> float:
     """Kish's count of the draws, if equal ones are one. Many true draws do round to 0 or to 1."""
     _, times = np.unique(values[(values != 0) & (values != 1)], return_counts=True)
@@ -224,23 +241,12 @@ def _distinct(values: Floats) -> float:
     )
 
 
-def _what_was_given(check: Check, given: ExternalDraws) -> str:
-    assert check.diagnostics is not None
-    chains, draws = given.shape
-    divergences = counted(check.diagnostics.divergences, "divergence")
-    return (
-        f"The draws are {counted(chains, 'chain')} of {draws:,}, worth at least "
-        f"{check.effective_draws:,.0f} independent ones, with R-hat at most "
-        f"{check.diagnostics.table['r_hat'].max():.3f} and "
-        f"{'no sampler statistics' if given.diverging is None else divergences}."
-    )
-
-
 def _how_finely(check: Check) -> list[str]:
     if not check.passed:
         return []
     shares = check.table.loc[check.table["kind"] == "quantile", "mcse"].max()
-    errors = [f"{(check.limit + POWER) * shares:.2g} in the probability below a quantile"]
+    error = shares * detectable_z(check.limit, np.inf, POWER)
+    errors = [f"{error:.2g} in the probability below a quantile"]
     if (check.table["kind"] == "mean").any():
         errors.insert(0, f"{check.smallest_error:.2g} posterior standard deviations in a mean")
     return [

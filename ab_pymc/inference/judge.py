@@ -1,16 +1,157 @@
-"""How surprising a Monte Carlo estimate is, always as a standard normal score.
+"""The one judge of estimates against a reference answer.
 
-A plain (estimate - reference) / error is far from normal for a rare event, which is where most
-probabilities of being best lie. These scores keep their false-alarm rate there.
+A :class:`Reference` is a set of quantities, each with its value and its own error. :func:`judge`
+turns the gap to each :class:`Estimate` into a standard normal score, and shares one false-alarm
+rate among them. ``check``, the laboratory, ``validate`` and the course's marking differ only in
+their references, and in how they find the effective sample size of an estimate.
+
+A plain (estimate - value) / error is far from normal for a rare event, which is where most
+probabilities of being best lie. The scores here keep their false-alarm rate there.
 """
 
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, NamedTuple
+
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
+from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 
 FALSE_ALARM = 0.001
+
+
+@dataclass(frozen=True, eq=False)
+class Quantity:
+    """One number of a reference answer: the expectation of ``statistic(draws)``.
+
+    ``kind`` groups it in a report, and ``source`` says where its ``value`` came from. A gap of up
+    to ``tolerance`` is put down to rounding.
+    """
+
+    kind: str
+    name: str
+    statistic: Callable[[Any], Any]
+    value: float
+    _: KW_ONLY
+    source: str = "closed form"
+    tolerance: float = 0.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Mean(Quantity):
+    """A mean, with the standard ``error`` of its value. A variance is a mean of squares.
+
+    Give the true ``sd`` of the statistic where it is known. Draws that miss the long tail of a
+    skewed one underestimate its mean and its error alike, which would raise false alarms.
+    """
+
+    sd: float = 0.0
+    error: float = 0.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Probability(Quantity):
+    """The probability of an event. A quantile is judged as the event of lying below it.
+
+    The value is exact, or is the share of ``sample_size`` independent draws. With ``upper``, it is
+    only known to lie from ``value`` to that. ``undecided(draws)`` marks the draws, not among the
+    hits, in which rounding hides whether the event happened.
+    """
+
+    sample_size: float = np.inf
+    upper: float | None = None
+    undecided: Callable[[Any], Any] | None = None
+
+
+class Reference(NamedTuple):
+    """A reference answer. Its ``notes`` say what it leaves out."""
+
+    quantities: Sequence[Quantity]
+    notes: Sequence[str] = ()
+
+
+class Estimate(NamedTuple):
+    """A Monte Carlo estimate, as precise as one from ``sample_size`` independent draws.
+
+    ``sd`` is the spread seen in one draw. ``degrees`` of freedom are finite if the error is itself
+    an estimate. ``undecided`` is the share of the draws that may or may not be hits.
+    """
+
+    value: float
+    sample_size: float
+    sd: float = 0.0
+    degrees: float = np.inf
+    undecided: float = 0.0
+
+
+class Verdict(NamedTuple):
+    """For each quantity: the two numbers, the standard error of their gap, and its score."""
+
+    estimate: Floats
+    reference: Floats
+    mcse: Floats
+    z: Floats
+    limit: float
+
+    @property
+    def passed(self) -> NDArray[np.bool_]:
+        """Whether each score is within the limit. A NaN is not."""
+        return np.abs(self.z) <= self.limit
+
+
+def below(cut: float, part: Any = ...) -> Callable[[Any], Any]:
+    """The event that ``draws[part]`` lies below the cut."""
+    return lambda draws: draws[part] < cut
+
+
+def judge(
+    reference: Reference, estimates: Sequence[Estimate], false_alarm: float = FALSE_ALARM
+) -> Verdict:
+    """Hold an estimate against each quantity.
+
+    Correct estimates fail anywhere with probability at most ``false_alarm``.
+    """
+    false_alarm = arguments.number("false_alarm", false_alarm, above=0, below=1)
+    pairs = list(zip(reference.quantities, estimates, strict=True))
+    columns = np.empty((4, len(pairs)))
+    for kind, scored in ((Mean, _scored_means), (Probability, _scored_probabilities)):
+        if places := [at for at, (quantity, _) in enumerate(pairs) if isinstance(quantity, kind)]:
+            with np.errstate(all="ignore"):  # a wild estimate overflows, and fails
+                columns[:, places] = scored([pairs[at] for at in places])
+    estimate, value, mcse, z = columns
+    degrees = np.array([each.degrees for each in estimates])
+    z = np.where(np.isfinite(degrees), _student_z(z, degrees), z)
+    return Verdict(estimate, value, mcse, z, z_limit(false_alarm, len(pairs)))
+
+
+def _scored_means(pairs: Sequence[tuple[Any, Estimate]]) -> list[Floats]:
+    value, tolerance, error, estimate, size, sd = np.transpose(
+        [(q.value, q.tolerance, q.error, e.value, e.sample_size, max(e.sd, q.sd)) for q, e in pairs]
+    )
+    mcse, gap = np.hypot(sd / np.sqrt(size), error), estimate - value
+    excess = gap - np.clip(gap, -tolerance, tolerance)
+    return [estimate, value, mcse, np.where(excess == 0, 0.0, excess / mcse)]
+
+
+def _scored_probabilities(pairs: Sequence[tuple[Any, Estimate]]) -> list[Floats]:
+    lower, upper, tolerance, own_size = np.transpose(
+        [
+            (q.value, q.value if q.upper is None else q.upper, q.tolerance, q.sample_size)
+            for q, _ in pairs
+        ]
+    )
+    share, size, undecided = np.transpose([(e.value, e.sample_size, e.undecided) for _, e in pairs])
+    # Where either number is a range, the two points that lie nearest are compared.
+    value = np.minimum(np.fmax(share, lower), upper)
+    share = np.clip(value, share, share + undecided)
+    seen = np.clip(value, share - tolerance, share + tolerance).clip(0, 1)
+    is_exact = np.isinf(own_size)
+    z = np.where(is_exact, binomial_z(seen, size, value), two_sample_z(seen, size, value, own_size))
+    p = np.where(is_exact, value, (share + value) / 2).clip(0, 1)
+    return [share, value, np.sqrt(p * (1 - p) * (1 / size + 1 / own_size)), z]
 
 
 def z_limit(false_alarm: float, comparisons: int) -> float:
@@ -18,10 +159,9 @@ def z_limit(false_alarm: float, comparisons: int) -> float:
     return float(-special.ndtri(false_alarm / (2 * max(comparisons, 1))))
 
 
-def student_z(t: ArrayLike, df: ArrayLike) -> Floats:
-    """The normal score of a ratio whose standard error is itself estimated."""
-    t = np.asarray(t, dtype=float)
-    return np.sign(t) * _score(special.stdtr(df, -np.abs(t)))
+def detectable_z(limit: float, degrees: float, power: float) -> float:
+    """The true error, in standard errors, that exceeds ``limit`` with probability ``power``."""
+    return float(special.ndtri(power) - special.stdtrit(degrees, special.ndtr(-limit)))
 
 
 def binomial_z(share: ArrayLike, draws: ArrayLike, probability: ArrayLike) -> Floats:
@@ -47,6 +187,11 @@ def two_sample_z(
         pooled - excess / k, pooled
     )
     return np.sign(excess) * np.sqrt(2 * np.maximum(ratio, 0))
+
+
+def _student_z(t: Floats, degrees: Floats) -> Floats:
+    """The normal score of a ratio whose standard error is itself estimated."""
+    return np.sign(t) * _score(special.stdtr(degrees, -np.abs(t)))
 
 
 def _divergence(p: Floats, q: Floats) -> Floats:

@@ -59,7 +59,7 @@ def sample_nuts(
 
 
 def compile_for_nuts(model: pm.Model, outputs: Mapping[str, Any]) -> Compiled:
-    """The model's machine code, from the cache if a model of its form came before."""
+    """The model's machine code, from the cache if a model with its graph came before."""
     with PYMC_LOCK, _without_collecting(), compiling_repeatably():
         from ab_pymc.inference.compiling import Compiled
 

@@ -12,6 +12,7 @@ import pytensor
 from xarray import DataTree
 
 from ab_pymc import arguments
+from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference import evaluating
 from ab_pymc.inference.datatree import as_datatree
@@ -20,12 +21,16 @@ from ab_pymc.inference.external import ExternalDraws
 from ab_pymc.inference.modelling import PYMC_LOCK, compiling_repeatably
 from ab_pymc.inference.nuts import TUNE, compile_for_nuts, refuse_too_few_draws, run_nuts
 from ab_pymc.inference.sampling import Sampling
+from ab_pymc.messages import option
 from ab_pymc.progress import progress, quiet_pymc
 
 type Prepared = Callable[[Sampling], DataTree]
 type SamplerChoice = str | Callable[..., Any]
 
 _STEP_TUNE = 1000
+# One run of SMC gives one evidence, so its error is known only from the spread of several.
+_FEWEST_RUNS = 12
+_FEWEST_PARTICLES = 500
 
 _GIBBS_TUNE = 200
 # The names by which ArviZ knows these statistics.
@@ -165,12 +170,12 @@ def _users(model: pm.Model, function: Callable[..., Any], settings: Mapping[str,
             offered = {n: x for n, x in (offered | {"seed": seed}).items() if n in accepted}
         with model:
             reply = function(model, **offered, **settings)
-        given = ExternalDraws.of(reply, layout)
-        tree = _tree(model, outputs(given.variables))
+        external = ExternalDraws.of(reply, layout)
+        tree = _tree(model, outputs(external.variables))
         if isinstance(reply, DataTree) and "sample_stats" in reply:
             tree["sample_stats"] = reply["sample_stats"].to_dataset()
-        elif given.diverging is not None:
-            flags = {"diverging": given.diverging.reshape(given.shape) > 0}
+        elif external.diverging is not None:
+            flags = {"diverging": external.diverging.reshape(external.shape) > 0}
             tree.update(as_datatree({"sample_stats": flags}, {}, {}))
         return tree
 
@@ -278,3 +283,31 @@ class _Gibbs(pm.CategoricalGibbsMetropolis):
             logs[category] = logp(q)
         q.data[dim] = chosen = np.argmax(logs - logs.max() + self.rng.gumbel(size=k))
         return float(logs[chosen])
+
+
+def log_evidence_runs(model: pm.Model, sampling: Sampling) -> Floats:
+    """Independent estimates of the model's log evidence. The runs share the draws asked for."""
+    runs = max(sampling.chains, _FEWEST_RUNS)
+    particles = max(sampling.total // runs, _FEWEST_PARTICLES)
+    label = f"Estimating the evidence by SMC: {runs} runs of {particles:,} particles"
+    with compiling_repeatably(), progress(label, None, sampling.progressbar), quiet_pymc():
+        try:
+            with np.errstate(invalid="raise"):
+                trace = pm.sample_smc(
+                    particles,
+                    model=model,
+                    chains=runs,
+                    cores=1,
+                    random_seed=int(sampling.rng("smc").integers(2**63)),
+                    progressbar=False,
+                    compute_convergence_checks=False,
+                    return_inferencedata=False,
+                )
+        except (ValueError, FloatingPointError) as error:
+            raise InputError(
+                "SMC could not estimate the evidence. It starts from draws of the prior, which "
+                "overflow if that is very vague. Use a less vague prior, or leave out "
+                f"{option('evidence', True)}."
+            ) from error
+    # Each run reports once for every stage, and only its last stage has the estimate.
+    return np.array([stages[-1] for stages in trace.report.log_marginal_likelihood], dtype=float)

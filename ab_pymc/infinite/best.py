@@ -130,16 +130,15 @@ def best_in_class(
         else block_size(8 * len(table.values) + len(family.names) ** 2)
     )
     fits = fitted(family, weights(size), sampling, n_jobs)
-    doubts = [
-        *_failures(fits),
-        *family.doubts(next(weights(size)), fits),
-        *_too_few(family, problem),
-    ]
-    result = BestInClass(
-        family, features, classes, problem, sampling, fits, statistics, (*notes, *doubts), n_jobs
+    warnings = (
+        _failures(fits) | family.warnings(next(weights(size)), fits) | _too_few(family, problem)
     )
-    for doubt in doubts:
-        warn("data", doubt)
+    notes += warnings.values()
+    result = BestInClass(
+        family, features, classes, problem, sampling, fits, statistics, tuple(notes), n_jobs
+    )
+    for name, text in warnings.items():
+        warn(name, text)
     if result.diagnostics is not None:
         result.diagnostics.warn()
     return result
@@ -153,25 +152,27 @@ def _contents(family: PredictorClass) -> Floats:
     return np.column_stack([values, pd.factorize(rows)[0]])
 
 
-def _failures(fits: Fits) -> list[str]:
+def _failures(fits: Fits) -> dict[str, str]:
     if not fits.faults:
-        return []
+        return {}
     (commonest, _), total = Counter(fits.faults).most_common(1)[0], len(fits.theta)
     if 2 * len(fits.faults) > total:
         raise InputError(f"{len(fits.faults):,} of {total:,} fits failed, mostly as {commonest}.")
-    return [
+    text = (
         f"{len(fits.faults):,} of {total:,} fits failed, mostly as {commonest}. Those draws are "
         "NaN in idata, and are left out of the summary and the predictions, which may be biased "
         "by that."
-    ]
+    )
+    return {"failed-fits": text}
 
 
-def _too_few(family: PredictorClass, problem: Problem) -> list[str]:
+def _too_few(family: PredictorClass, problem: Problem) -> dict[str, str]:
     count = len(family.names) if getattr(family, "anchors", None) is None else 1
     if len(problem.table.values) >= _FEWEST_PER_PARAMETER * count and problem.examples >= 5:
-        return []
-    return [
+        return {}
+    text = (
         f"There are only {counted(problem.examples, problem.unit)} for "
         f"{counted(count, 'parameter')}, and no prior allows for examples unlike them, so the "
         "intervals are too narrow."
-    ]
+    )
+    return {"few-examples": text}

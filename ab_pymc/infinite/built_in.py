@@ -206,15 +206,15 @@ class Pinball(_Linear):
         place = pt.minimum((pt.cumsum(weights[order]) < self.level).sum(), len(order) - 1)
         return pt.as_tensor(self.y[order])[pt.stack([place])]
 
-    def doubts(self, weights: Floats, fits: Fits) -> list[str]:
+    def warnings(self, weights: Floats, fits: Fits) -> dict[str, str]:
         """Among equally good members, a slight tilt of the loss picks very different ones."""
         for each in weights[:PROBED]:
             low, high = (self._programme(each, tilt) for tilt in (-1e-6, 1e-6))
             if isinstance(low, str) or isinstance(high, str):
                 continue
             if np.abs(self.x @ (low - high)).max() > 1e-4 * self.y.std():
-                return [NOT_UNIQUE]
-        return []
+                return {"not-unique": NOT_UNIQUE}
+        return {}
 
 
 class Thresholds(PredictorClass):
@@ -266,17 +266,17 @@ class Thresholds(PredictorClass):
         risks = pt.cumsum(pt.zeros(len(self.places))[place].inc((2.0 * self.y - 1) * weights))
         return pt.as_tensor(self.places)[pt.stack([pt.argmin(risks)])]
 
-    def doubts(self, weights: Floats, fits: Fits) -> list[str]:
-        doubts = []
+    def warnings(self, weights: Floats, fits: Fits) -> dict[str, str]:
+        found = {}
         if (self._best(weights).sum(axis=1) > 1).any():
-            doubts.append(
+            found["not-unique"] = (
                 "In some draws separate thresholds are equally good, so the minimiser is not "
                 "unique. One was picked at random."
             )
         if np.isin(fits.theta, self.places[[0, -1]]).mean() > 0.5:
-            doubts.append(
+            found["one-class"] = (
                 "In most draws the best threshold lies beyond all the examples, and so predicts "
                 "one class for them all. These thresholds predict the later class above theta: if "
                 "it lies below, give -X."
             )
-        return doubts
+        return found

@@ -69,9 +69,9 @@ class PredictorClass(ABC):
         """The best member as a PyTensor formula in the weights, if it has one."""
         return None
 
-    def doubts(self, weights: Floats, fits: Fits) -> list[str]:
-        """What a user must know about these fits, such as that the minimiser is not unique."""
-        return []
+    def warnings(self, weights: Floats, fits: Fits) -> dict[str, str]:
+        """By name, what limits these fits, such as that the minimiser is not unique."""
+        return {}
 
 
 def fitted(

@@ -88,9 +88,9 @@ class Parametric(PredictorClass):
             return "the search did not converge"
         return start + units * found.x
 
-    def doubts(self, weights: Floats, fits: Fits) -> list[str]:
+    def warnings(self, weights: Floats, fits: Fits) -> dict[str, str]:
         """Search again from other starts. Another end is as good, or better."""
-        rng, doubts = np.random.default_rng(0), set()
+        rng, found = np.random.default_rng(0), {}
         for each, theta in list(zip(weights, fits.theta, strict=False))[: PROBED // 4]:
             if np.isnan(theta).any():
                 continue
@@ -99,9 +99,11 @@ class Parametric(PredictorClass):
                 other = self._search(each, theta + size * rng.normal(size=len(theta)), scale)
                 if not isinstance(other, str) and (np.abs(other - theta) > 0.02 * size).any():
                     gain = (self._risk(theta, each) - self._risk(other, each)) / scale
-                    if gain > -_FLAT:
-                        doubts.add(_LOCAL if gain > _FLAT else NOT_UNIQUE)
-        return sorted(doubts)
+                    if gain > _FLAT:
+                        found["local-minimum"] = _LOCAL
+                    elif gain > -_FLAT:
+                        found["not-unique"] = NOT_UNIQUE
+        return dict(sorted(found.items()))
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,14 +18,14 @@ from ab_pymc.agnostic.problem import Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.classical.decisions import decide
 from ab_pymc.errors import InputError
-from ab_pymc.inference.check import Agreement, Check
+from ab_pymc.inference.check import Check, check_draws
 from ab_pymc.inference.datatree import as_datatree
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose, diagnostics_blocks
 from ab_pymc.inference.judge import FALSE_ALARM
 from ab_pymc.inference.modelling import PYMC_LOCK
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.infinite.built_in import Thresholds
-from ab_pymc.infinite.check import compare_fits
+from ab_pymc.infinite.check import reference_for
 from ab_pymc.infinite.classes import Fits, PredictorClass
 from ab_pymc.infinite.inputs import Features
 from ab_pymc.infinite.own import Estimators, Parametric
@@ -160,16 +160,13 @@ class BestInClass(Displayed):
         The laws and the grid are for classes of one parameter. With more, each of some fits is
         held against a grid about it.
         """
-        agreement, sampling = (
-            Agreement(self.diagnostics),
-            replace(self._sampling, progressbar=progressbar),
-        )
-        if self.failed:
-            agreement, theta = Agreement(None), self._good.theta[None]
+        if self.failed:  # the rest are no longer whole chains
+            theta, diagnostics = self._good.theta[None], None
         else:
-            theta = self.idata["posterior"]["theta"].to_numpy()
-        notes = compare_fits(agreement, self._family, self._problem, theta, sampling, self._n_jobs)
-        return agreement.verdict(false_alarm, notes=notes)
+            theta, diagnostics = self.idata["posterior"]["theta"].to_numpy(), self.diagnostics
+        sampling = replace(self._sampling, progressbar=progressbar)
+        reference = reference_for(self._family, self._problem, theta, sampling, self._n_jobs)
+        return check_draws(reference, theta, diagnostics, false_alarm)
 
     def plot(self) -> Figure:
         """Draw each parameter's posterior and, with one feature, the predictions over the data."""

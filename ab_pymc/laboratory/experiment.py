@@ -15,7 +15,7 @@ from ab_pymc.inference.diagnostics import Diagnostics, diagnose
 from ab_pymc.inference.evaluating import with_criticism
 from ab_pymc.inference.sampling import CHAINS, Sampling
 from ab_pymc.laboratory.catalogue import as_target, of_losses
-from ab_pymc.laboratory.target import WORTH, Target, errors_of, largest_right_gap, quantities_of
+from ab_pymc.laboratory.target import SAMPLE_SIZE, Target, errors_of, quantities_of
 from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph
 
 DRAWS = 1000
@@ -60,14 +60,13 @@ class Experiment(Displayed):
         ``gap`` is that error in standard errors of 400 independent draws. A recipe's table has
         only one probability and one mean, held to the loss-vector model under its default prior.
         """
-        return self._errors if self.target else self._errors.head(2).drop(columns="gap")
+        errors = self._judged[0]
+        return errors if self.target else errors.head(2).drop(columns="gap")
 
     @property
     def wrong(self) -> bool:
         """Whether some error is larger than 400 independent draws would make, 99 times in 100."""
-        return not self._errors["gap"].abs().max(skipna=False) <= largest_right_gap(
-            len(self._errors)
-        )
+        return self._judged[1]
 
     @property  # not kept, since a target holds functions that cannot be pickled
     def _target(self) -> Target:
@@ -82,7 +81,7 @@ class Experiment(Displayed):
         return self.idata["sample_stats"].data_vars if "sample_stats" in self.idata else {}
 
     @cached_property
-    def _errors(self) -> pd.DataFrame:
+    def _judged(self) -> tuple[pd.DataFrame, bool]:
         return errors_of(self._target, self._posterior, self.diagnostics)
 
     def _blocks(self) -> list[Block]:
@@ -100,8 +99,8 @@ class Experiment(Displayed):
         return [Paragraph(what, "Run"), chains, grid, Paragraph(self._verdict(), tone="strong")]
 
     def _verdict(self) -> str:
-        worst, alarm = self._errors["gap"].abs().idxmax(), not self.diagnostics.passed
-        truth = f"The answer is as good as {WORTH} independent draws would give"
+        worst, alarm = self.table["gap"].abs().idxmax(), not self.diagnostics.passed
+        truth = f"The answer is as good as {SAMPLE_SIZE} independent draws would give"
         if self.wrong:
             truth = f"The answer is wrong, above all the {worst}".replace("the Pr(", "Pr(")
         link = "and" if alarm == self.wrong else "but"

@@ -228,7 +228,7 @@ def study(
     table = table.astype({"failure": "str", "wrong": "boolean"})
     if len(failures := table["failure"].dropna()):
         warn(
-            "data",
+            "failed-runs",
             f"{len(failures):,} of {counted(total, 'run')} failed, the first with "
             f"{failures.iloc[0]}",
         )

@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from ab_pymc.agnostic.ranks import share_error
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.diagnostics import Diagnostics, effective_draws
-from ab_pymc.inference.judge import binomial_z, z_limit
+from ab_pymc.inference.judge import Estimate, Mean, Probability, Quantity, Reference, judge
 from ab_pymc.inference.modelling import PYMC_LOCK
 from ab_pymc.wording import quoted
 
@@ -32,17 +32,9 @@ type OfDraws = Callable[[Mapping[str, Any]], Any]
 
 # The usual thresholds promise this many effective draws, so a run is wrong if its true error is
 # one that so many independent draws would make less than once in a hundred.
-WORTH = 400
+SAMPLE_SIZE = 400
 _RARELY = 0.01
 _TAILS = (0.05, 0.95)
-
-
-class _Answer(NamedTuple):
-    quantity: str
-    method: str  # ArviZ's word for the statistic, or "event"
-    exact: float
-    level: float | None = None
-    sd: float = np.nan  # of one draw's contribution to the estimate
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,7 +100,11 @@ class Target:
 
         A mean or sd is left out where the tails are too heavy for draws to estimate it.
         """
-        return pd.Series({name: each.exact for name, each in self._answers.items()}, name="exact")
+        exact = {
+            label: self._quantities[q.name][1].ppf(q.value) if q.kind == "quantile" else q.value
+            for label, q in self._answers.items()
+        }
+        return pd.Series(exact, name="exact", dtype=float)
 
     def __repr__(self) -> str:
         is_written = inspect.isfunction(self.build) and self.build.__name__ != "<lambda>"
@@ -145,18 +141,22 @@ class Target:
         return {f"Pr({name} > {cut:.3g})": event}
 
     @cached_property
-    def _answers(self) -> dict[str, _Answer]:
-        answers = {name: _Answer(name, "event", float(p)) for name, (_, p) in self._events.items()}
-        for name, (_, exact) in self._quantities.items():
+    def _answers(self) -> dict[str, Quantity]:
+        """The reference answer. But for an event, a kind is ArviZ's word for the estimator."""
+        answers: dict[str, Quantity] = {
+            name: Probability("event", name, hits, float(p))
+            for name, (hits, p) in self._events.items()
+        }
+        for name, (read, exact) in self._quantities.items():
             mean, variance, kurtosis = map(float, exact.stats("mvk"))
             sd = np.sqrt(variance)
             if np.isfinite(variance):
-                answers[f"mean {name}"] = _Answer(name, "mean", mean, sd=sd)
+                answers[f"mean {name}"] = Mean("mean", name, read, mean, sd=sd)
             if np.isfinite(kurtosis):
                 spread = sd * np.sqrt(kurtosis + 2) / 2
-                answers[f"sd of {name}"] = _Answer(name, "sd", sd, sd=spread)
+                answers[f"sd of {name}"] = Mean("sd", name, read, sd, sd=spread)
             for level in _TAILS:
-                quantile = _Answer(name, "quantile", float(exact.ppf(level)), level)
+                quantile = Probability("quantile", name, read, level)
                 answers[f"{level:.0%} quantile of {name}"] = quantile
         return answers
 
@@ -210,38 +210,44 @@ def quantities_of(target: Target, posterior: Mapping[str, Any]) -> dict[str, Flo
     return {name: _read(name, read, posterior) for name, (read, _) in target._quantities.items()}
 
 
-def errors_of(target: Target, posterior: Mapping[str, Any], chains: Diagnostics) -> pd.DataFrame:
-    """Each answer's estimate, claimed error, exact value, true error and gap."""
+def errors_of(
+    target: Target, posterior: Mapping[str, Any], chains: Diagnostics
+) -> tuple[pd.DataFrame, bool]:
+    """Each answer's estimate, claimed error, exact value, true error and gap; and if any is wrong.
+
+    The claimed errors are what is on trial, so every estimate is held to one sample size instead.
+    """
+    answers, rows, estimates = target._answers, [], []
+    for answer in answers.values():
+        values = _read(answer.name, answer.statistic, posterior)
+        rows.append(_with_claimed_error(answer, values, chains))
+        value = rows[-1][0]
+        if answer.kind == "quantile":  # judged by the probability that truly lies below it
+            value = float(target._quantities[answer.name][1].cdf(value))
+        estimates.append(Estimate(value, SAMPLE_SIZE))
+    verdict = judge(Reference(list(answers.values())), estimates, _RARELY)
+    table = pd.DataFrame(rows, list(answers), ["estimate", "mcse"], float).assign(
+        exact=target.exact
+    )
+    table = table.assign(error=table["estimate"] - table["exact"], gap=verdict.z)
+    return table, not verdict.passed.all()
+
+
+def _with_claimed_error(
+    answer: Quantity, values: Floats, chains: Diagnostics
+) -> tuple[float, float]:
     from arviz_stats.base import array_stats
 
-    quantities, rows = quantities_of(target, posterior), {}
-    for name, (quantity, method, exact, level, sd) in target._answers.items():
-        if method == "event":
-            hits = _read(name, target._events[name][0], posterior)
-            estimate, mcse = hits.mean(), share_error(hits, chains)
-            gap = binomial_z(estimate, WORTH, exact)
-        else:
-            values = quantities[quantity]
-            with np.errstate(all="ignore"):  # chains that never move have no spread to divide by
-                mcse = (
-                    values.std() / np.sqrt(effective_draws(values))
-                    if method == "mean"
-                    else array_stats.mcse(values, method=method, prob=level)
-                )
-            if level is None:
-                estimate = values.mean() if method == "mean" else values.std(ddof=1)
-                gap = (estimate - exact) / sd * np.sqrt(WORTH)
-            else:
-                estimate = np.quantile(values, level)
-                gap = binomial_z(target._quantities[quantity][1].cdf(estimate), WORTH, level)
-        rows[name] = [float(x) for x in (estimate, mcse, exact, estimate - exact, gap)]
-    columns = ["estimate", "mcse", "exact", "error", "gap"]
-    return pd.DataFrame.from_dict(rows, "index", columns=columns)
-
-
-def largest_right_gap(answers: int) -> float:
-    """The gap beyond which a run with this many answers counts as wrong."""
-    return z_limit(_RARELY, answers)
+    with np.errstate(all="ignore"):  # chains that never move have no spread to divide by
+        match answer.kind:
+            case "event":
+                return values.mean(), share_error(values, chains)
+            case "mean":
+                return values.mean(), values.std() / np.sqrt(effective_draws(values))
+            case "sd":
+                return values.std(ddof=1), array_stats.mcse(values, method="sd")
+        mcse = array_stats.mcse(values, method="quantile", prob=answer.value)
+        return np.quantile(values, answer.value), mcse
 
 
 def _element(name: str) -> OfDraws:

@@ -26,6 +26,7 @@ from ab_pymc.progress import progress
 from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph
 from ab_pymc.validation.simulations import (
     FAMILIES,
+    ModelSimulator,
     Simulation,
     design_for,
     simulate_dirichlet,
@@ -90,7 +91,6 @@ class Calibration(Displayed):
         return self.passed
 
     def _blocks(self) -> list[Block]:
-
         return calibration_blocks(self)
 
 
@@ -184,7 +184,7 @@ def calibrate(
     diagnosed = [one.diagnostics for one in rounds if one.diagnostics is not None]
     if divergences := sum(each.divergences for each in diagnosed):
         warn(
-            "data",
+            "divergences",
             f"{divergences:,} transitions diverged over the {simulations:,} fits. The verdict "
             "shows whether that biased the draws.",
             ConvergenceWarning,
@@ -225,8 +225,6 @@ def _simulator(
 
     import pymc as pm
 
-    from ab_pymc.validation.own_model import ModelSimulator
-
     if isinstance(model, Family):
         model = model.model(**design_for(model, data), form="textbook")
     if not isinstance(model, pm.Model):
@@ -240,8 +238,8 @@ def _simulator(
 def _ranks(one: Simulation, rng: np.random.Generator) -> dict[str, float]:
     """Among draws so far apart that they are independent, even from a slow sampler."""
     total = len(next(iter(one.quantities.values()))) - 1
-    worth = total if one.diagnostics is None else one.diagnostics.least_ess
-    step = int(np.clip(2 * total / worth, THINNING, max(total / _FEWEST_KEPT, THINNING)))
+    ess = total if one.diagnostics is None else one.diagnostics.least_ess
+    step = int(np.clip(2 * total / ess, THINNING, max(total / _FEWEST_KEPT, THINNING)))
     return {name: rank(x[0], x[1::step], rng) for name, x in one.quantities.items()}
 
 

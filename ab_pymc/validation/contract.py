@@ -57,11 +57,11 @@ def breaches(examination: Examination, question: Question) -> dict[str, str]:
     is_function = isinstance(examination.implementation, Function)
     tests = [
         contract.repeats,
-        None if examination.habits.is_formula else contract.seeds_differ,
+        None if examination.precision.is_formula else contract.seeds_differ,
         contract.input_survives if is_function else None,
         contract.layouts if is_function else None,
         contract.no_state,
-        contract.worth if examination.habits.seeded else None,
+        contract.sample_size if examination.precision.seeded else None,
     ]
     found: dict[str, str] = {}
     for clause, test in zip(CLAUSES, tests, strict=True):
@@ -77,7 +77,7 @@ def breaches(examination: Examination, question: Question) -> dict[str, str]:
 class _Contract:
     def __init__(self, examination: Examination, question: Question) -> None:
         self._examination, self._question = examination, question
-        self._implementation, self._habits = examination.implementation, examination.habits
+        self._implementation, self._precision = examination.implementation, examination.precision
         self._draws = min(_DRAWS, examination.draws_for(question))
 
     def repeats(self) -> str:
@@ -88,14 +88,14 @@ class _Contract:
         return ""
 
     def seeds_differ(self) -> str:
-        if not self._habits.seeded:
+        if not self._precision.seeded:
             return "every seed gave the same answer"
         answers = self._answers([self._request(seed) for seed in range(1, 2 * _CALLS + 1)])
         mean = answers.mean(axis=0)
         steps = (np.diff(answers, axis=0) ** 2).sum(axis=1).mean() / 2
-        usual = (mean * (1 - mean)).sum() * self._habits.inflation / self._draws
+        usual = (mean * (1 - mean)).sum() * self._precision.inflation / self._draws
         # A stream of `seed + draw` shares all but one draw with the next seed's.
-        if not self._habits.fixed_draws and not self._habits.step and steps < usual / 50:
+        if not self._precision.fixed_draws and not self._precision.step and steps < usual / 50:
             return "consecutive seeds gave nearly the same answer, so their random streams overlap"
         return ""
 
@@ -132,7 +132,7 @@ class _Contract:
         if not isinstance(self._implementation, Function):
             return ""
         buffer = question.losses.copy()
-        reused = replace(first, given={"losses": buffer}, as_is=True)
+        reused = replace(first, positional={"losses": buffer}, as_is=True)
         (reply,) = self._implementation.replies([reused])
         kept = np.array(reply)
         buffer[:] = losses
@@ -140,7 +140,7 @@ class _Contract:
             return "an array that was filled anew got the answer of its old values"
         return "" if np.array_equal(kept, reply) else "a later call overwrote an earlier reply"
 
-    def worth(self) -> str:
+    def sample_size(self) -> str:
         """Judged over the small cases together, and then case by case."""
         seen = [each for each in self._examination.seen if each.inflation]
         pools = [[each for each in seen if each.case.question.group == "small"]]
@@ -157,19 +157,19 @@ class _Contract:
         """One call shows whether the draws are the very same, and more whether they agree."""
         plain = [self._request(seed) for seed in range(calls)]
         laid_out = [
-            replace(each, given={"losses": lay_out(self._question.losses.copy())}, as_is=True)
+            replace(each, positional={"losses": lay_out(self._question.losses.copy())}, as_is=True)
             for each in plain
         ]
         usual, theirs = self._answers(plain), self._answers(laid_out)
         noise = np.zeros(usual.shape[1])
-        if calls > 1 and not self._habits.is_formula:
+        if calls > 1 and not self._precision.is_formula:
             mean = (usual.mean(axis=0) + theirs.mean(axis=0)) / 2
             noise = np.maximum(
-                mean * (1 - mean) / self._habits.worth(self._draws), usual.var(axis=0)
+                mean * (1 - mean) / self._precision.sample_size(self._draws), usual.var(axis=0)
             )
-            noise /= calls if self._habits.seeded else 1
+            noise /= calls if self._precision.seeded else 1
         gaps = np.abs(usual.mean(axis=0) - theirs.mean(axis=0))
-        return bool((gaps > 6 * np.sqrt(2 * noise) + _SAME + self._habits.step).any())
+        return bool((gaps > 6 * np.sqrt(2 * noise) + _SAME + self._precision.step).any())
 
     def _request(self, seed: int) -> Request:
         return request(self._question, self._draws, seed)
@@ -204,13 +204,14 @@ def exact_breaches(
     if not isinstance(implementation, Function):
         return found
     found[survives] = _CHANGED * implementation.changed_its_input
-    name = next((k for k, v in case.request.given.items() if np.ndim(v) == 2), None)
+    name = next((k for k, v in case.request.positional.items() if np.ndim(v) == 2), None)
     if name is not None and not found[no_state]:
-        table, faults = case.request.given[name], []
+        table, faults = case.request.positional[name], []
         for layout, lay_out in _layouts_for(table).items():
-            given = deepcopy(dict(case.request.given)) | {name: lay_out(table.copy())}
+            positional = deepcopy(dict(case.request.positional)) | {name: lay_out(table.copy())}
             if differs(
-                replace(case, request=replace(case.request, given=given, as_is=True)), first
+                replace(case, request=replace(case.request, positional=positional, as_is=True)),
+                first,
             ):
                 faults.append(layout)
         found[layouts] = f"{listed(faults)} input gave another answer, or none" * bool(faults)

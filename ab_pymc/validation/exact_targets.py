@@ -36,12 +36,12 @@ class ExactCase:
 
 @dataclass(frozen=True)
 class ExactTarget:
-    """``given`` are a function's arguments. ``random`` makes them and its options, for a size.
+    """``positional`` are a function's arguments. ``random`` makes them and its options, for a size.
 
     ``answer`` takes both, and ``fixed`` are chosen ones that are always tried.
     """
 
-    given: tuple[str, ...]
+    positional: tuple[str, ...]
     answer: Callable[..., Mapping[str, Any]]
     random: Callable[[np.random.Generator, int], dict[str, Any]]
     fixed: Sequence[dict[str, Any]] = field(default_factory=tuple)
@@ -83,8 +83,9 @@ def pairwise_case(question: Question) -> ExactCase:
 
 def _case(target: str, name: str, group: str, values: dict[str, Any]) -> ExactCase:
     exact = EXACT_TARGETS[target]
-    given = {key: values[key] for key in exact.given}
-    request = Request(target, given, {k: v for k, v in values.items() if k not in given})
+    positional = {key: values[key] for key in exact.positional}
+    named = {key: value for key, value in values.items() if key not in positional}
+    request = Request(target, positional, named)
     measured = values.get(exact.measured, 0)
     measured = next(iter(measured.values())) if isinstance(measured, dict) else measured
     size = (*np.shape(measured), 1, 1)[:2]
@@ -116,7 +117,7 @@ def rounding_of(replies: Sequence[Reply]) -> float:
 def judge_exactly(case: ExactCase, reply: Reply, tolerance: float, step: float = 0.0) -> CaseRow:
     """The tolerance is absolute for numbers up to 1, and relative beyond."""
     expected, request = case.answer(), case.request
-    shown = {"losses": request.given.get("losses"), "given": request.given}
+    shown = {"losses": request.positional.get("losses"), "given": request.positional}
     shown |= {"options": request.named, "expected": _plain(expected), "got": None}
     if isinstance(reply, CaseError):
         return CaseRow(case.name, case.group, str(reply), case.size, shown=shown)
@@ -159,8 +160,8 @@ def _parts(reply: Any, expected: Mapping[str, Any]) -> dict[str, Floats]:
     return parts
 
 
-def _theorem(**given: Any) -> dict[str, Any]:
-    return {"first_beats_second": prob_beats(**given)}
+def _theorem(**counts: Any) -> dict[str, Any]:
+    return {"first_beats_second": prob_beats(**counts)}
 
 
 def _random_counts(rng: np.random.Generator, size: int) -> dict[str, Any]:

@@ -1,27 +1,39 @@
-"""Putting cases to a sampler, each with no more calls than it takes to settle it."""
+"""Putting cases to a sampler, each with no more calls than it takes to settle it.
+
+An implementation's draws may be autocorrelated, so their error is measured from the spread of
+calls with different seeds. That estimate is noisy, and blind where an event is rare, so the error
+is never taken below that of independent draws, nor below what other quantities and cases show.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from ab_pymc.arguments import Floats
-from ab_pymc.inference.judge import binomial_z, student_z, two_sample_z, z_limit
+from ab_pymc.inference.judge import Estimate, Probability, Quantity, Reference, detectable_z, judge
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.validation.cases import FEWEST_DRAWS, Case, Question, answer
 from ab_pymc.validation.implementation import CaseError, Implementation, Request
-from ab_pymc.validation.replies import FORMULA_TOLERANCE, Habits, Replies, habits_of, read_replies
+from ab_pymc.validation.replies import (
+    FORMULA_TOLERANCE,
+    Moment,
+    Precision,
+    Replies,
+    precision_of,
+    read_replies,
+)
 
 # Smaller gaps are never counted, so that single precision and printing to a few digits do no harm.
 # It is a probability, or a share of one draw's standard deviation.
 RESOLUTION = 2e-4
 POWER = 0.95
 # A call that is worth fewer independent draws than this could hide any error in its own noise.
-_LEAST_WORTH = 10
+_LEAST_SAMPLE_SIZE = 10
 _ONE_REPLY_DEGREES = 39  # a margin for the autocorrelation that one reply cannot show
 _SETTLED_DRAWS = 2000  # with fewer in all, a sample variance is too skewed to be judged
 
@@ -81,66 +93,60 @@ class CaseRow:
         return self
 
 
-def judge(
+def outcome_of(
     replies: Replies,
-    habits: Habits,
+    precision: Precision,
     tolerance: float | None,
     false_alarm: float,
     *,
     first_look: bool = False,
 ) -> Outcome:
-    """Test every quantity of a case, sharing ``false_alarm`` among them.
+    """Find the sample size behind every quantity of a case, and judge them together.
 
-    A ``first_look`` trusts the habits for the noise, so it can only call for a second one.
+    A ``first_look`` trusts ``precision`` for the noise, so it can only call for a second one.
     """
-    case, deeper, calls = replies.case, replies.quantities, len(replies.values)
-    predictors = len(case.prob_best)
-    names = [f"Pr(f{j + 1} is best)" for j in range(predictors)] + [q.name for q in deeper]
-    expected = np.append(case.prob_best, [q.expected for q in deeper])
-    sd = np.array([np.nan] * predictors + [np.nan if q.sd is None else q.sd for q in deeper])
-    is_event, estimate = np.isnan(sd), replies.values.mean(axis=0)
-    halfway = np.clip((estimate + expected) / 2, 1e-12, 1 - 1e-12)
-    one_draw = np.where(is_event, halfway * (1 - halfway), sd**2)
-
-    is_one_reply = replies.are_identical and not habits.seeded
+    case, calls, predictors = replies.case, len(replies.values), len(replies.case.prob_best)
+    is_one_reply = replies.are_identical and not precision.seeded
     is_claim = tolerance is not None and not replies.risks_returned
-    worth = np.full(len(names), habits.worth(replies.draws))
-    if not first_look:
-        noise = replies.values.var(axis=0, ddof=1) / one_draw
-        worth = 1 / np.maximum(noise, max(1 / worth[0], replies.inflation / replies.draws))
-    ess = worth if is_one_reply else calls * worth
-    if is_exact := is_one_reply and (habits.is_formula or is_claim):
-        ess = np.full(len(names), 1e14)
+    if is_exact := is_one_reply and (precision.is_formula or is_claim):
         tolerance = FORMULA_TOLERANCE if tolerance is None else tolerance
+    quantities, estimate = _quantities(replies, precision, tolerance), replies.values.mean(axis=0)
 
-    slack = _slack(replies, habits, tolerance, sd)
-    seen = estimate - np.clip(estimate - expected, -slack, slack)
-    score = np.where(
-        is_event,
-        binomial_z(seen.clip(0, 1), ess, expected),
-        (seen - expected) * np.sqrt(ess / one_draw) * (ess >= _SETTLED_DRAWS * is_one_reply),
-    )
-    if case.draws < np.inf:  # our answer has an error too
-        score[:predictors] = two_sample_z(
-            seen[:predictors], ess[:predictors], case.prob_best, case.draws
-        )
-    degrees = (
-        np.inf if first_look or is_exact else _ONE_REPLY_DEGREES if is_one_reply else calls - 1
-    )
-    z, limit = np.abs(student_z(score, degrees)), z_limit(false_alarm, len(names))
+    ess = np.full(len(quantities), precision.sample_size(replies.draws))
+    if not first_look:
+        halfway = np.clip((estimate + [q.value for q in quantities]) / 2, 1e-12, 1 - 1e-12)
+        sd = np.array([getattr(q, "sd", np.nan) for q in quantities])
+        one_draw = np.where(np.isnan(sd), halfway * (1 - halfway), sd**2)
+        noise = replies.values.var(axis=0, ddof=1) / one_draw
+        ess = 1 / np.maximum(noise, max(1 / ess[0], replies.inflation / replies.draws))
+    degrees: float = _ONE_REPLY_DEGREES if is_one_reply else calls - 1
+    if is_exact:
+        ess[:] = 1e14
+    elif not is_one_reply:
+        ess *= calls
+    else:
+        quantities = [
+            replace(q, tolerance=np.inf) if isinstance(q, Moment) and n < _SETTLED_DRAWS else q
+            for q, n in zip(quantities, ess, strict=True)
+        ]
+    if first_look or is_exact:
+        degrees = np.inf
+    estimates = [Estimate(x, n, degrees=degrees) for x, n in zip(estimate, ess, strict=True)]
+    verdict = judge(Reference(quantities), estimates, false_alarm)
 
-    critical = -special.stdtrit(degrees, special.ndtr(-limit)) + special.ndtri(POWER)
-    detectable = min(_detectable(case, ess[:predictors], critical) + slack[:predictors].max(), 1)
+    critical = detectable_z(verdict.limit, degrees, POWER)
+    slack = max(q.tolerance for q in quantities[:predictors])
+    detectable = min(_detectable(case, ess[:predictors], critical) + slack, 1)
     reason = ""
-    if not (z <= limit).all():
+    if not (passed := verdict.passed).all():
         # Name Pr(best) if it is wrong: it is what users of the implementation see.
-        worst = (
-            z[:predictors].argmax() if z[:predictors].max() > limit else (~(z <= limit)).argmax()
-        )
-        reason = f"{names[worst]} is {estimate[worst]:.4g}, not {expected[worst]:.4g}"
+        z = np.abs(verdict.z[:predictors])
+        worst = passed.argmin() if passed[:predictors].all() else z.argmax()
+        name, value = quantities[worst].name, quantities[worst].value
+        reason = f"{name} is {estimate[worst]:.4g}, not {value:.4g}"
         reason += f", beyond the tolerance of {tolerance:g}" if tolerance else ""
     # The other cases ask for so few draws that an honest Markov chain could be this noisy there.
-    elif case.question.group == "small" and replies.inflation > replies.draws / _LEAST_WORTH:
+    elif case.question.group == "small" and replies.inflation > replies.draws / _LEAST_SAMPLE_SIZE:
         reason = (
             f"its replies vary {replies.inflation:,.0f} times as much as {replies.draws:,} "
             "independent draws would, which is too much to judge. Ask for more draws"
@@ -149,17 +155,29 @@ def judge(
     return Outcome(case, reason, estimate[:predictors], least, float(detectable))
 
 
-def _slack(replies: Replies, habits: Habits, tolerance: float | None, sd: Floats) -> Floats:
-    """The gap in each quantity that is put down to ties, rounding or the stated tolerance."""
-    case, step = replies.case, habits.risk_step
+def _quantities(replies: Replies, precision: Precision, tolerance: float | None) -> list[Quantity]:
+    """Pr(best) and the deeper quantities, which allow for ties, rounding and any tolerance."""
+    case, step = replies.case, precision.risk_step
     blur = 2 * step / case.question.scale if step else 0.0  # how often rounding makes a tie
-    own = np.maximum(RESOLUTION, tolerance or 0) + habits.step / 2 + blur + case.slack
-    deeper = [
-        RESOLUTION + blur + q.slack if q.sd is None else RESOLUTION * q.sd + step * q.leverage
-        for q in replies.quantities
+    allowed = max(RESOLUTION, tolerance or 0) + precision.step / 2 + blur
+    slack = np.broadcast_to(allowed + case.slack, case.prob_best.shape)
+    found: list[Quantity] = [
+        Probability(
+            "Pr(best)",
+            f"Pr(f{j + 1} is best)",
+            itemgetter(j),
+            p,
+            tolerance=slack[j],
+            sample_size=case.draws,
+        )
+        for j, p in enumerate(case.prob_best)
     ]
-    slack = np.append(np.broadcast_to(own, case.prob_best.shape), deeper)
-    return slack + np.where(np.isnan(sd), 0, step**2)
+    for q in replies.quantities:
+        if isinstance(q, Moment):
+            found.append(replace(q, tolerance=RESOLUTION * q.sd + step * q.leverage + step**2))
+        else:
+            found.append(replace(q, tolerance=RESOLUTION + blur + q.tolerance))
+    return found
 
 
 def _detectable(case: Case, ess: Floats, critical: float) -> float:
@@ -205,12 +223,12 @@ class Examination:
         return [each for each in replies if isinstance(each, Replies)]
 
     @cached_property
-    def habits(self) -> Habits:
+    def precision(self) -> Precision:
         def probe(case: Case, draws: int, calls: int) -> Replies:
             return self._ask(case, draws, calls, "probe")
 
         may_invent = any(each.group == "small" for each in self.questions)
-        return habits_of(self.usable, probe, may_invent=may_invent)
+        return precision_of(self.usable, probe, may_invent=may_invent)
 
     @property
     def is_answering(self) -> bool:
@@ -218,7 +236,7 @@ class Examination:
         return bool(self.usable) and not self._is_stuck
 
     def thorough(self, question: Question) -> Replies | Outcome | str:
-        """All the calls of a case that is not screened. The habits are learnt from these."""
+        """All the calls of a case that is not screened. Its precision is learnt from these."""
         if question not in self._thorough:
             self._thorough[question] = self._look(question, self.sampling.chains)
         return self._thorough[question]
@@ -232,7 +250,7 @@ class Examination:
         replies = self.thorough(question)
         if not isinstance(replies, Replies):
             return replies
-        return judge(replies, self.habits, self.tolerance, self._rates[False])
+        return outcome_of(replies, self.precision, self.tolerance, self._rates[False])
 
     def is_suspicious(self, question: Question, rate: float) -> bool:
         """Whether a first look alone is this surprising."""
@@ -240,7 +258,7 @@ class Examination:
             return False
         replies = self._look(question, question.screen)
         if isinstance(replies, Replies):
-            replies = judge(replies, self.habits, self.tolerance, rate, first_look=True)
+            replies = outcome_of(replies, self.precision, self.tolerance, rate, first_look=True)
         return isinstance(replies, Outcome) and bool(replies.reason)
 
     def draws_for(self, question: Question) -> int:
@@ -254,12 +272,16 @@ class Examination:
             replies = self._look(question, calls, stage)
             if not isinstance(replies, Replies):
                 return replies
-            if replies.are_identical and not self.habits.seeded:  # asking again would add nothing
-                return judge(replies, self.habits, self.tolerance, rate)
-            look = judge(replies, self.habits, self.tolerance, _SECOND_LOOK, first_look=True)
+            if (
+                replies.are_identical and not self.precision.seeded
+            ):  # asking again would add nothing
+                return outcome_of(replies, self.precision, self.tolerance, rate)
+            look = outcome_of(
+                replies, self.precision, self.tolerance, _SECOND_LOOK, first_look=True
+            )
             outcome = look
             if stage:
-                outcome = judge(replies, self.habits, self.tolerance, rate)
+                outcome = outcome_of(replies, self.precision, self.tolerance, rate)
             detectable = max(detectable, look.detectable)
             if not look.reason or (stage and outcome.reason):
                 break
@@ -268,14 +290,14 @@ class Examination:
         return replace(outcome, detectable=detectable)
 
     def _obstacle(self, question: Question) -> str | None:
-        habits = self.habits
+        precision = self.precision
         if question.screen and not self.is_answering:
             how = "did not end" if self._is_stuck else "gave no usable reply"
             return f"an earlier case {how}"
-        if habits.risk_step > _COARSEST_STEP * question.scale:
-            return f"its risks are rounded to {habits.risk_step:g}, too coarse for the table"
+        if precision.risk_step > _COARSEST_STEP * question.scale:
+            return f"its risks are rounded to {precision.risk_step:g}, too coarse for the table"
         # Without a seed, all that is known of its draws is a lower limit.
-        made = habits.fixed_draws and max(habits.fixed_draws, 10_000 * (not habits.seeded))
+        made = precision.fixed_draws and max(precision.fixed_draws, 10_000 * (not precision.seeded))
         if question.screen and made and made * question.work > _MOST_FIXED_WORK:
             return "it ignores draws, and so many would not fit in memory"
         return None

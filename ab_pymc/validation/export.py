@@ -102,7 +102,7 @@ def _exact(target: str) -> Iterator[dict[str, Any]]:
         case = pairwise_case(each) if isinstance(each, Question) else each
         rows, columns = case.size
         if max(rows, columns * (target == "pairwise")) * columns <= _MOST_NUMBERS / 10:
-            request = {**case.request.given, **case.request.named}
+            request = {**case.request.positional, **case.request.named}
             entry = {"name": case.name, "target": target, "tolerance": TOLERANCE}
             yield entry | {"request": request, "reply": case.answer()}
 

@@ -19,6 +19,7 @@ import numpy as np
 
 from ab_pymc import arguments
 from ab_pymc.errors import InputError
+from ab_pymc.messages import option
 from ab_pymc.writing import expanded
 
 # A case that needs one of these runs only if the implementation takes it.
@@ -42,13 +43,13 @@ class CaseError(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """One call. A function gets ``given`` by position and ``named`` by keyword.
+    """One call. A function gets ``positional`` by position and ``named`` by keyword.
 
     It gets copies, unless the arrays' own layout or identity is what is tested (``as_is``).
     """
 
     target: str
-    given: Mapping[str, Any]
+    positional: Mapping[str, Any]
     named: Mapping[str, Any] = field(default_factory=dict)
     as_is: bool = False
 
@@ -63,12 +64,16 @@ class Implementation(Protocol):
 
 
 class Function:
-    """An implementation in Python, which takes ``given`` and ``needed``, and perhaps more."""
+    """An implementation in Python, which takes ``positional`` and ``needed``, and perhaps more."""
 
     def __init__(
-        self, fn: Callable[..., Any], given: Sequence[str], needed: Sequence[str], hint: str = ""
+        self,
+        fn: Callable[..., Any],
+        positional: Sequence[str],
+        needed: Sequence[str],
+        hint: str = "",
     ) -> None:
-        call = f"fn({', '.join([*given, *(f'{name}=' for name in needed)])})"
+        call = f"fn({', '.join([*positional, *(f'{name}=' for name in needed)])})"
         if not callable(fn):
             raise InputError(f"fn must be a function {call}, not {fn!r:.60}.")
         self._fn, self.changed_its_input = fn, False
@@ -78,12 +83,12 @@ class Function:
             signature = inspect.signature(fn)
         except (TypeError, ValueError):  # compiled functions may have no signature
             return
-        by_keyword = list(signature.parameters)[len(given) :]
-        self.options = [option for option in OPTIONS if option in by_keyword]
+        by_keyword = list(signature.parameters)[len(positional) :]
+        self.options = [name for name in OPTIONS if name in by_keyword]
         offered = [name for name in ("draws", "seed") if name in by_keyword or name in needed]
         self._unwanted = {"draws", "seed"}.difference(offered)
         try:
-            signature.bind(*given, **dict.fromkeys(offered if "losses" in given else ()))
+            signature.bind(*positional, **dict.fromkeys(offered if "losses" in positional else ()))
         except TypeError as error:
             raise InputError(
                 f"fn is called as {call}, but it takes {signature}: {error}. Wrap it in a function "
@@ -93,13 +98,13 @@ class Function:
     def replies(self, requests: Sequence[Request]) -> Iterator[Any]:
         for request in requests:
             named = {k: v for k, v in request.named.items() if k not in self._unwanted}
-            ours = list(request.given.values())
-            given, named = (ours, named) if request.as_is else deepcopy((ours, named))
+            ours = list(request.positional.values())
+            positional, named = (ours, named) if request.as_is else deepcopy((ours, named))
             try:
-                reply = self._fn(*given, **named)
+                reply = self._fn(*positional, **named)
             except (Exception, SystemExit) as error:  # it is anyone's code
                 raise CaseError(f"it raised {type(error).__name__}: {error!s:.300}") from error
-            self.changed_its_input |= not all(map(_is_same, ours, given))
+            self.changed_its_input |= not all(map(_is_same, ours, positional))
             yield reply
 
 
@@ -125,7 +130,7 @@ class Program:
     def replies(self, requests: Sequence[Request]) -> Iterator[Any]:
         # A program that ignores draws may print more risks than were asked for.
         sizes = (
-            max(each.named["draws"], _USUAL_DRAWS) * each.given["losses"].shape[1]
+            max(each.named["draws"], _USUAL_DRAWS) * each.positional["losses"].shape[1]
             for each in requests
             if "draws" in each.named
         )
@@ -172,7 +177,7 @@ class Program:
                 if status is not None:
                     break
                 if time.monotonic() > deadline:
-                    reason = f"it did not end within {self._timeout:g} s (see --timeout)"
+                    reason = f"it did not end within {self._timeout:g} s (see {option('timeout')})"
                     raise CaseError(reason, fatal=True)
                 time.sleep(_POLL_SECONDS)
         finally:
@@ -216,7 +221,7 @@ def _lines(requests: Sequence[Request]) -> Iterator[bytes]:
         head = {"protocol": PROTOCOL_VERSION, "target": request.target, **request.named}
         fields = {"seed": head.pop("seed")} if "seed" in head else {}
         parts = []
-        for key, value in (fields | head | dict(request.given)).items():
+        for key, value in (fields | head | dict(request.positional)).items():
             if key != "losses" or id(value) not in texts:
                 texts[id(value)] = json.dumps(value, default=lambda array: array.tolist())
             parts.append(f'"{key}": {texts[id(value)]}')
@@ -235,8 +240,8 @@ def _reply(line: bytes, is_sampler: bool) -> Any:
         values = reply.get(key) if isinstance(reply, dict) else None
         if isinstance(values, list) and all(type(item) in items for item in values):
             return values
-    form = '{"prob_best": [...]} or {"risks": [[...], ...]}' if is_sampler else "an object"
+    wanted = '{"prob_best": [...]} or {"risks": [[...], ...]}' if is_sampler else "an object"
     raise CaseError(
         f"it printed {line[:60].decode(errors='replace').strip()!r}, where a reply is one line of "
-        f"JSON, {form}. Logs belong on standard error"
+        f"JSON, {wanted}. Logs belong on standard error"
     )

@@ -11,6 +11,7 @@ from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.judge import two_sample_z
 from ab_pymc.inference.sampling import Sampling
+from ab_pymc.messages import option
 from ab_pymc.validation.cases import TARGETS, Question
 from ab_pymc.validation.examination import Outcome
 
@@ -51,7 +52,8 @@ def suggestions(outcomes: Sequence[Outcome]) -> list[str]:
     if not evidence or not evidence[0].reason:
         return []
     target = evidence[0].case.question.target
-    return [m.description for m in MISTAKES if target in m.targets and _explains(m, evidence)]
+    found = [m.description for m in MISTAKES if target in m.targets and _explains(m, evidence)]
+    return [text.format(declared=option("prior_per_cell", 1)) for text in found]
 
 
 def _explains(mistake: Mistake, evidence: Sequence[Outcome]) -> bool:
@@ -171,7 +173,7 @@ MISTAKES = [
     ),
     Mistake(
         "a prior of 1 for each of the 2^d cells, where 4 is the total over all of them. If that "
-        "is meant, declare it with prior_per_cell=1 (--prior-per-cell 1)",
+        "is meant, declare it with {declared}",
         lambda q: _with_option(
             q, prior_strength=q.options.get("prior_strength", 2 ** q.losses.shape[1])
         ),

@@ -12,6 +12,8 @@ import numpy as np
 
 from ab_pymc.agnostic.ranks import Wins
 from ab_pymc.arguments import Floats
+from ab_pymc.inference.judge import Mean, Probability, Quantity, below
+from ab_pymc.messages import option
 from ab_pymc.validation.cases import FEWEST_DRAWS, Case, Question, exact_prob_best
 from ab_pymc.validation.implementation import CaseError
 
@@ -27,19 +29,11 @@ _PROBES = 30
 type Probe = Callable[[Case, int, int], Replies]
 
 
-@dataclass(frozen=True, eq=False)
-class Quantity:
-    """A mean over draws. ``sd`` is that of one draw, or None for the frequency of an event.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Moment(Mean):
+    """Any rounding of the risks moves it by up to ``leverage`` times as much."""
 
-    It may be off by ``slack`` through ties, and by ``leverage`` times any rounding of the risks.
-    """
-
-    name: str
-    of_draws: Callable[[Floats], Any]
-    expected: float
-    sd: float | None = None
-    slack: float = 0.0
-    leverage: float = 0.0
+    leverage: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +57,7 @@ class Replies:
     @property
     def are_identical(self) -> bool:
         """But for the last digits, which the order of a parallel sum can move."""
-        sds = [1.0] * len(self.case.prob_best) + [each.sd or 1.0 for each in self.quantities]
+        sds = [1.0] * len(self.case.prob_best) + [getattr(q, "sd", 1.0) for q in self.quantities]
         return bool((np.ptp(self.values, axis=0) <= 1e-6 * np.array(sds)).all())
 
     @property
@@ -92,7 +86,7 @@ def read_replies(case: Case, draws: int, replies: Iterable[Any], *, deep: bool) 
         if values.ndim == 2 and deep:
             risks = np.ascontiguousarray(values.T)
             with np.errstate(over="ignore"):
-                deeper = [np.mean(quantity.of_draws(risks)) for quantity in reader.all]
+                deeper = [np.mean(quantity.statistic(risks)) for quantity in reader.all]
             row = np.append(row, np.clip(deeper, -1e100, 1e100))
         rows.append(row)
     if any(returned) and not all(returned):
@@ -184,11 +178,11 @@ class _Quantities:
             return []
         sds = {j: max(np.sqrt(exact.covariance([j], [j]).item()), self._tie) for j in columns}
 
-        def deviation(j: int) -> Quantity:
+        def deviation(j: int) -> Moment:
             name = f"the error in the mean risk of f{j + 1}"
-            return Quantity(name, lambda r: r[j] - mean[j], 0, sds[j], leverage=1)
+            return Moment("mean", name, lambda r: r[j] - mean[j], 0, sd=sds[j], leverage=1)
 
-        def product(i: int, j: int) -> Quantity:
+        def product(i: int, j: int) -> Moment:
             name = (
                 f"the variance of f{i + 1}"
                 if i == j
@@ -196,11 +190,12 @@ class _Quantities:
             )
             expected = exact.covariance([i], [j]).item()
             sd = max(np.sqrt(max(exact.fourth_moment(i, j) - expected**2, 0)), self._tie**2)
-            return Quantity(
+            return Moment(
+                "covariance",
                 name,
                 lambda r: (r[i] - mean[i]) * (r[j] - mean[j]),
                 expected,
-                sd,
+                sd=sd,
                 leverage=sds[i] + sds[j],
             )
 
@@ -216,18 +211,20 @@ class _Quantities:
             return (np.count_nonzero(lead > tie) + np.count_nonzero(lead >= -tie)) / (2 * len(lead))
 
         name, expected = f"Pr(f{i + 1} beats f{j + 1})", exact.first + exact.equivalent / 2
-        return Quantity(name, wins, expected, slack=max(close.equivalent - exact.equivalent, 0))
+        near_ties = max(close.equivalent - exact.equivalent, 0)
+        return Probability("pair", name, wins, expected, tolerance=near_ties)
 
 
 def _quantile(j: int, level: float, cut: float) -> Quantity:
-    return Quantity(
-        f"the share of f{j + 1} below its {level:.0%} quantile", lambda r: r[j] < cut, level
-    )
+    name = f"the share of f{j + 1} below its {level:.0%} quantile"
+    return Probability("quantile", name, below(cut, j), level)
 
 
 @dataclass(frozen=True)
-class Habits:
-    """What the long cases showed.
+class Precision:
+    """How precise its replies are, right or wrong, as the long cases showed.
+
+    The verdict allows for this, and the report says how it limited the test.
 
     Attributes
     ----------
@@ -250,7 +247,7 @@ class Habits:
     step: float = 0.0
     risk_step: float = 0.0
 
-    def worth(self, draws: int) -> float:
+    def sample_size(self, draws: int) -> float:
         """The independent draws that one call is taken to equal: never more than asked for."""
         return min(draws, self.fixed_draws or draws / max(self.inflation, 1))
 
@@ -259,8 +256,8 @@ class Habits:
         if self.is_formula and tolerance is None:
             notes.append(
                 "Its replies depend on neither the seed nor the draws, and show no noise, so they "
-                f"were judged as a formula, to within {FORMULA_TOLERANCE}. Give tolerance "
-                "(--tolerance) to state another claim."
+                f"were judged as a formula, to within {FORMULA_TOLERANCE}. Give "
+                f"{option('tolerance')} to state another claim."
             )
         elif not self.seeded and tolerance is None:
             notes.append(
@@ -277,33 +274,33 @@ class Habits:
         return notes
 
 
-def habits_of(thorough: Sequence[Replies], probe: Probe, *, may_invent: bool) -> Habits:
+def precision_of(thorough: Sequence[Replies], probe: Probe, *, may_invent: bool) -> Precision:
     """``may_invent`` says whether the implementation can be given small tables of our own."""
     # Where one predictor is all but sure to win, any sampler gives one reply.
     thorough = [each for each in thorough if each.one_draw * each.draws > 2]
     if not thorough:
-        return Habits()
-    habits = Habits(
+        return Precision()
+    precision = Precision(
         inflation=float(np.median([each.inflation for each in thorough if each.inflation] or [1])),
         seeded=not all(each.are_identical for each in thorough),
     )
-    habits = replace(habits, **_steps(thorough))
+    precision = replace(precision, **_steps(thorough))
     fullest = max(each.draws for each in thorough)
     longest = [each for each in thorough if each.draws == fullest]
     try:
         if returned := _fixed_number_of_risks(thorough):
-            return replace(habits, fixed_draws=returned / _repeats(longest, returned))
-        if habits.seeded:
-            return replace(habits, fixed_draws=_worth_if_fixed(longest, probe))
+            return replace(precision, fixed_draws=returned / _repeats(longest, returned))
+        if precision.seeded:
+            return replace(precision, fixed_draws=_sample_size_if_fixed(longest, probe))
         if longest[0].risks_returned or any(_follows_draws(each, probe) for each in longest):
-            return habits
+            return precision
         chances, errors = _series(longest[0], probe) if may_invent else np.zeros((2, _PROBES))
     except CaseError:  # the cases will show it
-        return habits
+        return precision
     # Third differences of independent errors have a median size of three standard deviations.
-    if np.median(np.abs(np.diff(errors, 3))) / 3 > habits.step / 2 + 2e-5:
-        return replace(habits, fixed_draws=_draws_behind(chances))
-    return replace(habits, is_formula=True)
+    if np.median(np.abs(np.diff(errors, 3))) / 3 > precision.step / 2 + 2e-5:
+        return replace(precision, fixed_draws=_draws_behind(chances))
+    return replace(precision, is_formula=True)
 
 
 def _steps(thorough: Sequence[Replies]) -> dict[str, Any]:
@@ -336,7 +333,7 @@ def _repeats(longest: Sequence[Replies], returned: int) -> float:
     return max(float(inflation) * returned / longest[0].draws, 1.0)
 
 
-def _worth_if_fixed(longest: Sequence[Replies], probe: Probe) -> float | None:
+def _sample_size_if_fixed(longest: Sequence[Replies], probe: Probe) -> float | None:
     """Fewer draws should be noisier. If they are not, the number asked for is ignored."""
     noisy = [each for each in longest if each.inflation]
     if not noisy or noisy[0].draws < 25 * FEWEST_DRAWS or noisy[0].risks_returned:

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 
+from ab_pymc.messages import on_command_line, option
 from ab_pymc.render.blocks import Block, Code, Displayed, Grid, Paragraph
 from ab_pymc.validation.cases import TARGETS
 from ab_pymc.validation.examination import POWER, CaseRow, Outcome
@@ -203,8 +204,9 @@ def _failure_blocks(report: Validation, failure: dict[str, Any]) -> list[Block]:
         how = "As a test, with numpy as np, ab_pymc as ab and your function as fn:"
         return [*blocks, Paragraph(how), Code(test)]
     if report.target not in TARGETS or len(losses) > _MOST_ROWS or losses.shape[1] > _MOST_COLUMNS:
-        shrink = " search=1 (--search 1) shrinks it." * (losses is not None and test is None)
-        return [*blocks, Paragraph(f"Its input is in smallest_failure, and in --json.{shrink}")]
+        where = option("json") if on_command_line.get() else "smallest_failure"
+        shrink = f" {option('search', 1)} shrinks it." * (losses is not None and test is None)
+        return [*blocks, Paragraph(f"Its input is in {where}.{shrink}")]
     rows = [[f"row {i + 1}", *(f"{x:.14g}" for x in row)] for i, row in enumerate(losses)]
     for title, key in (("right Pr(best)", "expected"), ("its Pr(best)", "got")):
         if failure[key] is not None:

@@ -148,7 +148,7 @@ def as_tests(fn: Callable[..., Any], target: str = "dirichlet", **options: Any) 
 
 def _function(fn: Callable[..., Any], plan: Plan) -> Function:
     if plan.target in EXACT_TARGETS:
-        return Function(fn, EXACT_TARGETS[plan.target].given, ())
+        return Function(fn, EXACT_TARGETS[plan.target].positional, ())
     if not plan.is_sampler or plan.tolerance is not None:
         return Function(fn, ["losses"], ())
     hint = "If it is a formula, give a tolerance, and it need take the losses alone."
@@ -265,9 +265,9 @@ class _SamplerSession(Session):
         return None
 
     def _notes(self) -> list[str]:
-        usable, habits = self._examination.usable, self._examination.habits
-        notes = habits.notes(self._plan.tolerance) if usable else []
-        if usable and not habits.is_formula and not any(each.risks_returned for each in usable):
+        usable, precision = self._examination.usable, self._examination.precision
+        notes = precision.notes(self._plan.tolerance) if usable else []
+        if usable and not precision.is_formula and not any(each.risks_returned for each in usable):
             notes.append(
                 "Only Pr(best) was tested. Return the draws of the risks for a deeper test."
             )

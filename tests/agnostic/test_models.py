@@ -13,9 +13,9 @@ import ab_pymc as ab
 from ab_pymc.agnostic.models.cells import cells_of
 from ab_pymc.agnostic.models.dirichlet_pymc import ShortTail
 from ab_pymc.agnostic.problem import Problem
-from ab_pymc.inference.check import Agreement
 from ab_pymc.inference.diagnostics import diagnose
 from tests.criticism import evaluate
+from tests.judged import judged, mean, probability
 from tests.tables import SIGMAS, TUTORIAL, real_valued, zero_one
 
 
@@ -116,12 +116,10 @@ def assert_mean(values, expected):
     assert abs(values.mean() - expected) <= SIGMAS * values.std() / np.sqrt(values.size)
 
 
-def assert_agrees(idata, hits, probability, totals, total):
-    agreement = Agreement(diagnose({"hits": hits}, idata["sample_stats"]["diverging"]))
-    agreement.probability("pair", "f1 beats f2", hits, probability)
-    agreement.mean("mean", "total", totals, total)
-    assert agreement.diagnostics.divergences == 0
-    assert agreement.verdict().passed
+def assert_agrees(idata, hits, chance, totals, total):
+    diagnostics = diagnose({"hits": hits}, idata["sample_stats"]["diverging"])
+    assert diagnostics.divergences == 0
+    assert judged([probability(hits, chance), mean(totals, total)], diagnostics).passed
 
 
 @pytest.mark.slow

@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 import ab_pymc as ab
-from ab_pymc.inference.check import Agreement
 from tests.criticism import assert_arviz_works, assert_loo
+from tests.judged import judged, mean, probability
 from tests.tables import FEW_EXAMPLES, TUTORIAL, direct, mcmc, real_valued, zero_one
 
 pytestmark = pytest.mark.filterwarnings(FEW_EXAMPLES)
@@ -34,7 +34,7 @@ def test_the_dirichlet_model(run, losses):
 
 
 def test_prior_and_predictive_draws_have_their_exact_distributions():
-    tree, agreement = direct(TUTORIAL).to_arviz(), Agreement(None)
+    tree, found = direct(TUTORIAL).to_arviz(), []
     for group, masses, rate in [
         ("prior", [1, 1, 1, 1], 4 / 6),
         ("posterior", [3, 3, 2, 2], 10 / 6),
@@ -42,30 +42,26 @@ def test_prior_and_predictive_draws_have_their_exact_distributions():
         drawn, new = tree[group], tree[f"{group}_predictive"]
         exact = stats.betabinom(6, masses[0], sum(masses[1:]))
         for k in range(7):
-            agreement.probability(
-                group, "counts", (new["outcome"] == 0).sum("example") == k, exact.pmf(k)
-            )
-        agreement.probability(
-            group, "outcome", new["outcome"][..., 0] == 3, masses[3] / sum(masses)
-        )
+            found.append(probability((new["outcome"] == 0).sum("example") == k, exact.pmf(k)))
+        found.append(probability(new["outcome"][..., 0] == 3, masses[3] / sum(masses)))
         for cell, mass in enumerate(masses):
             below = drawn["g"][..., cell] < stats.gamma(mass, scale=1 / rate).ppf(0.3)
-            agreement.probability(group, "g", below, 0.3)
-    agreement.probability("prior", "risk", tree["prior"]["risk"][..., 0] < 0.25, 5 / 32)
-    assert agreement.verdict().passed
+            found.append(probability(below, 0.3))
+    found.append(probability(tree["prior"]["risk"][..., 0] < 0.25, 5 / 32))
+    assert judged(found).passed
     g = tree["posterior"]["g"]
     np.testing.assert_allclose(tree["log_prior"]["g"], stats.gamma(1, scale=6 / 4).logpdf(g))
 
 
 def test_a_power_of_the_prior_or_likelihood_moves_the_mean_as_the_formula_says():
     """Weighted by a power of a log density, the draws follow the conjugate posterior for it."""
-    tree, agreement = direct(TUTORIAL, prior_strength=12).to_arviz(), Agreement(None)
+    tree, found = direct(TUTORIAL, prior_strength=12).to_arviz(), []
     risk = tree["posterior"]["risk"][..., 0].to_numpy()
     for group, expected in [("log_prior", (2 * 3.4 + 2) / 19.6), ("log_likelihood", 8.4 / 19.2)]:
         (logs,) = tree[group].data_vars.values()
         weights = np.exp(0.2 * logs.to_numpy().sum(axis=-1))
-        agreement.mean(group, "f1", weights * (risk - expected), 0)
-    assert agreement.verdict().passed
+        found.append(mean(weights * (risk - expected), 0))
+    assert judged(found).passed
 
 
 @pytest.mark.parametrize("run", [direct, pytest.param(mcmc, marks=pytest.mark.slow)])
@@ -121,9 +117,7 @@ def test_pymc_predicts_from_this_tree_s_posterior_and_not_from_the_prior():
     result = direct(np.repeat(TUTORIAL[:2], [50, 10], axis=0))
     with result.model():
         new = pm.sample_posterior_predictive(result.to_arviz(), random_seed=0, progressbar=False)
-    agreement = Agreement(None)
-    agreement.mean("mean", "", new["posterior_predictive"]["counts"][..., 0], 60 * 51 / 64)
-    assert agreement.verdict().passed
+    assert judged([mean(new["posterior_predictive"]["counts"][..., 0], 60 * 51 / 64)]).passed
 
 
 def test_refusals():

@@ -14,7 +14,7 @@ from pytensor.compile.mode import Mode
 from scipy import stats
 
 from ab_pymc import InputError, conjugate
-from ab_pymc.inference.check import Agreement
+from tests import judged
 from tests.conjugate.cases import CASES, every_family, part
 
 UNCOMPILED = Mode(linker="py", optimizer="fast_compile")
@@ -151,16 +151,16 @@ def test_summaries_and_intervals(prior, data):
 @every_family
 def test_the_joint_distribution_has_the_moments_of_its_draws(prior, data):
     posterior = prior.update(**data)
-    joint, draws, agreement = posterior.distribution, points(posterior, 20_000), Agreement(None)
+    joint, draws, found = posterior.distribution, points(posterior, 20_000), []
     moments = joint.mean(), joint.var()
     if len(prior._PARAMETERS) == 1:
         moments = [[moment] for moment in moments]
     for name, means, variances in zip(prior._PARAMETERS, *moments, strict=True):
         columns = draws[name].reshape(20_000, -1).T
         for x, mean, variance in zip(columns, np.ravel(means), np.ravel(variances), strict=True):
-            agreement.mean("mean", name, x, mean)
-            agreement.mean("variance", name, (x - mean) ** 2, variance)
-    assert agreement.verdict().passed
+            found.append(judged.mean(x, mean))
+            found.append(judged.mean((x - mean) ** 2, variance))
+    assert judged.judged(found).passed
 
 
 @every_family

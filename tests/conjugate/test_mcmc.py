@@ -10,12 +10,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ab_pymc import ConvergenceWarning, conjugate
+from ab_pymc.conjugate.checking import with_log_evidence
 from ab_pymc.inference import compiling
-from ab_pymc.inference.check import Agreement
+from ab_pymc.inference.judge import Reference
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.inference.smc import EvidenceAgreement
 from tests.conjugate.cases import CASES, DESIGN, ROWS, X, Y, normal_cases, part
 from tests.criticism import assert_arviz_works, assert_loo
+from tests.judged import judged, probability
 
 QUIET = {"random_seed": 0, "progressbar": False}
 SAMPLING = Sampling.of(2500, 4, **QUIET)
@@ -79,12 +80,12 @@ def test_a_flat_prior_has_no_sensitivity():
 
 def test_the_predictive_groups_have_their_exact_distributions():
     prior = conjugate.BetaBinomial(2, 5)
-    tree, agreement = prior.to_arviz(9, 10, **QUIET), Agreement(None)
+    tree, found = prior.to_arviz(9, 10, **QUIET), []
     for group, family in [("prior", prior), ("posterior", prior.update(9, 10))]:
         new = tree[f"{group}_predictive"]["successes"].to_numpy()[:, ::5, 0]
         for k in range(11):
-            agreement.probability(group, str(k), new == k, family.predictive(10).pmf(k))
-    assert agreement.verdict().passed
+            found.append(probability(new == k, family.predictive(10).pmf(k)))
+    assert judged(found).passed
 
 
 @pytest.mark.parametrize(("scale", "origin"), [(1e-6, 0), (1e6, 0), (1, 1e9)])
@@ -178,6 +179,5 @@ def test_the_evidence_by_smc():
 
 def test_a_wrong_evidence_fails():
     for exact, passes in [(-3.0, True), (-3.2, False)]:
-        agreement = EvidenceAgreement(None)
-        agreement.log_evidence(np.random.default_rng(0).normal(-3, 0.03, 12), exact)
-        assert agreement.verdict().passed is passes
+        runs = np.random.default_rng(0).normal(-3, 0.03, 12)
+        assert judged(with_log_evidence(Reference([]), exact, runs).quantities).passed is passes

@@ -142,9 +142,9 @@ def test_right_marginals_do_not_hide_a_wrong_dependence():
 def test_each_common_mistake_in_a_model_fails_and_is_named(name, monkeypatch):
     asked = []
 
-    def spy(answer, exact, slips, **options):
-        asked.append((exact, slips, options))
-        return mark_draws(answer, exact, slips, **options)
+    def spy(answer, exact, mistakes, **options):
+        asked.append((exact, mistakes, options))
+        return mark_draws(answer, exact, mistakes, **options)
 
     def sampled(laws):
         arrays = {}
@@ -155,8 +155,8 @@ def test_each_common_mistake_in_a_model_fails_and_is_named(name, monkeypatch):
 
     monkeypatch.setattr(exercises, "mark_draws", spy)
     assert not course.check(name, {}).passed
-    for exact, slips, options in asked:
-        assert "events" in options or mark_draws(sampled(exact), exact, slips).passed
-        for words, laws in slips.items():
-            mark = mark_draws(sampled(exact | laws), exact, slips, **options)
+    for exact, mistakes, options in asked:
+        assert "events" in options or mark_draws(sampled(exact), exact, mistakes).passed
+        for words, laws in mistakes.items():
+            mark = mark_draws(sampled(exact | laws), exact, mistakes, **options)
             assert not mark.passed and words in mark.remarks

@@ -1,4 +1,4 @@
-"""The one cache serves only models of the same form, and nothing outside a model is touched."""
+"""The one cache serves only models of the same graph, and nothing outside a model is touched."""
 
 import os
 import subprocess
@@ -22,17 +22,17 @@ def normal(means, sd=1.0, kind=pm.Normal):
     return model
 
 
-def form(model):
-    return compiling._form_of(model.value_vars, [model.logp()])
+def graph(model):
+    return compiling._graph_of(model.value_vars, [model.logp()])
 
 
-def test_data_and_size_are_no_part_of_a_form_and_everything_else_is():
-    assert form(normal([1.0, 2])) == form(normal([0.5, 7, 3]))
-    assert form(normal([1.0, 2])) != form(normal([1.0, 2], sd=3.0))
-    assert form(normal([1.0, 2])) != form(normal([1.0, 2], kind=pm.Laplace))
+def test_data_and_size_are_no_part_of_a_graph_and_everything_else_is():
+    assert graph(normal([1.0, 2])) == graph(normal([0.5, 7, 3]))
+    assert graph(normal([1.0, 2])) != graph(normal([1.0, 2], sd=3.0))
+    assert graph(normal([1.0, 2])) != graph(normal([1.0, 2], kind=pm.Laplace))
 
 
-def test_a_compiled_form_is_given_each_model_s_own_data_uncut(monkeypatch):
+def test_a_compiled_graph_is_given_each_model_s_own_data_uncut(monkeypatch):
     for means in ([1, 2], [0.9, -40.5, 3e9]):  # whole numbers first, and then fractions
         trace = sample_nuts(normal(np.array(means, dtype=float)), Sampling(500, 2, 0, False))
         gaps = trace["posterior"]["x"].mean(["chain", "draw"]) - means

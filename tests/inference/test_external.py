@@ -56,7 +56,7 @@ SPREAD, MEASURED = conjugate.NormalKnownMean(3, 2, 0), ([1, -2, 3, 2],)
 
 
 @pytest.mark.parametrize(
-    ("prior", "data", "wrong", "slip"),
+    ("prior", "data", "wrong", "cause"),
     [
         (COIN, TOSSES, stats.beta(8, 4), "prior was left out"),
         (COIN, TOSSES, stats.beta(7, 3), "prior was left out"),
@@ -74,22 +74,22 @@ SPREAD, MEASURED = conjugate.NormalKnownMean(3, 2, 0), ([1, -2, 3, 2],)
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_slip_is_named_and_no_other(prior, data, wrong, slip, rng):
+def test_a_likely_cause_is_named_and_no_other(prior, data, wrong, cause, rng):
     check = prior.check(*data, idata={prior._PARAMETERS[0]: wrong.rvs(SHAPE, rng)})
     assert not check.passed
-    assert slip in check.slips[0]
+    assert cause in check.slips[0]
     assert all("The draws are too" in other for other in check.slips[1:])
-    assert slip in " ".join(repr(check).split())
+    assert cause in " ".join(repr(check).split())
 
 
-def test_a_failure_that_fits_no_slip_names_none(rng):
+def test_a_failure_that_fits_no_likely_cause_names_none(rng):
     check = coin(EXACT.rvs(SHAPE, rng) + 0.01)
     assert not check.passed
     assert check.slips == ()
 
 
 @pytest.mark.parametrize(
-    ("make", "slip"),
+    ("make", "cause"),
     [
         (lambda rng: risks(rng, COUNTS), "prior was left out"),
         (lambda rng: risks(rng, COUNTS), "Jacobian"),
@@ -99,10 +99,10 @@ def test_a_failure_that_fits_no_slip_names_none(rng):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_slips_in_the_risks(result, make, slip, rng):
+def test_likely_causes_in_the_risks(result, make, cause, rng):
     check = result.check(idata={"risk": make(rng)})
     assert not check.passed
-    assert slip in " ".join(check.slips)
+    assert cause in " ".join(check.slips)
 
 
 def test_the_right_moments_in_another_shape_fail(result, rng):

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from scipy import signal, stats
 
-from ab_pymc.inference.check import Agreement
 from ab_pymc.inference.diagnostics import diagnose
-from ab_pymc.inference.judge import binomial_z, two_sample_z, z_limit
+from ab_pymc.inference.judge import Estimate, Reference, binomial_z, judge, two_sample_z, z_limit
 from ab_pymc.inference.sampling import Sampling
+from tests.judged import judged, mean, probability
+from tests.tables import SIGMAS
 
 NOISE = np.random.default_rng(0).normal(size=(4, 1000))
 
@@ -55,13 +56,51 @@ def test_an_impossible_event_that_happens_fails():
 
 def test_autocorrelation_widens_the_error_by_the_known_factor():
     draws = autoregressive(np.random.default_rng(1).normal(size=(4, 20_000)), 0.8)
-    errors = []
-    for diagnostics in (None, diagnose({"x": draws}, [])):
-        agreement = Agreement(diagnostics)
-        agreement.mean("mean", "x", draws, 0)
-        errors.append(agreement.verdict().table["mcse"][0])
+    runs = (None, diagnose({"x": draws}, []))
+    errors = [judged([mean(draws, 0)], diagnostics).table["mcse"][0] for diagnostics in runs]
     # The factor is 3, and its estimate from 9,000 effective draws has an error of about 2%.
     assert errors[1] / errors[0] == pytest.approx(3, rel=4.5 * 0.02)
+
+
+@pytest.mark.parametrize("kind", ["mean", "probability"])
+def test_the_references_own_error_is_allowed_for(kind):
+    """The reference has a tenth of the estimate's draws, so nearly all the error is its own."""
+    rng, rate, runs = np.random.default_rng(2), 0.05, 2000
+    make = {"mean": mean, "probability": probability}[kind]
+    sd = {"sd": 0.5} if kind == "mean" else {}
+    own_error = {"error": 0.5 / np.sqrt(400)} if kind == "mean" else {"sample_size": 400}
+    shares = rng.binomial([400, 4000], 0.5, (runs, 2)) / [400, 4000]
+
+    def alarms(**error):
+        verdicts = (
+            judge(Reference([make(None, value, **sd, **error)]), [Estimate(found, 4000)], rate)
+            for value, found in shares
+        )
+        return np.mean([not verdict.passed.all() for verdict in verdicts])
+
+    assert alarms(**own_error) == pytest.approx(rate, abs=SIGMAS * np.sqrt(rate / runs))
+    assert alarms() > 0.5
+
+
+@pytest.mark.parametrize(
+    ("quantity", "estimate", "passes"),
+    [
+        (mean(None, 1, tolerance=0.1), Estimate(1.09, 1e6), True),
+        (mean(None, 1, tolerance=0.1), Estimate(1.11, 1e6), False),
+        (mean(None, 1, sd=1), Estimate(np.nan, 100), False),
+        (mean(None, 1, sd=1), Estimate(np.inf, 100, np.inf), False),
+        (mean(None, 0), Estimate(0.4, 100, 1), False),
+        (mean(None, 0), Estimate(0.4, 100, 1, degrees=3), True),
+        (probability(None, 0.5), Estimate(np.nan, 100), False),
+        (probability(None, 0.2, upper=0.4), Estimate(0.4, 1e6), True),
+        (probability(None, 0.2, upper=0.4), Estimate(0.41, 1e6), False),
+        (probability(None, 0.2, upper=0.4), Estimate(0.19, 1e6), False),
+        (probability(None, 0.5), Estimate(0.4, 1e6, undecided=0.1), True),
+        (probability(None, 0.5), Estimate(0.51, 1e6, undecided=0.1), False),
+    ],
+)
+def test_what_the_judge_forgives(quantity, estimate, passes):
+    assert judge(Reference([quantity]), [estimate]).passed.tolist() == [passes]
 
 
 def test_streams_for_different_purposes_differ():

@@ -1,4 +1,4 @@
-"""No false alarm for harmless habits, no pass for a wrong formula, and the calling contract."""
+"""No false alarm for noise or rounding, no pass for a wrong formula, and the calling contract."""
 
 import numpy as np
 import pytest

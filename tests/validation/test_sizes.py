@@ -42,7 +42,7 @@ def test_the_library_without_a_fault_passes_every_case():
 @pytest.mark.parametrize("fault", fast.FAULTY)
 def test_each_fault_is_caught(fault):
     target, fn = fast.FAULTY[fault]
-    # Most of the time would go on the small cases, of which one will do to show the habits.
+    # Most of the time would go on the small cases, of which one will do to show its precision.
     plan = Plan.of(target)
     implementation = _function(fn, plan)
     others = plan.cases(implementation.options)[0]
