@@ -2,11 +2,12 @@
 
 Any code may call :func:`note`, :func:`warn` or :func:`ask`. A public function opens
 :func:`collecting` around its work, and keeps what was said on the table or result that it returns.
+Code that reads input opens :func:`refusing`, so that one refusal raises all the open questions.
 """
 
 import shlex
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -25,7 +26,7 @@ _OPPOSITES = {"higher_is_better": "--lower-is-better"}
 
 
 @dataclass(frozen=True)
-class Question:
+class _Question:
     """Something that the input leaves open, with each way to read it."""
 
     text: str
@@ -43,7 +44,6 @@ class Messages:
     """What has been said so far."""
 
     notes: list[str] = field(default_factory=list)
-    questions: list[Question] = field(default_factory=list)
     raised: list[tuple[str, str, type[Warning]]] = field(default_factory=list)
 
     @property
@@ -52,57 +52,82 @@ class Messages:
         return merged(*({name: text} for name, text, _ in self.raised))
 
 
-_open: ContextVar[Messages | None] = ContextVar("messages", default=None)
+_open: ContextVar[tuple[Messages, ...]] = ContextVar("messages", default=())
+_asked: ContextVar[list[_Question] | None] = ContextVar("questions", default=None)
 
 
 def note(text: str) -> None:
     """Say how the input was read."""
-    if (said := _open.get()) is not None and text not in said.notes:
-        said.notes.append(text)
+    for said in _open.get():
+        if text not in said.notes:
+            said.notes.append(text)
 
 
 def warn(name: str, text: str, category: type[Warning] = DataWarning) -> None:
     """Warn of a limit of the answer. ``name`` is what a gate accepts it by."""
-    if (said := _open.get()) is None:
+    if not _open.get():
         # At the caller's own line, however deep in the package the cause was found.
         inside = str(Path(__file__).parent), contextmanager.__code__.co_filename[:-1]
         warnings.warn(text, category, skip_file_prefixes=inside)
-    elif (name, text, category) not in said.raised:
-        said.raised.append((name, text, category))
+    elif (name, text, category) not in (raised := _open.get()[-1].raised):
+        raised.append((name, text, category))
 
 
 def ask(text: str, *readings: Reading) -> None:
     """Refuse input that has several readings, or none without an option.
 
-    While collecting, this returns, and the caller goes on with its likeliest reading. That finds
-    the other open questions, so that one refusal raises them all.
+    While refusing, this returns, and the caller goes on with its likeliest reading to find the
+    other open questions.
     """
-    question = Question(text, readings)
-    if (said := _open.get()) is None:
+    question = _Question(text, readings)
+    if (asked := _asked.get()) is None:
         raise InputError(str(question))
-    if question not in said.questions:
-        said.questions.append(question)
+    if question not in asked:
+        asked.append(question)
+
+
+def is_refusing() -> bool:
+    """Whether a question has been asked, so that the reading in hand will not be used."""
+    return bool(_asked.get())
 
 
 @contextmanager
-def collecting(advice: str = "") -> Iterator[Messages]:
-    """Gather what is said. At the end, refuse if anything was asked, or else give the warnings.
-
-    ``advice`` ends a refusal, to say where its options go.
-    """
+def collecting() -> Iterator[Messages]:
+    """Gather the notes and the warnings. If the block ends well, the warnings are then given."""
     said = Messages()
-    token = _open.set(said)
+    token = _open.set((*_open.get(), said))
     try:
         yield said
-    except InputError:
-        if not said.questions:  # otherwise it may only follow from the reading that we went on with
-            raise
     finally:
         _open.reset(token)
-    if said.questions:
-        raise InputError(_refusal(said, advice))
     for warning in said.raised:
         warn(*warning)
+
+
+@contextmanager
+def refusing(advice: str = "", takes: Collection[str] = ()) -> Iterator[bool]:
+    """Refuse at the end if anything was asked. Inside another such block, leave that to it.
+
+    It yields whether it is the outermost. ``advice`` says
+    where the options go that the user's own call does not take.
+    """
+    if _asked.get() is not None:
+        yield False
+        return
+    asked: list[_Question] = []
+    token = _asked.set(asked)
+    with collecting() as said:
+        try:
+            yield True
+        except InputError:
+            if not asked:  # otherwise it may only follow from the reading that we went on with
+                raise
+        finally:
+            _asked.reset(token)
+        if asked:
+            offered = {name for each in asked for _, chosen in each.readings for name in chosen}
+            needs_advice = offered - set(takes) and not on_command_line.get()
+            raise InputError(_refusal(asked, said.notes, advice if needs_advice else ""))
 
 
 def merged(*named: Mapping[str, str]) -> dict[str, str]:
@@ -138,10 +163,10 @@ def options(**chosen: Any) -> str:
     return between.join(option(name, value) for name, value in chosen.items())
 
 
-def _refusal(said: Messages, advice: str) -> str:
-    asked = list(map(str, said.questions))
+def _refusal(questions: list[_Question], notes: list[str], advice: str) -> str:
+    asked = list(map(str, questions))
     if len(asked) > 1:
         asked = [f"{number}. {text}" for number, text in enumerate(asked, 1)]
-        asked.insert(0, f"The input leaves {len(asked)} questions open. Answer them all at once.")
-    read = f"Read so far: {' '.join(said.notes)}" if said.notes else ""
+        asked.insert(0, f"There are {len(asked)} open questions. Answer them all at once.")
+    read = f"Read, on the likeliest answers: {' '.join(notes)}" if notes else ""
     return "\n\n".join(filter(None, [*asked, advice, read]))

@@ -38,6 +38,7 @@ MOVED = {
     "inference.agreement.Panel": "inference.check.Panel",
     "validation.verdict.CaseRow": "validation.examination.CaseRow",
     "validation.verdict.Outcome": "validation.examination.Outcome",
+    "metrics.metric.Predictions": "tables.predictions.Predictions",
     "agnostic.table.Table": "tables.table.Table",
     "algorithms.hierarchical_fit.Fit": "algorithms.hierarchical_run.HierarchicalRun",
     "algorithms.loss_tables.LossTables": "algorithms.wins.LossTables",

@@ -40,6 +40,7 @@ def compare(
     strata_weights: StrataWeights = "proportional",
     blocks: int | None = None,
     prior_size: float | None = None,
+    counts: GroupLabels = None,
 ) -> Comparison:
     """How probable it is that each predictor is truly the best, given its loss on each example.
 
@@ -49,7 +50,8 @@ def compare(
         Examples by predictors: an array, a pandas or polars DataFrame, a dict of columns or of
         ArviZ LOO results, or a :class:`Table`.
     higher_is_better
-        True for scores. By default what the table or its names say, and otherwise False.
+        True for scores, and False for losses. It is needed for a data frame or a file that does
+        not say which it holds. An array or a dict holds losses.
     model
         ``"dirichlet"``, the loss-vector model; ``"t"``, normal rows under a Normal-Wishart prior;
         ``"bootstrap"``, Efron's; or ``"pooled"``, which allows for the luck of a leader among many
@@ -76,6 +78,8 @@ def compare(
         Likewise a label for each row: its fixed part of the benchmark, such as its task.
     strata_weights
         What each stratum counts for: ``"proportional"`` to its rows, ``"equal"``, or a dict.
+    counts
+        How many examples each row stands for, or the name of a column of those numbers.
     draws, chains
         Every method makes ``draws * chains`` draws in all.
     random_seed
@@ -120,6 +124,7 @@ def compare(
             strata_weights=strata_weights,
             blocks=blocks,
             prior_size=prior_size,
+            counts=counts,
         )
     return answer(problem, sampling, method, said.warnings)
 
@@ -173,6 +178,7 @@ def loss_model(
     strata_weights: StrataWeights = "proportional",
     blocks: int | None = None,
     prior_size: float | None = None,
+    counts: GroupLabels = None,
 ) -> pm.Model:
     """The ``pm.Model`` of a loss table, written as prior and likelihood.
 
@@ -213,5 +219,6 @@ def loss_model(
         strata_weights=strata_weights,
         blocks=blocks,
         prior_size=prior_size,
+        counts=counts,
     )
     return posterior_of(problem).model(form)

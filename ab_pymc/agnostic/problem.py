@@ -14,8 +14,9 @@ from ab_pymc.agnostic.groups import Grouping
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.messages import option
-from ab_pymc.tables.frames import as_table, relabelled
-from ab_pymc.tables.results import as_text
+from ab_pymc.tables.frames import as_table, asking, relabelled
+from ab_pymc.tables.labels import as_text
+from ab_pymc.tables.predictions import Predictions
 from ab_pymc.tables.table import MAX_MAGNITUDE, Table
 from ab_pymc.wording import listed, quoted
 
@@ -70,15 +71,21 @@ class Problem:
         strata_weights: StrataWeights = "proportional",
         blocks: int | None = None,
         prior_size: float | None = None,
+        counts: GroupLabels = None,
     ) -> Self:
         """Validate the arguments of :func:`ab_pymc.compare` and fill in their defaults."""
         model = arguments.choice("model", model, MODELS)
-        if hasattr(losses, "predicts_labels"):
+        if isinstance(losses, Predictions):
             raise InputError("This table holds predictions, not losses. Give it to compare_metric.")
-        table = in_blocks(as_table(losses, groups, strata), blocks)
+        if counts is not None and blocks is not None:
+            raise InputError("Counted rows have no order to make blocks of. Leave blocks out.")
+        with asking():
+            table = as_table(losses, groups, strata, counts)
+            higher = table.direction(higher_is_better)
+        table = in_blocks(table, blocks)
         bounds = _bounds(bounds, table)
         strength = _prior_strength(prior_strength, bounds, model)
-        problem = cls(table, model, table.direction(higher_is_better), strength, bounds, 1.0)
+        problem = cls(table, model, higher, strength, bounds, 1.0)
         return problem.weighed(ess_ratio, strata_weights, prior_size)
 
     def weighed(

@@ -18,6 +18,7 @@ from ab_pymc.agnostic.check import check_external, check_run
 from ab_pymc.agnostic.description import comparison_blocks, notes_of
 from ab_pymc.agnostic.exact.closed_forms import Pair
 from ab_pymc.agnostic.findings import Findings
+from ab_pymc.agnostic.metrics.metric import Metric, positive_among
 from ab_pymc.agnostic.models.posterior import Chains, Posterior
 from ab_pymc.agnostic.problem import Problem, with_rows
 from ab_pymc.agnostic.ranks import rank_ends
@@ -32,7 +33,6 @@ from ab_pymc.inference.external import AnyDraws, VarNames, refuse_names_without_
 from ab_pymc.inference.judge import FALSE_ALARM
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.messages import merged, warn
-from ab_pymc.metrics.metric import Metric, positive_among
 from ab_pymc.old_pickles import reading_warnings, sorted_out
 from ab_pymc.render.blocks import Block, Displayed
 from ab_pymc.render.paper import export_options
@@ -453,6 +453,8 @@ def restored(
     """
     if warnings is None:
         table = table._part(warnings=reading_warnings(table.notes))
+    if settings["higher_is_better"]:  # so that it cannot be compared again as losses, unasked
+        table = table._part(_given_as_losses=False)
     problem = Problem(
         table,
         settings["model"],

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from math import comb
+from math import comb, gcd
 from typing import Any
 
 import numpy as np
@@ -17,16 +17,15 @@ from ab_pymc.algorithms.correlated import (
 )
 from ab_pymc.algorithms.differences import fold_counts
 from ab_pymc.algorithms.hierarchical_t import hierarchical_result
-from ab_pymc.algorithms.layouts import as_fold_scores
 from ab_pymc.algorithms.ranking import rank_across, rank_within
+from ab_pymc.algorithms.reading import read_scores
 from ab_pymc.algorithms.result import Result
 from ab_pymc.algorithms.scores import FoldScores, span
 from ab_pymc.algorithms.signs import enough_for_ranks, sign_result
 from ab_pymc.algorithms.wins import LossTables, win_result
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
-from ab_pymc.messages import collecting, merged, option, warn
-from ab_pymc.tables.choices import Choices
+from ab_pymc.messages import ask, collecting, merged, option, refusing, warn
 from ab_pymc.tables.units import rope_warning
 from ab_pymc.wording import counted
 
@@ -35,7 +34,7 @@ MEAN_TESTS = ("sign", "signed-rank")
 TESTS = ("auto", "correlated-t", *MEAN_TESTS, "hierarchical", *WIN_TESTS)
 # The hierarchical test is one MCMC run for each pair, at a cost that grows with the data sets.
 AUTO_PAIRS_BY_DATASETS = 2000
-_HINT = " These are options of read_scores(DataFrame, ...)."
+_ADVICE = "Options that compare lacks go to read_scores: compare(read_scores(table, ...))."
 
 
 def compare(
@@ -58,7 +57,7 @@ def compare(
     scores
         A DataFrame or a dict of columns: long (dataset, run, fold, algorithm, score) or wide (a
         column for each algorithm), where dataset, run and fold may each be absent. Or
-        scikit-learn's ``cv_results_``, or what :func:`read_scores` gives.
+        scikit-learn's ``cv_results_``, or a file, or what :func:`read_scores` gives.
     test
         ``"correlated-t"``, ``"sign"``, ``"signed-rank"``, ``"hierarchical"``,
         ``"poisson-binomial"`` or ``"win-rate"``. ``"auto"`` goes by the shape of the scores.
@@ -67,8 +66,8 @@ def compare(
     rope
         Differences up to this size, in the scores' units, count as equivalent.
     higher_is_better
-        By default what the table says, as ``cv_results_`` or a column "accuracy" does. A table
-        that does not say is refused.
+        True for scores, and False for losses. It is needed unless the table says which it holds,
+        as ``cv_results_`` or a column called "accuracy" does.
     metric
         The column of scores in a long table, or the metric of ``cv_results_``.
     draws, chains, random_seed, progressbar
@@ -92,11 +91,12 @@ def compare(
     if rope and test in WIN_TESTS:
         raise InputError(f"The {test} test counts wins and has no rope. Leave the rope out.")
     with collecting() as said:
-        table = _settled(scores, metric, test, folds)
-        test, reason = choose_test(table, test)
-        if test not in MEAN_TESTS:
-            table = _with_folds(table, folds)
-        higher = table.direction(higher_is_better)
+        with refusing(_ADVICE, ("higher_is_better", "metric", "folds", "test")):
+            if not isinstance(scores, FoldScores):
+                scores = read_scores(scores, metric=metric)
+            elif metric is not None:
+                raise InputError("These scores are already read. Give metric to read_scores.")
+            table, test, reason, higher = planned(scores, test, folds, higher_is_better)
         warn_of(rope_warning(np.concatenate(table.values), rope, higher))
         if table.folds and test == "correlated-t":
             ranking = rank_within(table.values[0], table.folds[0], table.names, higher, sampling)
@@ -172,6 +172,25 @@ def compare_tables(
     )
 
 
+def planned(
+    scores: FoldScores, test: str, folds: Any, higher_is_better: bool | None
+) -> tuple[FoldScores, str, str, bool]:
+    """The usable scores, the test and the reason for it, and the direction. Ask what is open."""
+    scores = scores.usable()
+    higher = scores.direction(higher_is_better)
+    if not scores.labelled and folds is None and test in MEAN_TESTS:
+        scores = scores.rows_as_datasets()
+    elif not scores.labelled and folds is None and test == "auto":
+        folds = len(scores.values[0])
+        ask(
+            "No column says whether the rows are folds or data sets.",
+            ("folds; give the number in one run, however often it was repeated", {"folds": folds}),
+            ("each row is a data set", {"test": "signed-rank"}),
+        )
+    test, reason = choose_test(scores, test)
+    return scores if test in MEAN_TESTS else _with_folds(scores, folds), test, reason, higher
+
+
 def choose_test(scores: FoldScores, test: str) -> tuple[str, str]:
     """The test to run, and a sentence on why."""
     count = len(scores.values)
@@ -214,13 +233,20 @@ def _with_folds(scores: FoldScores, folds: Any) -> FoldScores:
     if folds is None and scores.folds is not None:
         return scores
     if folds is None:
-        other = f" The signed-rank test needs none: {option('test', 'signed-rank')}."
-        raise InputError(
-            f"Each algorithm has {span([len(rows) for rows in scores.values])} scores on a data "
-            "set, and nothing says how many folds make one run of the cross-validation. Give "
-            f"{option('folds')}: 10 for 10-fold cross-validation, however often it was repeated."
-            + (other if len(scores.values) > 1 else "")
+        counts = [len(rows) for rows in scores.values]
+        common = gcd(*counts)
+        ask(
+            f"Each algorithm has {span(counts)} scores on a data set. How many folds make one run "
+            f"of the cross-validation? {option('folds')} is 10 for 10-fold cross-validation, "
+            "however often it was repeated.",
+            *(
+                (f"{span([count // k for count in counts])} x {k}-fold", {"folds": k})
+                for k in dict.fromkeys([10, 5, common] if common <= 20 else [10, 5, 2])
+                if common % k == 0 and k > 1
+            ),
+            *[("compares the data sets' means", {"test": "signed-rank"})] * (len(counts) > 1),
         )
+        return scores
     given = fold_counts(folds, scores.values, scores.datasets)
     if scores.folds is not None and given != scores.folds:
         said = f"{option('folds')} is {span(given)}, but the table shows {span(scores.folds)} folds"
@@ -228,24 +254,6 @@ def _with_folds(scores: FoldScores, folds: Any) -> FoldScores:
             raise InputError(f"{said} in a run. Repeated runs are not more folds: leave it out.")
         warn("folds-differ", f"{said} in a run. The number given is used.")
     return replace(scores, folds=given)
-
-
-def _settled(scores: Any, metric: str | None, test: str, folds: Any) -> FoldScores:
-    """The usable scores, with rows that bear no label read as the arguments imply."""
-    if not isinstance(scores, FoldScores):
-        scores = as_fold_scores(scores, Choices(metric=metric, of_algorithms=True, hint=_HINT))
-    elif metric is not None:
-        raise InputError("These scores are already read. Give metric to read_scores.")
-    if not scores.labelled:
-        if test in MEAN_TESTS and folds is None:
-            scores = scores.rows_as_datasets()
-        elif test == "auto" and folds is None:
-            raise InputError(
-                "No column says whether the rows are folds or data sets. For the folds of one data "
-                f"set, give the number in one run with {option('folds')}. For one score on each "
-                f"data set, give {option('test', 'signed-rank')}."
-            )
-    return scores.usable()
 
 
 def _test_folds(

@@ -12,7 +12,7 @@ from ab_pymc.algorithms.differences import Differences
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.messages import warn
-from ab_pymc.tables.direction import Direction, Stakes
+from ab_pymc.tables.direction import Direction, OpenQuestions
 from ab_pymc.wording import counted, listed, quoted
 
 
@@ -33,9 +33,11 @@ class FoldScores:
     labelled
         False if nothing says whether the rows are folds or data sets.
     metric, higher_is_better
-        What was measured, and its direction, if the table or the name says so.
+        What was measured, and its direction if the source states it. See :meth:`direction`.
     notes
         Sentences on what was read and what was left out.
+    warnings
+        By name, the limits that the scores put on any answer.
     """
 
     values: tuple[Floats, ...]
@@ -48,24 +50,19 @@ class FoldScores:
     higher_is_better: bool | None = None
     notes: tuple[str, ...] = ()
     warnings: Mapping[str, str] = field(default_factory=dict)
-    _guessed: bool = False  # whether higher_is_better is our guess, and not the source's word
-    _stakes: Stakes = ()
+    _questions: OpenQuestions = ()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update({"warnings": {}} | state)  # pickles before format 3 have none
 
     def direction(self, higher_is_better: bool | None = None) -> bool:
         """Whether higher is better, by the rules of :meth:`ab_pymc.Table.direction`."""
-        return self._direction().settle(higher_is_better, self._stakes)
+        return self._direction.settle(higher_is_better)
 
-    def _direction_note(self, higher_is_better: bool | None) -> str | None:
-        """A sentence for the conclusion, if neither the caller nor the source gave a direction."""
-        return self._direction().note if higher_is_better is None else None
-
+    @property
     def _direction(self) -> Direction:
-        known = self.higher_is_better
-        stated, likely = (None, known) if self._guessed else (known, None)
-        return Direction.of(stated, self.metric, self.values[0], likely, scores=True)
+        scores, stated = np.concatenate(self.values), self.higher_is_better
+        return Direction(scores, self.names, stated, self.metric, "scores", self._questions)
 
     def _failures(self, name: str) -> str | None:
         """A sentence on the scores that an algorithm lacks, if it lacks any."""

@@ -88,8 +88,10 @@ def command(
     """
     from ab_pymc.algorithms import compare
     from ab_pymc.algorithms.comparison import comparison_blocks, comparison_json, write_comparison
+    from ab_pymc.algorithms.many import planned
+    from ab_pymc.algorithms.reading import read_scores
     from ab_pymc.inference.check import brief_check_blocks, check_blocks, check_json
-    from ab_pymc.io.fold_scores import read_scores
+    from ab_pymc.messages import refusing
     from ab_pymc.render.blocks import print_blocks
     from ab_pymc.tables.choices import find
     from ab_pymc.writing import check_writable, expanded
@@ -98,7 +100,9 @@ def command(
     paths = documents(report, exports)
     within = expanded(file).rglob("*") if plot or paths else ()
     check_writable([plot, *paths], [file, *within])
-    scores = read_scores(file, **{key: options.pop(key) for key in _READING_KEYS})
+    with refusing():  # so that one refusal raises the questions of both
+        scores = read_scores(file, **{key: options.pop(key) for key in _READING_KEYS})
+        planned(scores, options["test"], options["folds"], options["higher_is_better"])
     asked = [find(name, scores.names, "algorithm") for name in pair or ()]
     result = compare(scores, **options)
     detail = result.pair(*(asked or result.summary().index[:2]))

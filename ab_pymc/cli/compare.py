@@ -18,7 +18,7 @@ problem_options = options(
     click.option(
         "--higher-is-better/--lower-is-better",
         default=None,
-        help="Scores, or losses. By default what the file says, and otherwise losses.",
+        help="Scores, or losses. Needed unless the file says which.",
     ),
     click.option(
         "--model",
@@ -81,16 +81,13 @@ def _strata_weights(text: str) -> Any:
 @click.option(
     "--measure", metavar="NAME", help="With --truth: a metric, as f1, macro-f1, auc or r2."
 )
-@click.option("--positive", metavar="LABEL", help="The class that a binary --measure is about.")
 @click.option("--by", metavar="COLUMN", help="Also show the answer within each of its parts.")
 @sampling_options
 @tuning_options
 @output_options
 @click.option("--save", metavar="FILE.nc", help="Save the result, for ArviZ and the show command.")
 @reading_options
-def command(
-    save: str | None, by: str | None, measure: str | None, positive: str | None, **options: Any
-) -> None:
+def command(save: str | None, by: str | None, measure: str | None, **options: Any) -> None:
     """Rank the predictors in FILE by the probability that each is truly the best.
 
     FILE has a row an example and a column a predictor, or a row a result. Several files are joined
@@ -98,7 +95,7 @@ def command(
     """
     outputs = Outputs.take(options)
     outputs.check_paths(options["files"], save)
-    table, compare = _reading(options, by, measure, positive)
+    table, compare = _reading(options, by, measure)
     outputs.check_names(table.names)
     result = compare(table, **options)
     outputs = replace(outputs, by=by is not None)
@@ -113,24 +110,21 @@ def command(
     outputs.give(result, typed, options["progressbar"])
 
 
-def _reading(options: dict[str, Any], by: Any, measure: Any, positive: Any) -> tuple[Any, Any]:
+def _reading(options: dict[str, Any], by: Any, measure: Any) -> tuple[Any, Any]:
     """The table, and the function that compares it. ``options`` keeps what that one takes."""
     if measure is None:
         from ab_pymc.agnostic.compare import compare
 
-        if positive is not None:
-            raise click.UsageError("--positive belongs with --measure. Give that too.")
         return read_files(options, by=by), compare
-    from ab_pymc.agnostic.by_metric import compare_metric
-    from ab_pymc.io.predictions import UNSCORED
-    from ab_pymc.metrics.metric import Metric
+    from ab_pymc.agnostic.metrics.compare import compare_metric
+    from ab_pymc.agnostic.metrics.metric import Metric
 
-    Metric.of(measure)
+    metric, positive = Metric.of(measure), options["positive"]
     if options["truth"] is None:
         raise click.UsageError("--measure needs the true values. Name their column with --truth.")
     others = {name: options.pop(name) for name in ("prior_strength", "bounds", "prior_size")}
     for name, value in (others | {"loss": options["loss"]}).items():
         if value is not None:
             raise click.UsageError(f"--measure takes no --{name.replace('_', '-')}. Leave it out.")
-    table = read_files(options, by=by, loss=UNSCORED)
+    table = read_files(options, unscored=True, by=by, loss=metric.like_loss, positive=None)
     return table, partial(compare_metric, truth=None, metric=measure, positive=positive)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 FORMAT_KEYS = ("delimiter", "decimal", "encoding", "sheet", "header", "skip_rows")
 _TABLE_KEYS = (
     *("layout", "id_column", "model_column", "metric", "predictors", "ignore", "groups"),
-    *("truth", "loss", "missing", "repeats", "log_filter", "task", "strata"),
+    *("truth", "loss", "missing", "repeats", "log_filter", "task", "strata", "counts", "positive"),
 )
 
 # Each option is named after the argument of read_frame that it sets.
@@ -44,10 +44,10 @@ reading_options = options(
         "predictors",
         multiple=True,
         metavar="NAME",
-        help="Keep only this predictor (repeat).",
+        help="Keep only this predictor (repeat). '*' keeps every column of results.",
     ),
     click.option(
-        "--ignore", multiple=True, metavar="NAME", help="Leave out a column or a model (repeat)."
+        "--ignore", multiple=True, metavar="NAME", help="Leave out a column, row or model (repeat)."
     ),
     click.option("--groups", metavar="COLUMN", help="Labels the rows that are not independent."),
     click.option("--strata", metavar="COLUMN", help="Labels a benchmark's fixed parts, as tasks."),
@@ -57,6 +57,12 @@ reading_options = options(
         type=click.Choice(["zero-one", "squared", "absolute", "log", "brier"]),
         help="The loss of a prediction, with --truth.",
     ),
+    click.option(
+        "--positive",
+        metavar="LABEL",
+        help="The class that probabilities are of, or that a binary --measure is about.",
+    ),
+    click.option("--counts", metavar="COLUMN", help="How many examples each row stands for."),
     click.option(
         "--missing",
         type=click.Choice(["refuse", "drop-examples", "drop-models"]),
@@ -71,7 +77,9 @@ reading_options = options(
         show_default=True,
         help="Whether to average a model's results on one example.",
     ),
-    click.option("--filter", "log_filter", help="The filter of an lm-evaluation-harness log."),
+    click.option(
+        "--filter", "log_filter", help="The harness's filter, or Inspect's reducer of epochs."
+    ),
     click.option(
         "--task", multiple=True, metavar="NAME", help="Keep only this task of the logs (repeat)."
     ),
@@ -79,10 +87,17 @@ reading_options = options(
 )
 
 
-def read_files(options: dict[str, Any], **more: Any) -> Table:
-    """Read the table, and remove the keys of ``reading_options`` from a command's arguments."""
-    from ab_pymc.io.reader import read_table
+def read_files(options: dict[str, Any], *, unscored: bool = False, **more: Any) -> Table:
+    """Read the table, and remove the keys of ``reading_options`` from a command's arguments.
 
-    files = options.pop("files")
+    The direction is asked for here too, so that one refusal raises every question.
+    """
+    from ab_pymc.io.reader import Options, read
+    from ab_pymc.messages import refusing
+
     given = {key: options.pop(key) for key in (*_TABLE_KEYS, *FORMAT_KEYS)}
-    return read_table(files, **given | more)
+    with refusing():
+        table = read(options.pop("files"), Options.of(given | more), unscored=unscored)
+        if not unscored:
+            table._direction.ask_if_open(options.get("higher_is_better"))
+    return table

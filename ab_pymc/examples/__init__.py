@@ -17,7 +17,7 @@ def path(name: str) -> Path:
 
 
 def load(name: str) -> pd.DataFrame:
-    """An example's losses, as examples by predictors.
+    """An example's losses, as examples by predictors. The columns' axis is named "loss".
 
     ``"tutorial"``
         The six rows of zero-one losses in Alexandre Lacoste's tutorial.
@@ -33,4 +33,4 @@ def load(name: str) -> pd.DataFrame:
     >>> load("tutorial").sum().to_dict()
     {'f1': 2, 'f2': 3}
     """
-    return pd.read_csv(path(name), index_col="example_id")
+    return pd.read_csv(path(name), index_col="example_id").rename_axis(columns="loss")

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc.errors import InputError
-from ab_pymc.messages import option, warn
-from ab_pymc.tables import vocabulary
+from ab_pymc.io.source import Format
+from ab_pymc.messages import ask, note
 from ab_pymc.tables.columns import refuse_duplicates
+from ab_pymc.tables.names import is_unnamed, role_of
 from ab_pymc.wording import quoted
 
 MISSING = frozenset(
@@ -22,6 +23,7 @@ _GAPS = MISSING | {"None", "none", "na", "-", "--", "\u2013", "\u2014", "?", "."
 _TRUTH_VALUES = dict.fromkeys(["true", "wahr", "vrai", "verdadero", "vero", "waar"], 1.0)
 _TRUTH_VALUES |= dict.fromkeys(["false", "falsch", "faux", "falso", "onwaar"], 0.0)
 _PLAIN = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)", re.ASCII)
+_WHOLE = re.compile(r"|-?(0|[1-9]\d{0,14})(\.0+)?")
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([, '\u2019]\d{3})+(\.\d*)?"),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}([. '\u2019]\d{3})+(,\d*)?"),
@@ -64,10 +66,11 @@ def decimal_mark(cells: Iterable[Any], *, semicolons: bool = False) -> str:
     if set(doubtful) == {"."} and not (semicolons and hundreds):
         return "."
     cell = doubtful.get(",") or doubtful["."]
-    raise InputError(
-        f"{cell!r} could be {_written(cell, '.'):g} or {_written(cell, ','):g}. Name the decimal "
-        f"mark: {option('decimal', '.')} or {option('decimal', ',')}."
+    ask(
+        "Which is the decimal mark?",
+        *((f"{cell!r} is {_written(cell, mark):g}", {"decimal": mark}) for mark in ".,"),
     )
+    return "."
 
 
 def tidy(text: str) -> str:
@@ -75,35 +78,28 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().strip("\ufeff\u200b")
 
 
-def typed(frame: pd.DataFrame, decimal: str | None) -> tuple[pd.DataFrame, list[str]]:
+def typed(frame: pd.DataFrame, file_format: Format) -> pd.DataFrame:
     """Turn text into numbers where it can be, and drop the columns that are wholly blank.
 
     A column that holds both keeps both, so that its faulty cells can be named later.
     """
     names = [tidy(name) for name in frame]
     refuse_duplicates(names)
-    frame = frame.set_axis(names, axis=1)
+    frame = frame.set_axis(pd.Index(names, name=frame.columns.name), axis=1)
     loose = [name for name, kind in frame.dtypes.items() if kind.kind == "O"]
-    if decimal is None:
-        decimal = decimal_mark(
-            cell
-            for name in loose
-            if not vocabulary.is_id(name)
-            for cell in frame[name].head(_SAMPLE)
-        )
+    decimal = file_format.decimal or decimal_mark(
+        cell for name in loose if role_of(name) != "id" for cell in frame[name].head(_SAMPLE)
+    )
     percents = []
     if loose:
         columns = dict(frame.items())
         for name in loose:
-            columns[name], in_percent = _typed(frame[name], decimal)
+            columns[name], in_percent = _typed(frame[name], decimal, file_format.has_labels(name))
             percents += [name] if in_percent else []
-        frame = pd.DataFrame(columns, copy=False)
-    blank = [name for name in frame if vocabulary.is_unnamed(name) and frame[name].isna().all()]
-    frame = frame.drop(columns=blank)
-    if not percents:
-        return frame, []
-    _question_scales(frame, percents)
-    return frame, [f"Percentages were read as fractions (85% is 0.85) in {quoted(percents)}."]
+        frame = pd.DataFrame(columns, copy=False).rename_axis(columns=frame.columns.name)
+    if percents:
+        note(f"Percentages were read as fractions (85% is 0.85) in {quoted(percents)}.")
+    return frame.drop(columns=[n for n in frame if is_unnamed(n) and frame[n].isna().all()])
 
 
 def _written(cell: str, decimal: str) -> float | None:
@@ -125,7 +121,7 @@ def _written(cell: str, decimal: str) -> float | None:
     return float(text) / (100 if percent else 1)
 
 
-def _typed(column: pd.Series, decimal: str) -> tuple[pd.Series, bool]:
+def _typed(column: pd.Series, decimal: str, has_labels: bool) -> tuple[pd.Series, bool]:
     """The column with its numbers as numbers, and whether any was a percentage."""
     name = str(column.name)
     if not isinstance(column.dtype, pd.StringDtype):
@@ -140,8 +136,10 @@ def _typed(column: pd.Series, decimal: str) -> tuple[pd.Series, bool]:
         return text.mask(text == ""), False
     codes, cells = pd.factorize(column.astype(object))
     cells = [tidy(cell) if isinstance(cell, str) else cell for cell in cells]
-    keep_text = vocabulary.is_id(name)
-    numbers = [None if keep_text and _is_code(cell) else number(cell, decimal) for cell in cells]
+    numbers: list[Any] = [number(cell, decimal) for cell in cells]
+    codes_kept = [has_labels and _is_code(cell, decimal) for cell in cells]
+    for at in np.flatnonzero(codes_kept):
+        numbers[at] = cells[at].replace(decimal, ".")
     only_numbers = all(
         value is not None or cell in _GAPS for cell, value in zip(cells, numbers, strict=True)
     )
@@ -150,9 +148,11 @@ def _typed(column: pd.Series, decimal: str) -> tuple[pd.Series, bool]:
         value if value is not None else np.nan if cell in gaps else cell
         for cell, value in zip(cells, numbers, strict=True)
     ]
-    array = np.array([*values, np.nan], dtype=float if only_numbers else object)[codes]
+    array = np.array(
+        [*values, np.nan], dtype=float if only_numbers and not any(codes_kept) else object
+    )[codes]
     signs = [isinstance(cell, str) and cell.endswith("%") for cell in cells]
-    in_percent = only_numbers and any(signs)
+    in_percent = array.dtype == float and any(signs)
     if in_percent:
         bare = np.array([*(not sign for sign in signs), False])[codes] & (np.abs(array) > 1)
         if bare.any():
@@ -177,23 +177,13 @@ def _scalar(cell: Any) -> Any:
 def _stays_text(name: str, sample: Any, decimal: str) -> bool:
     """Whether a column is sure to hold labels, so that its cells need no second look."""
     cells = [tidy(cell) for cell in sample]
-    if vocabulary.is_id(name) and sum(map(_is_code, cells)) > 8:  # more than closing totals
+    if role_of(name) == "id" and sum(not _WHOLE.fullmatch(c) for c in cells) > 8:  # not just totals
         return True
     numbers = any(number(cell, decimal) is not None for cell in cells)
     return not numbers and any(cell not in _GAPS for cell in cells)
 
 
-def _is_code(cell: Any) -> bool:
-    """Whether an id would change if it were read as a number, as "007" and "1.10" would."""
-    return isinstance(cell, str) and not re.fullmatch(r"|-?(0|[1-9]\d{0,14})(\.0)?", cell)
-
-
-def _question_scales(frame: pd.DataFrame, percents: list[str]) -> None:
-    bare = frame.drop(columns=percents).select_dtypes("float")
-    large = [name for name in bare if (bare[name] % 1 > 0).any() and 1 < bare[name].median() <= 100]
-    if large:
-        warn(
-            "data",
-            f"{quoted(percents)} had a % sign and became fractions, but {quoted(large)} had none. "
-            "If those are percentages too, give all of them a % sign, or none.",
-        )
+def _is_code(cell: Any, decimal: str) -> bool:
+    """Whether a label would lose its spelling as a number, as "007" and "1.10" would."""
+    text = cell.replace(decimal, ".") if isinstance(cell, str) else ""
+    return bool(_PLAIN.fullmatch(text)) and not _WHOLE.fullmatch(text)

@@ -1,9 +1,11 @@
 """CSV, TSV and their kin. The first lines settle the dialect; pandas parses the rest."""
 
 import csv
+import io
 import re
 import warnings
 from collections import Counter
+from dataclasses import replace
 from itertools import islice
 
 import pandas as pd
@@ -12,8 +14,9 @@ from ab_pymc.errors import InputError
 from ab_pymc.io import cells
 from ab_pymc.io.headers import SAMPLE_ROWS, Header, find_header, without_filler
 from ab_pymc.io.source import Format, Text
-from ab_pymc.messages import option
-from ab_pymc.tables import limits, vocabulary
+from ab_pymc.messages import note, option
+from ab_pymc.tables import limits
+from ab_pymc.tables.names import role_of
 
 _DELIMITERS = "\t;|,"  # ties go to the first
 _LONGEST_LINE = 2**24
@@ -21,13 +24,15 @@ _SAMPLE_CHARACTERS = 2**20
 _SAMPLE_CELLS = 10_000
 
 
-def read_delimited(text: Text, form: Format) -> tuple[pd.DataFrame, list[str]]:
-    """The typed table of a delimited text, and notes on its dialect."""
-    skip, lines, whole = _first_lines(text, form.skip_rows)
-    delimiter = form.delimiter
+def read_delimited(text: Text, file_format: Format) -> pd.DataFrame:
+    """The typed table of a delimited text."""
+    skip, lines, whole = _first_lines(text, file_format.skip_rows)
+    delimiter = file_format.delimiter
     if lines and (declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):  # Excel's hint
         skip, lines, delimiter = skip + 1, lines[1:], delimiter or declared[1]
     delimiter = delimiter or _sniff(lines)
+    if mended := _with_stray_quotes_kept(text, delimiter, lines):
+        return read_delimited(mended, file_format)
     rows, ends = _split(lines, delimiter)
     # Line breaks inside quotes make more lines than rows.
     height = (text.lines - skip) * len(rows) // max(len(lines), 1)
@@ -35,26 +40,52 @@ def read_delimited(text: Text, form: Format) -> tuple[pd.DataFrame, list[str]]:
         rows.pop()  # a quoted cell may run on past the sample
     width = max(map(len, rows), default=0)
     limits.check_shape(0, width)
-    header = find_header(rows, form.header)
+    header = find_header(rows, file_format.header)
     body = rows[header.start :][: max(5, _SAMPLE_CELLS // width)]
     limits.check_shape(height - header.start, width)
     sample = {
         name: [row[at] for row in body if at < len(row)] for at, name in enumerate(header.names)
     }
-    decimal = form.decimal or cells.decimal_mark(
-        (cell for name, column in sample.items() if not vocabulary.is_id(name) for cell in column),
+    decimal = file_format.decimal or cells.decimal_mark(
+        (cell for name, column in sample.items() if role_of(name) != "id" for cell in column),
         semicolons=delimiter == ";",
     )
     skip += ends[header.start - 1] if header.start else 0
-    labels = [name for name, column in sample.items() if _holds_text(name, column, decimal)]
+    labels = [n for n, x in sample.items() if _holds_text(x, decimal, file_format.has_labels(n))]
     frame = _parse(text, skip, header, delimiter, decimal, labels)
     gaps_only = frame.iloc[:, 0].hasnans and _has_row_of_gaps(text, delimiter)
-    frame, skipped = without_filler(frame, keep_empty=gaps_only)
-    frame, notes = cells.typed(frame, decimal)
     dialect = ["cells are separated by semicolons"] * (delimiter == ";")
     dialect += ["the decimal mark is a comma"] * (decimal == ",")
-    told = [f"{', and '.join(dialect).capitalize()}."] if dialect else []
-    return frame, [*told, *header.notes, *skipped, *notes]
+    if dialect:
+        note(f"{', and '.join(dialect).capitalize()}.")
+    return cells.typed(
+        without_filler(frame, keep_empty=gaps_only), replace(file_format, decimal=decimal)
+    )
+
+
+def _with_stray_quotes_kept(text: Text, delimiter: str, sample: list[str]) -> Text | None:
+    """The text with its unpaired quotes escaped, if each is on a line that is a whole row.
+
+    A program that never quotes wrote those. Read as quoting, they would swallow the rows between.
+    """
+    if b'"' not in text.data or delimiter == " " or not sample:
+        return None
+    usual = Counter(line.count(delimiter) for line in sample).most_common(1)[0][0]
+    with text.open() as stream:
+        odd = {line: line.rstrip("\n").split(delimiter) for line in stream if line.count('"') % 2}
+    opening = [cell for row in odd.values() for cell in row if cell.lstrip().startswith('"')]
+    if not any(cells.number(cell.replace('"', "")) is None for cell in opening):
+        return None
+    for row in odd.values():
+        if len(row) != usual + 1 or all(cells.number(cell) is None for cell in row):
+            return None
+    escaped = io.StringIO()
+    writer = csv.writer(escaped, delimiter=delimiter, lineterminator="\n")
+    with text.open() as stream:
+        for line in stream:
+            writer.writerow(odd[line]) if line in odd else escaped.write(line)
+    note("Unpaired quotation marks were read as text.")
+    return Text(escaped.getvalue().encode(), "utf-8", text.lines)
 
 
 def _first_lines(text: Text, skip: int) -> tuple[int, list[str], bool]:
@@ -113,10 +144,10 @@ def _sniff(lines: list[str]) -> str:
     return best if shares[best] else ","
 
 
-def _holds_text(name: str, sample: list[str], decimal: str) -> bool:
+def _holds_text(sample: list[str], decimal: str, has_labels: bool) -> bool:
     """Whether pandas must leave a column alone: "NA" may be a label, and "007" an id."""
     filled = [cell.strip() for cell in sample if cell.strip() not in cells.MISSING]
-    if vocabulary.is_id(name):
+    if has_labels:
         return not all(re.fullmatch(r"0|[1-9]\d{0,14}", cell) for cell in filled)
     return sum(cells.number(cell, decimal) is None for cell in filled[:20]) > len(filled[:20]) / 2
 

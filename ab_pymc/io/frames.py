@@ -7,7 +7,7 @@ import re
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain, islice
 from typing import IO, Any
 
@@ -17,14 +17,15 @@ import pandas as pd
 from ab_pymc.errors import InputError
 from ab_pymc.io import cells, logs
 from ab_pymc.io.delimited import read_delimited
-from ab_pymc.io.headers import SAMPLE_ROWS, from_grid
+from ab_pymc.io.headers import from_grid
 from ab_pymc.io.logs import Companion, Log
 from ab_pymc.io.source import File, Format, Text, as_text, naming, parsing, plain_name, read_bytes
-from ab_pymc.messages import option
+from ab_pymc.io.workbooks import read_workbook
+from ab_pymc.messages import note, option
 from ab_pymc.tables import limits
 from ab_pymc.tables.choices import Choices, find
 from ab_pymc.tables.columns import refuse_duplicates
-from ab_pymc.tables.interpretation import flatten, refuse_empty
+from ab_pymc.tables.layouts import flatten, refuse_empty
 from ab_pymc.wording import quoted
 
 if sys.version_info >= (3, 14):
@@ -32,7 +33,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports.zstd import zipfile  # Inspect compresses its logs with Zstandard
 
-type Content = tuple[pd.DataFrame | Log | Companion, list[str]]
+type Content = pd.DataFrame | Log | Companion
 
 _EXPORT = "Export CSV with a row for each example and model, and the columns id, model and score"
 _NOT_READ = {
@@ -62,23 +63,22 @@ _OTHER_TOOLS = {
 }
 
 
-def read_frame(path: File, **format_options: Any) -> tuple[pd.DataFrame, list[str]]:
-    """The table in a file, or on standard input for "-", and notes on how it was read.
+def read_frame(path: File, file_format: Format) -> pd.DataFrame:
+    """The table in a file, or on standard input for "-".
 
-    The options are the fields of :class:`Format`. Column names are distinct text, "Unnamed: 0"
-    and so on where the file has none. A column of numbers is numeric, with NaN for its gaps; one
-    that mixes numbers and text keeps both. Rows of totals are still there.
+    Column names are distinct text, "Unnamed: 0" and so on where the file has none. A column of
+    numbers is numeric, with NaN for its gaps; one that mixes numbers and text keeps both.
     """
-    content, notes = read_content(path, Format(**format_options), Choices())
+    content = read_content(path, file_format, Choices())
     with naming(path):
         if isinstance(content, Companion):
             raise InputError(content.refusal)
         if isinstance(content, Log):
             raise InputError("This is an evaluation log. `ab-pymc compare` and read_table read it.")
-    return content, notes
+    return content
 
 
-def read_content(path: File, form: Format, choices: Choices) -> Content:
+def read_content(path: File, file_format: Format, choices: Choices) -> Content:
     """What a file holds, whatever it is called. Of a log's fields, only labels are kept."""
     with naming(path), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
@@ -88,54 +88,55 @@ def read_content(path: File, form: Format, choices: Choices) -> Content:
             if re.match(pattern, data):
                 raise InputError(advice)
         if data.startswith(b"PK\x03\x04"):
-            content = _read_archive(data, path, form, choices.labelling)
+            content = _read_archive(data, path, file_format, choices.labelling)
         elif data.startswith(b"\xd0\xcf\x11"):
-            content = _read_workbook(data, form)
+            content = read_workbook(data, file_format)
         elif data.startswith((b"PAR1\x15", b"ARROW1\0")):
-            content = cells.typed(_read_columnar(data), form.decimal)
+            content = cells.typed(_read_columnar(data), file_format)
         elif data.startswith(b"\x93NUMPY"):
             with parsing("NumPy"):
-                content = cells.typed(_from_array(_array(io.BytesIO(data))), form.decimal)
+                content = cells.typed(_from_array(_array(io.BytesIO(data))), file_format)
         else:
-            content = _read_text(as_text(data, form.encoding), path, form, choices)
-        if isinstance(content[0], pd.DataFrame):
-            refuse_empty(content[0])
+            content = _read_text(as_text(data, file_format.encoding), path, file_format, choices)
+        if isinstance(content, pd.DataFrame):
+            refuse_empty(content)
     return content
 
 
-def _read_text(text: Text, path: File, form: Format, choices: Choices) -> Content:
+def _read_text(text: Text, path: File, file_format: Format, choices: Choices) -> Content:
     head = text.open().read(2**16)
-    explained = form.skip_rows or choices.id_column or choices.model_column
+    explained = file_format.skip_rows or choices.id_column or choices.model_column
     for pattern, advice in _OTHER_TOOLS.items():
         if not explained and re.match(pattern, head):
             raise InputError(advice)
     named_json = plain_name(path).lower().endswith((".json", ".jsonl", ".ndjson"))
     content: Content
-    if form.delimiter is not None or not (named_json or re.match(r'\s*(\{\s*"|\[\s*[\[{])', head)):
-        content = read_delimited(text, form)
+    if file_format.delimiter is not None or not (
+        named_json or re.match(r'\s*(\{\s*"|\[\s*[\[{])', head)
+    ):
+        content = read_delimited(text, file_format)
     else:
         rest = _json_values(text)
         first: Any = next(rest, {})
         values = chain([first], rest)
         log = logs.from_json(first, values, path, choices.labelling)
-        content = (log, []) if log else _read_records(values, form)
-    if text.encoding == "cp1252" and form.encoding is None:
-        note = f"The text was read as Windows-1252. If names look wrong, give {option('encoding')}."
-        content[1].insert(0, note)
+        content = log or _read_records(values, file_format)
+    if text.encoding == "cp1252" and file_format.encoding is None:
+        note(f"The text was read as Windows-1252. If names look wrong, give {option('encoding')}.")
     return content
 
 
-def _read_archive(data: bytes, path: File, form: Format, fields: dict[str, str]) -> Content:
+def _read_archive(data: bytes, path: File, file_format: Format, fields: dict[str, str]) -> Content:
     with parsing("zip"):
         archive = zipfile.ZipFile(io.BytesIO(data))
     sizes = {member.filename: member.file_size for member in archive.infolist()}
     limits.check_size(sum(sizes.values()))
     if "xl/workbook.xml" in sizes:
         limits.check_size(sum(sizes.values()), limits.MAX_DOCUMENT_BYTES)
-        return _read_workbook(data, form)
+        return read_workbook(data, file_format)
     if sizes and all(name.endswith(".npy") for name in sizes):
         with parsing("NumPy"):
-            return cells.typed(_read_arrays(archive, form), form.decimal)
+            return cells.typed(_read_arrays(archive, file_format), file_format)
     for header in ("header.json", "_journal/start.json"):  # only a run that ended has the first
         if header in sizes:
             limits.check_size(max(sizes.values()), limits.MAX_DOCUMENT_BYTES)
@@ -145,7 +146,7 @@ def _read_archive(data: bytes, path: File, form: Format, fields: dict[str, str])
                 if "reductions.json" in sizes:
                     run["reductions"] = json.loads(archive.read("reductions.json"))
                 samples = (json.loads(archive.read(name)) for name in names)
-                return logs.from_inspect(run, samples, path, fields), []
+                return logs.from_inspect(run, samples, path, fields)
     if "content.xml" in sizes or "xl/workbook.bin" in sizes:
         raise InputError("This kind of spreadsheet is not read. Save it as .xlsx or CSV.")
     raise InputError("This is a zip archive. Unpack it, and give the files inside.")
@@ -170,10 +171,10 @@ def _read_columnar(data: bytes) -> pd.DataFrame:
         return flatten(table.to_pandas(use_threads=False))[0]
 
 
-def _read_arrays(archive: zipfile.ZipFile, form: Format) -> pd.DataFrame:
+def _read_arrays(archive: zipfile.ZipFile, file_format: Format) -> pd.DataFrame:
     """The one array of an .npz file, or its vectors as columns."""
     names = [name.removesuffix(".npy") for name in archive.namelist()]
-    names = names if form.sheet is None else [find(str(form.sheet), names, "array")]
+    names = names if file_format.sheet is None else [find(str(file_format.sheet), names, "array")]
     arrays = {name: _array(archive.open(f"{name}.npy"), len(names)) for name in names}
     shapes = {array.shape for array in arrays.values()}
     if len(arrays) == 1:
@@ -209,72 +210,6 @@ def _from_array(array: np.ndarray) -> pd.DataFrame:
             f"{array.shape}."
         )
     return pd.DataFrame(array, copy=False).rename(columns=lambda at: f"f{at + 1}")
-
-
-def _read_workbook(data: bytes, form: Format) -> Content:
-    """The sheet that is asked for, or the only visible one that holds numbers."""
-    # pandas.read_excel would turn #DIV/0! into a gap, and fill a sheet of any size.
-    with parsing("Excel"):
-        if data.startswith(b"PK"):
-            import openpyxl
-
-            stream = io.BytesIO(data)
-            book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
-            sheets, rows = {sheet.title: sheet for sheet in book.worksheets}, _new_rows
-            shown = [name for name, sheet in sheets.items() if sheet.sheet_state == "visible"]
-        else:
-            import xlrd
-
-            book = xlrd.open_workbook(file_contents=data, logfile=io.StringIO())
-            sheets, rows = {sheet.name: sheet for sheet in book.sheets()}, _old_rows
-            shown = [name for name, sheet in sheets.items() if not sheet.visibility]
-        if form.sheet is None:
-            names = [name for name in shown if _has_table(rows(sheets[name]))] or shown[:1]
-        else:
-            numbered = {str(at): name for at, name in enumerate(sheets, 1) if str(at) not in sheets}
-            names = [numbered.get(str(form.sheet)) or find(str(form.sheet), sheets, "sheet")]
-        if len(names) > 1:
-            raise InputError(f"The sheets {quoted(names)} hold tables. Give {option('sheet')}.")
-        grid = _grid(rows(sheets.pop(names[0])))
-    frame, notes = from_grid(grid[form.skip_rows :], form)
-    return frame, [f"Read the sheet {names[0]!r}, not {quoted(sheets)}."] * bool(sheets) + notes
-
-
-def _new_rows(sheet: Any) -> Iterable[Sequence[Any]]:
-    sheet.reset_dimensions()  # some writers state them wrongly, which would cut the table short
-    return sheet.values
-
-
-def _old_rows(sheet: Any) -> Iterable[Sequence[Any]]:
-    import xlrd
-
-    read = {
-        xlrd.XL_CELL_ERROR: lambda code: xlrd.error_text_from_code.get(code, "#ERROR"),
-        xlrd.XL_CELL_DATE: lambda days: str(xlrd.xldate_as_datetime(days, sheet.book.datemode)),
-        xlrd.XL_CELL_NUMBER: lambda value: int(value) if value.is_integer() else value,
-        xlrd.XL_CELL_BOOLEAN: int,
-    }
-    return ([read.get(cell.ctype, str)(cell.value) for cell in row] for row in sheet.get_rows())
-
-
-def _has_table(rows: Iterable[Sequence[Any]]) -> bool:
-    filled = ([cell for cell in row if cell not in (None, "")] for row in islice(rows, SAMPLE_ROWS))
-    return sum(len(row) > 1 and any(cells.number(c) is not None for c in row) for row in filled) > 1
-
-
-def _grid(rows: Iterable[Sequence[Any]]) -> list[list[Any]]:
-    """The rows, without the empty cells that formatting leaves to their right and below."""
-    grid, width, height = [], 0, 0
-    for found in rows:
-        row = [None if isinstance(cell, str) and not cell.strip() else cell for cell in found]
-        while row and row[-1] is None:
-            row.pop()
-        grid.append(row)
-        if row:
-            width, height = max(width, len(row)), len(grid)
-        limits.check_shape(len(grid), 1)
-        limits.check_shape(height, width, limits.MAX_SHEET_CELLS)
-    return grid[:height]
 
 
 def _json_values(text: Text) -> Iterator[Any]:
@@ -320,20 +255,20 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(object_pairs_hook=_object)
 
 
-def _read_records(values: Iterator[Any], form: Format) -> Content:
+def _read_records(values: Iterator[Any], file_format: Format) -> Content:
     """The table of objects or lists, one a row, or of one object that holds the columns."""
     rows = [row for row in values if row != {}]
     if len(rows) == 1 and isinstance(rows[0], dict):
         rows = _unwrapped(rows[0])
     if rows and all(isinstance(row, list) for row in rows):
         limits.check_shape(len(rows), max(map(len, rows)))
-        return from_grid(rows, form, keep_empty=True)
+        return from_grid(rows, file_format, keep_empty=True)
     for at, row in enumerate(rows):
         if not isinstance(row, dict):
             raise InputError(f"Item {at + 1} is not an object. Give one object for each row.")
         rows[at] = logs.flat(row)
     limits.check_shape(len(rows), len({key for row in rows for key in row}))
-    return cells.typed(pd.DataFrame(rows, dtype=object), form.decimal)
+    return cells.typed(pd.DataFrame(rows, dtype=object), file_format)
 
 
 def _unwrapped(document: dict[str, Any]) -> list[Any]:

@@ -12,9 +12,10 @@ import pandas as pd
 from ab_pymc.errors import InputError
 from ab_pymc.io.cells import MISSING, number, tidy, typed
 from ab_pymc.io.source import Format
-from ab_pymc.messages import warn
-from ab_pymc.tables import vocabulary
+from ab_pymc.messages import ask, note
 from ab_pymc.tables.columns import refuse_duplicates
+from ab_pymc.tables.names import role_of
+from ab_pymc.tables.predictors import HIDDEN
 from ab_pymc.wording import counted, quoted
 
 SAMPLE_ROWS = 200
@@ -28,24 +29,27 @@ type Row = list[str]
 
 @dataclass(frozen=True)
 class Header:
-    """The columns' names, the position of the first row of data, and notes on both."""
+    """The columns' names, and the position of the first row of data."""
 
     names: list[str]
     start: int
-    notes: list[str]
 
 
 def from_grid(
-    grid: list[list[Any]], form: Format, *, keep_empty: bool = False
-) -> tuple[pd.DataFrame, list[str]]:
+    grid: list[list[Any]],
+    file_format: Format,
+    *,
+    keep_empty: bool = False,
+    hidden: Sequence[int] = (),
+) -> pd.DataFrame:
     """The typed table in rows of cells, which may have a title and a header."""
     width = max(map(len, grid), default=0)
     padded = [[*row, *[None] * (width - len(row))] for row in dropwhile(lambda row: not row, grid)]
-    header = find_header(padded[:SAMPLE_ROWS], form.header)
+    header = find_header(padded[:SAMPLE_ROWS], file_format.header)
     frame = pd.DataFrame(padded[header.start :], columns=header.names, dtype=object)
-    frame, skipped = without_filler(frame, keep_empty=keep_empty)
-    frame, notes = typed(frame, form.decimal)
-    return frame, [*header.notes, *skipped, *notes]
+    frame = typed(without_filler(frame, keep_empty=keep_empty), file_format)
+    frame.attrs[HIDDEN] = [header.names[at] for at in hidden if at < width]
+    return frame
 
 
 def find_header(grid: Sequence[Sequence[Any]], header: bool | None) -> Header:
@@ -58,11 +62,12 @@ def find_header(grid: Sequence[Sequence[Any]], header: bool | None) -> Header:
     shape = _Shape(list(rows.values()))
     top = _top(rows, shape)
     above = [" ".join(filter(None, row)) for at, row in rows.items() if at < top]
-    notes = [f"Skipped above the table: {quoted(above, 2)}."] if above else []
+    if above:
+        note(f"Skipped above the table: {quoted(above, 2)}.")
     below = [row for at, row in rows.items() if at > top]
     if not (_is_header(rows[top], below, shape) if header is None else header):
-        notes.append("There is no header: the first row is data, and the columns were numbered.")
-        return Header(_made_up([rows[top], *below], width, shape), top, notes)
+        note("There is no header: the first row is data, and the columns were numbered.")
+        return Header(_made_up([rows[top], *below], width, shape), top)
     names = _texts(grid[top])
     if _lacks_first_name(rows[top], below) and len(names) == width - 1:
         names = ["", *names]
@@ -73,20 +78,18 @@ def find_header(grid: Sequence[Sequence[Any]], header: bool | None) -> Header:
     refuse_duplicates(names)
     following = next((at for at in rows if at > top), None)
     if following is not None and all(_UNIT.fullmatch(cell) for cell in rows[following] if cell):
-        notes.append("Skipped a row of units or rules below the header.")
+        note("Skipped a row of units or rules below the header.")
         top = following
-    return Header(names, top + 1, notes)
+    return Header(names, top + 1)
 
 
-def without_filler(
-    frame: pd.DataFrame, *, keep_empty: bool = False
-) -> tuple[pd.DataFrame, list[str]]:
+def without_filler(frame: pd.DataFrame, *, keep_empty: bool = False) -> pd.DataFrame:
     """The rows that are neither empty nor remarks below the table, before their cells are typed."""
-    notes = []
     if not keep_empty and all(column.hasnans for _, column in frame.items()):
         filled = np.flatnonzero(frame.notna().any(axis=1))
         inner = filled[-1] + 1 - len(filled) if len(filled) else 0
-        notes += [f"Skipped {counted(inner, 'empty row')}."] * bool(inner)
+        if inner:
+            note(f"Skipped {counted(inner, 'empty row')}.")
         frame = frame.iloc[filled]
     remarks: list[str] = []
     while frame.shape[1] > 1 and len(remarks) < min(len(frame) - 1, 20):
@@ -94,8 +97,9 @@ def without_filler(
         if len(cells) != 1 or not _REMARK.match(str(cells.iloc[0])):
             break
         remarks.insert(0, cells.iloc[0])
-    notes += [f"Skipped below the table: {quoted(remarks, 2)}."] * bool(remarks)
-    return frame.iloc[: len(frame) - len(remarks)].reset_index(drop=True), notes
+    if remarks:
+        note(f"Skipped below the table: {quoted(remarks, 2)}.")
+    return frame.iloc[: len(frame) - len(remarks)].reset_index(drop=True)
 
 
 class _Shape:
@@ -147,7 +151,7 @@ def _top(rows: dict[int, Row], shape: _Shape) -> int:
             return at
         # Details of an export are set off by a blank line; a row of groups repeats its names.
         if worded and not _repeats(row):
-            names_ids = any(map(vocabulary.is_id, row))
+            names_ids = "id" in map(role_of, row)
             if at - 1 not in rows or _repeats(rows[worded[-1]]) or names_ids:
                 worded.clear()
         worded.append(at)
@@ -172,9 +176,7 @@ def _is_header(row: Row, below: list[Row], shape: _Shape) -> bool:
     if not below:
         return any(cell and number(cell) is None for cell in row)
     first = row[shape.used[0]] if shape.used and shape.used[0] < len(row) else row[0]
-    labelled = vocabulary.is_id(first) or vocabulary.plain(first) in (
-        vocabulary.EXAMPLES | vocabulary.SCOPES | vocabulary.MODELS
-    )
+    labelled = role_of(first) is not None
     recurs = sum(first in other[:1] for other in below) > 0
     if shape.words(row) > 0.5 or (labelled and not recurs):
         return True
@@ -183,16 +185,16 @@ def _is_header(row: Row, below: list[Row], shape: _Shape) -> bool:
     default = figures[:1] == ["0"] and len(figures) > 2 and not _could_be_data(row, below)
     if counting and (default or not first):
         return True
-    question = (
-        f"The first row ({', '.join(row[:4])[:80]}{', ...' * (len(row) > 4)}) could be the names "
-        "of the columns, or data. Give header=True (--header) or header=False (--no-header)."
-    )
-    if shape.words(row) > 0 or not (_repeats(figures) or any(map(_PRECISE.search, figures))):
-        raise InputError(question)
     others = [other[at] for other in below for at in shape.numeric if at < len(other)]
-    if _stands_out(figures, others):
-        warn("data", f"{question} It was read as data, though it is unlike the other rows.")
-    return False
+    is_like_data = _repeats(figures) or any(map(_PRECISE.search, figures))
+    if not shape.words(row) and is_like_data and not _stands_out(figures, others):
+        return False
+    ask(
+        f"Is the first row ({', '.join(row[:4])[:80]}{', ...' * (len(row) > 4)}) a header?",
+        ("it names the columns", {"header": True}),
+        ("it is an example", {"header": False}),
+    )
+    return True
 
 
 def _stands_out(first: Row, others: Row) -> bool:

@@ -1,19 +1,59 @@
 """The results of several files as one table, joined by example id and never by position."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from ab_pymc.errors import InputError
-from ab_pymc.io.source import plain_name, shown
-from ab_pymc.messages import option, warn
-from ab_pymc.tables import limits, vocabulary
-from ab_pymc.tables.long import one_per_example
-from ab_pymc.tables.results import Results, as_text
+from ab_pymc.io.source import naming, plain_name
+from ab_pymc.messages import ask, note, option
+from ab_pymc.tables import limits, long
+from ab_pymc.tables.choices import Choices, among
+from ab_pymc.tables.columns import Roles, assign_roles, decoded
+from ab_pymc.tables.labels import as_text
+from ab_pymc.tables.layouts import id_columns, interpret
+from ab_pymc.tables.names import MEASURES, PREDICTIONS, direction_of, is_unnamed, suggests
+from ab_pymc.tables.results import Results, as_ids
+from ab_pymc.tables.totals import without_totals
 from ab_pymc.wording import quoted
+
+_FACTS = ("truth", "groups", "strata", "by", "counts")
+
+
+def from_files(frames: Mapping[str, pd.DataFrame], choices: Choices) -> Results:
+    """The results in files, by path. Each names its own models, or is one model."""
+    if len(frames) == 1:
+        return interpret(next(iter(frames.values())), choices)
+    files_with = Counter(name.casefold() for frame in frames.values() for name in frame)
+    parts, models = {}, {}
+    for (path, frame), name in zip(frames.items(), short_names(list(frames)), strict=True):
+        # The truth and the other facts need not be in every file.
+        facts = {fact: getattr(choices, fact) or "" for fact in _FACTS}
+        absent: dict[str, Any] = {
+            k: None for k, x in facts.items() if files_with[x.casefold()] and not among([x], frame)
+        }
+        own = replace(choices, predictors=(), **absent)
+        with naming(path):
+            rows = without_totals(frame, own)
+            roles = assign_roles(rows, own)
+            if "truth" in absent:  # so any text may be a prediction
+                roles = replace(
+                    roles, values=[n for n in frame if n not in id_columns(rows, roles)]
+                )
+            if _is_one_model(rows, roles, replace(own, metric=choices.metric), files_with):
+                models[name] = _by_id(rows, roles, own)
+            else:
+                named = among(choices.predictors, frame)
+                parts[name] = interpret(frame, replace(own, predictors=tuple(named)))
+                _refuse_unjoinable(parts[name].values.index, own)
+    if models:
+        parts[""] = _as_models(models, choices)
+    note("The files were joined by example id.")
+    return _joined(parts)
 
 
 def short_names(paths: Sequence[str]) -> list[str]:
@@ -29,106 +69,143 @@ def short_names(paths: Sequence[str]) -> list[str]:
     return list(paths)
 
 
-def join(parts: Sequence[Results], paths: Sequence[str], *, ids_given: bool) -> Results:
+def _is_one_model(
+    frame: pd.DataFrame, roles: Roles, choices: Choices, files_with: Counter[str]
+) -> bool:
+    """Whether the file's columns of values are named for what they hold, and not for models."""
+    if choices.layout == "transposed" or long.model_column(frame, choices) is not None:
+        return False
+    if choices.metric is not None or not roles.values:
+        return True
+    if len(roles.values) == 1 and suggests(roles.values[0], {*MEASURES, *PREDICTIONS}):
+        return (
+            direction_of(roles.values[0]) is not None or files_with[roles.values[0].casefold()] > 1
+        )
+    is_shared = any(files_with[name.casefold()] > 1 for name in roles.values)
+    return is_shared and not (choices.layout == "wide" and len(roles.values) > 1)
+
+
+def _by_id(frame: pd.DataFrame, roles: Roles, choices: Choices) -> tuple[pd.DataFrame, Roles]:
+    ids = id_columns(frame, roles)
+    index = as_ids(frame[ids]) if ids else pd.RangeIndex(len(frame))
+    _refuse_unjoinable(index, choices)
+    note(f"Examples are named by {quoted(ids)}.")
+    return frame.drop(columns=[n for n in ids if n not in roles.facts.values()]).set_axis(
+        index
+    ), roles
+
+
+def _as_models(files: Mapping[str, tuple[pd.DataFrame, Roles]], choices: Choices) -> Results:
+    """Files of one model each are one long table, in which the file names the model."""
+    spelling: dict[str, str] = {}
+    frames = {
+        name: frame.rename(columns=lambda column: spelling.setdefault(column.casefold(), column))
+        for name, (frame, _) in files.items()
+    }
+    ids = _in_one_type([frame.index for frame in frames.values()])
+    rows = pd.concat(frames, ignore_index=True)
+    models = pd.Series([name for name, frame in frames.items() for _ in range(len(frame))])
+    index = ids[0].append(ids[1:]).rename(ids[0].name)
+    roles = [own for _, own in files.values()]
+    names = dict.fromkeys(spelling.get(n.casefold(), "") for own in roles for n in own.values)
+    if len(names.keys() - {""}) > 1 and all(len(own.values) == 1 for own in roles):
+        raise InputError(f"The files hold different metrics, {quoted(names)}. Give one for all.")
+    facts = {
+        fact: rows[spelling[name.casefold()]] for own in roles for fact, name in own.facts.items()
+    }
+    candidates = [n for n in names if n and n not in (each.name for each in facts.values())]
+    wide = ("each column is a predictor, and the files hold different examples", {"layout": "wide"})
+    is_stacked = index.is_unique
+    value = long.value_column(rows, candidates, index, models, choices, *[wide] * is_stacked)
+    if value in (each.name for each in facts.values()):
+        raise InputError(f"Column {value!r} holds the values, so give it no other role.")
+    note(f"Each file's {value!r} is one model, named after the file.")
+    long.note_unused(rows, {value, *(str(each.name) for each in facts.values())})
+    cells = decoded(rows[[value]], choices, value)
+    results = long.pivot(index, models, cells.values[value], facts, choices)
+    # A file may only lend its truth or its groups.
+    lending = [
+        n
+        for n, frame in frames.items()
+        if files[n][1].facts and frame.shape[1] == len(files[n][1].facts)
+    ]
+    values = results.values.drop(columns=lending)
+    _refuse_strangers(values)
+    return replace(cells, values=values, facts=results.facts)
+
+
+def _joined(parts: Mapping[str, Results]) -> Results:
     """A column for each model of each file. A model's files of different examples are stacked."""
     if len(parts) == 1:
-        return parts[0]
-    for part, path in zip(parts, paths, strict=True):
-        _refuse_unjoinable(part, path, ids_given)
-    if len({part.values.index.dtype for part in parts}) > 1:
-        parts = [_with_text_ids(part) for part in parts]
-    ids = parts[0].values.index.append([part.values.index for part in parts[1:]]).unique()
-    ids = ids.rename(parts[0].values.index.name)
-    _refuse_strangers(parts, paths)
-    pieces = _pieces(parts, short_names(paths))
-    limits.check_shape(len(ids), len(pieces))
-    columns = {name: pd.concat(found).reindex(ids) for name, found in pieces.items()}
-    facts = {
-        fact: one_per_example(
-            pd.concat([part.facts[fact] for part in parts if fact in part.facts]), fact
-        ).reindex(ids)
-        for fact in dict.fromkeys(fact for part in parts for fact in part.facts)
-    }
-    notes = dict.fromkeys(note for part in parts for note in part.notes)
-    directions = {part.higher_is_better for part in parts}
-    return Results(
-        pd.DataFrame(columns, index=ids),
-        facts,
-        ("The files were joined by example id.", *notes),
-        _metric(parts),
-        directions.pop() if len(directions) == 1 else None,
-        tuple(stake for part in parts for stake in part.stakes),
-    )
+        return next(iter(parts.values()))
+    indexes = _in_one_type([part.values.index for part in parts.values()])
+    ids = indexes[0].append(indexes[1:]).unique().rename(indexes[0].name)
+    runs: dict[str, dict[str, pd.Series]] = {}
+    known: dict[str, list[pd.Series]] = {}
+    for (file, part), index in zip(parts.items(), indexes, strict=True):
+        if not index.is_unique:
+            raise InputError(
+                f"{file}: The id {str(index[index.duplicated()][0])!r} is on more than one row. If "
+                f"these are repeated trials, give {option('repeats', 'mean')}; if not, name every "
+                f"column that tells the examples apart with {option('id_column')}."
+            )
+        for name, column in part.values.set_axis(index).items():
+            runs.setdefault(str(name), {})[file] = column
+        for fact, labels in part.facts.items():
+            known.setdefault(fact, []).append(labels.set_axis(index))
+    columns: dict[str, pd.Series] = {}
+    for name, own in runs.items():
+        stacked = pd.concat(own.values())
+        # Two runs of one model on the same examples are two predictors.
+        columns |= (
+            {name: stacked}
+            if stacked.index.is_unique
+            else {f"{name} ({k})": x for k, x in own.items()}
+        )
+    limits.check_shape(len(ids), len(columns))
+    values = pd.DataFrame({name: column.reindex(ids) for name, column in columns.items()}, ids)
+    _refuse_strangers(values)
+    facts = {k: long.one_per_example(pd.concat(x), k).reindex(ids) for k, x in known.items()}
+    metrics = list(dict.fromkeys(part.metric for part in parts.values()))
+    if len({str(metric).casefold() for metric in metrics if metric}) > 1:
+        named = quoted(filter(None, metrics))
+        raise InputError(f"The files hold different metrics, {named}. Give one for all.")
+    stated = {part.higher_is_better for part in parts.values()}
+    questions = tuple(question for part in parts.values() for question in part.questions)
+    metric = metrics[0] if all(metrics) else None
+    return Results(values, facts, metric, stated.pop() if len(stated) == 1 else None, questions)
 
 
-def _refuse_unjoinable(part: Results, path: str, trusted: bool) -> None:
-    ids = part.values.index
-    # The unnamed index that pandas and R save is only the rows' positions.
-    numbering = (pd.RangeIndex(start, start + len(ids)) for start in (0, 1))
-    positions = vocabulary.is_unnamed(str(ids.name)) and any(map(ids.equals, numbering))
-    if not part.has_ids or (positions and not trusted):
+def _in_one_type(indexes: list[pd.Index]) -> list[pd.Index]:
+    if len({index.dtype for index in indexes}) == 1:
+        return indexes
+    return [pd.Index(as_text(index.to_series()), name=index.name) for index in indexes]
+
+
+def _refuse_unjoinable(ids: pd.Index, choices: Choices) -> None:
+    if ids.name is None:
         raise InputError(
-            f"{shown(path)}: No column names the examples, and files are never joined by position. "
-            f"Add a column of ids, or name it with {option('id_column')}."
+            "No column names the examples, and files are never joined by position. Add a column "
+            f"of ids, or name it with {option('id_column')}."
         )
     if ids.hasnans:
-        raise InputError(f"{shown(path)}: Row {ids.isna().argmax() + 1} has no id. Give it one.")
-    if not ids.is_unique:
-        raise InputError(
-            f"{shown(path)}: The id {str(ids[ids.duplicated()][0])!r} is on more than one row. If "
-            f"these are repeated trials, give {option('repeats', 'mean')}; if not, name every "
-            f"column that tells the examples apart with {option('id_column')}."
+        raise InputError(f"Row {ids.isna().argmax() + 1} has no id. Give it one.")
+    numbering = (pd.RangeIndex(start, start + len(ids)) for start in (0, 1))
+    if is_unnamed(str(ids.name)) and any(map(ids.equals, numbering)) and not choices.id_column:
+        ask(
+            "Only the row numbers that pandas and R save name the examples, and files are never "
+            "joined by position. Add a column of ids.",
+            ("the rows are in the same order in every file", {"id_column": str(ids.name)}),
         )
 
 
-def _refuse_strangers(parts: Sequence[Results], paths: Sequence[str]) -> None:
+def _refuse_strangers(values: pd.DataFrame) -> None:
     """Refuse two models that have no example in common, which no option could mend."""
-    models = Counter(name for part in parts for name in part.values)
-    if max(models.values(), default=0) > 1:
-        return
-    first = parts[0].values.index
-    for part, path in zip(parts[1:], paths[1:], strict=True):
-        if not part.values.index.isin(first).any():
+    known = values.notna().loc[:, values.notna().any()]
+    for name in known.columns[1:]:
+        if not (known[name] & known.iloc[:, 0]).any():
+            first, other = (quoted(values.index[x][:2]) for x in (known.iloc[:, 0], known[name]))
             raise InputError(
-                f"{shown(paths[0])} and {shown(path)} have no example in common: their ids are "
-                f"{quoted(first[:2])} against {quoted(part.values.index[:2])}. Give results on "
-                "the same examples, under the same ids."
+                f"{known.columns[0]!r} and {name!r} have no example in common: their ids are "
+                f"{first} against {other}. Give results on the same examples, under the same ids."
             )
-
-
-def _with_text_ids(part: Results) -> Results:
-    ids = pd.Index(as_text(part.values.index.to_series()), name=part.values.index.name)
-    facts = {fact: labels.set_axis(ids) for fact, labels in part.facts.items()}
-    return replace(part, values=part.values.set_axis(ids), facts=facts)
-
-
-def _pieces(parts: Sequence[Results], files: list[str]) -> dict[str, list[pd.Series]]:
-    """Each model's columns. Two runs of one model on the same examples are two predictors."""
-    by_model: dict[str, dict[str, pd.Series]] = {}
-    for part, file in zip(parts, files, strict=True):
-        for name, column in part.values.items():
-            by_model.setdefault(str(name), {})[file] = column
-    pieces: dict[str, list[pd.Series]] = {}
-    for name, runs in by_model.items():
-        columns = list(runs.values())
-        if pd.concat(columns).index.is_unique:
-            pieces[name] = columns
-        else:
-            pieces |= {f"{name} ({file})": [column] for file, column in runs.items()}
-    return pieces
-
-
-def _metric(parts: Sequence[Results]) -> str | None:
-    metrics = list(dict.fromkeys(part.metric for part in parts if part.metric is not None))
-    scores = list(filter(vocabulary.is_score, metrics))
-    if scores and any(vocabulary.is_loss(name) for name in metrics if name not in scores):
-        raise InputError(
-            f"The files hold different metrics, {quoted(metrics)}, of which some are losses and "
-            "some scores. Give the same metric for every model."
-        )
-    if len({vocabulary.measures_in(name) for name in metrics}) > 1:
-        warn(
-            "data",
-            f"The files' values are called {quoted(metrics)}, but are compared as one measure.",
-        )
-    return next(iter(scores or metrics), None)

@@ -11,7 +11,7 @@ import xarray as xr
 
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.metrics.metric import Predictions
+from ab_pymc.tables.predictions import Predictions
 from ab_pymc.tables.table import Table
 from ab_pymc.writing import PathLike, expanded, interrupts_deferred, replacing
 

@@ -3,19 +3,22 @@
 import io
 import os
 import re
+import shlex
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Self
 
 from xopen import xopen
 
 from ab_pymc import arguments
 from ab_pymc.errors import InputError
-from ab_pymc.messages import option, warn
+from ab_pymc.messages import ask, note, on_command_line, option
 from ab_pymc.tables import limits
+from ab_pymc.tables.choices import Choices
+from ab_pymc.tables.names import role_of
 from ab_pymc.wording import quoted
 from ab_pymc.writing import expanded
 
@@ -24,13 +27,18 @@ type File = str | os.PathLike[str]
 # How lm-evaluation-harness ends the names of a run's files.
 DATED = re.compile(r"(?P<stem>.+)_(?P<date>\d{4}-\d\d-\d\dT[\d.-]+)\.jsonl?")
 _TABLE = re.compile(r"(?i).*\.(csv|tsv|jsonl?|ndjson|parquet|feather|arrow|xlsx?|eval)")
+_MAY_HOLD_RESULTS = re.compile(r"(?i)(?!readme|licen[cs]e).*\.(txt|dat|np[yz]|ods|pkl|zip)")
 _ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be cp1252"
 _CHUNK = 2**22
 
 
 @dataclass(frozen=True)
 class Format:
-    """How a file is written. Whatever is None is found from the file."""
+    """How a file is written. Whatever is None is found from the file.
+
+    ``labels`` are the columns that the user has named as labels, and ``all_labels`` says that the
+    predictions are labels too. Their cells keep their spelling, so that 1.1 is not 1.10.
+    """
 
     delimiter: str | None = None
     decimal: str | None = None
@@ -38,6 +46,8 @@ class Format:
     sheet: str | int | None = None
     header: bool | None = None
     skip_rows: int = 0
+    labels: tuple[str, ...] = ()
+    all_labels: bool = False
 
     def __post_init__(self) -> None:
         if self.delimiter is not None:
@@ -54,6 +64,16 @@ class Format:
             arguments.flag("header", self.header)
         skip = arguments.whole_number("skip_rows", self.skip_rows or 0, at_most=limits.MAX_ROWS)
         object.__setattr__(self, "skip_rows", skip)
+
+    def knowing(self, choices: Choices, *more: str) -> Self:
+        """The same, with the columns that the choices name as labels."""
+        named = [*choices.id_column, *choices.labelling.values(), *more]
+        named += filter(None, [choices.model_column, choices.truth])
+        labels = tuple(name.casefold() for name in named)
+        return replace(self, labels=labels, all_labels=choices.predicts_labels)
+
+    def has_labels(self, column: str) -> bool:
+        return self.all_labels or column.casefold() in self.labels or role_of(column) is not None
 
 
 @dataclass(frozen=True)
@@ -118,7 +138,7 @@ def parsing(what: str) -> Iterator[None]:
 
 
 def files_of(paths: File | Iterable[File]) -> list[str]:
-    """The files that a path, or several, stand for. What a folder has besides gets a warning."""
+    """The files that a path, or several, stand for."""
     one = isinstance(paths, str | bytes) or hasattr(paths, "read")
     given = list(paths) if isinstance(paths, Iterable) and not one else [paths]
     names = [os.fspath(path) if isinstance(path, str | os.PathLike) else "" for path in given]
@@ -154,16 +174,26 @@ def _inside(name: str) -> list[str]:
         and (file in unpacked or file.with_suffix("") not in unpacked)
     ]
     taken = [file for file in tables if DATED.fullmatch(plain_name(file))]
+    doubtful = []
     if not any(file.name.startswith("samples_") for file in taken):
         taken = [file for file in tables if file.parent == folder] or tables
-    rest = sorted(str(file.relative_to(folder)) for file in set(found).difference(taken))
+        others = (file for file in found if _MAY_HOLD_RESULTS.fullmatch(plain_name(file)))
+        doubtful = sorted({*tables, *others, *(Path(x.filename) for x in closed)} - set(taken))
     if not taken:
         raise InputError("The folder holds no table and no log. Name the files.")
-    if rest:
-        warn(
-            "data", f"Not read in {name}: {quoted(rest, 10)}. If any holds results, name the files."
+    if doubtful:
+        ask(
+            f"Do {quoted(doubtful, 10)} hold results too? In place of the folder, name the files:"
+            f"\n    {_spelled([*taken, *doubtful])}  # yes\n    {_spelled(taken)}  # no"
         )
+    if rest := sorted(str(file.relative_to(folder)) for file in set(found).difference(taken)):
+        note(f"Not read in {name}: {quoted(rest, 10)}.")
     return list(map(str, taken))
+
+
+def _spelled(files: list[Path]) -> str:
+    names = list(map(str, files))
+    return shlex.join(names) if on_command_line.get() else repr(names)
 
 
 def read_bytes(path: File) -> bytes:

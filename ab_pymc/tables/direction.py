@@ -1,99 +1,105 @@
-"""Whether higher or lower is better: one policy for every table."""
+"""Whether higher or lower is better. It is stated or asked for, and never assumed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
-from ab_pymc.messages import warn
-from ab_pymc.tables import vocabulary
+from ab_pymc.messages import Reading, ask, option, refusing, warn
+from ab_pymc.tables.names import MERITS, direction_of, words
 
-# Warnings that a reader could not give, since each holds in one direction only.
-type Stakes = tuple[tuple[bool, str], ...]
-
-_TAKEN = "was taken as better"
-_REMEDY = (
-    "Give higher_is_better=True (--higher-is-better) if they are scores, or "
-    "higher_is_better=False (--lower-is-better) if they are losses."
-)
+# Questions that arise only if higher is better (True), or only if lower is.
+type OpenQuestions = tuple[tuple[bool, str, tuple[Reading, ...]], ...]
 
 
 @dataclass(frozen=True)
 class Direction:
-    """The direction that a table suggests.
+    """What a table says of its direction. ``values`` has a column for each of the ``names``.
 
-    ``basis`` is what tells it, if anything does. ``note`` is there unless the source stated it.
-    ``doubt`` is a reason to think that it may be wrong.
+    ``stated`` is the source's own word, and ``metric`` what it calls the values. ``given_as`` is
+    "losses" for an array or a dict that came to an argument of that name, "scores" for those of
+    algorithms, and "table" for any other.
     """
 
-    higher: bool
-    basis: str | None = None
-    note: str | None = None
-    doubt: str | None = None
+    values: Floats
+    names: Sequence[str]
+    stated: bool | None
+    metric: str | None
+    given_as: Literal["losses", "scores", "table"]
+    questions: OpenQuestions = ()
 
-    @classmethod
-    def of(
-        cls,
-        stated: bool | None,
-        metric: str | None,
-        values: Floats,
-        likely: bool | None = None,
-        *,
-        scores: bool = False,
-    ) -> Self:
-        """Follow the source, else the metric's name. ``scores`` are seldom losses by default."""
-        if stated is not None:
-            return cls(stated, "The table")
-        name = metric or ""
-        higher = vocabulary.is_merit(name) if likely is None else likely
-        taken = f"{'Higher' if higher else 'Lower'} {_TAKEN}"
-        ones = None if higher else _mostly_ones(values)
-        if vocabulary.direction_of(name) is higher:
-            return cls(higher, f"The name {name!r}", f"{taken}, from the name {name!r}.", ones)
-        doubt = None
-        if vocabulary.plain(name) not in ("", "value") and not vocabulary.is_detail(name):
-            doubt = f"The values are called {name!r}, which could go either way"
-        elif scores:
-            doubt = "Nothing says whether high or low values are better"
-        if doubt:
-            doubt += f", so they are taken for {'scores' if higher else 'losses'}."
-        return cls(higher, None, f"{taken}, by assumption: nothing says so.", doubt or ones)
+    def settle(self, asked: bool | None) -> bool:
+        """What the caller asks for, or else what the table says. Refuse if neither says."""
+        higher = self.ask_if_open(asked)
+        if self._own() not in (None, higher):
+            source = "The table" if self.stated is not None else f"The name {self.metric!r}"
+            warn(
+                "direction",
+                f"{source} says that {'lower' if higher else 'higher'} is better, but it is "
+                "ranked the other way, as asked.",
+            )
+        return bool(higher)
 
-    def settle(self, asked: bool | None, stakes: Stakes) -> bool:
-        """What the caller asks for, or else this direction, with the warnings that it calls for."""
-        higher = self.higher if asked is None else arguments.flag("higher_is_better", asked)
-        for caution in self.cautions(asked, stakes):
-            warn("data", caution)
+    def ask_if_open(self, asked: bool | None) -> bool | None:
+        """The same, without the warning."""
+        higher = self._own() if asked is None else arguments.flag("higher_is_better", asked)
+        with refusing():
+            if higher is None:
+                objection = self._objection()
+                if self.given_as == "losses" and objection is None:
+                    higher = False
+                else:
+                    ask_direction(
+                        self._question(objection), self.names, pd.DataFrame(self.values).mean()
+                    )
+            for where, text, readings in self.questions:
+                if higher is None:
+                    ask(f"Only if {'higher' if where else 'lower'} is better: {text}", *readings)
+                elif where == higher:
+                    ask(text, *readings)
         return higher
 
-    def cautions(self, asked: bool | None, stakes: Stakes) -> list[str]:
-        """The warnings of :meth:`settle`."""
-        higher = self.higher if asked is None else asked
-        found = [f"{self.doubt} {_REMEDY}"] if asked is None and self.doubt else []
-        if self.basis and higher != self.higher:
-            found.append(
-                f"{self.basis} says that {'higher' if self.higher else 'lower'} is better, but it "
-                "is ranked the other way, as asked. Leave the direction out to follow the table."
-            )
-        return found + [message for direction, message in stakes if direction == higher]
+    def _own(self) -> bool | None:
+        if self.stated is not None:
+            return self.stated
+        named = direction_of(self.metric)
+        return None if named is False and _mostly_ones(self.values) else named
+
+    def _objection(self) -> str | None:
+        """Why these may not be losses."""
+        if _mostly_ones(self.values):
+            return "Most of the values are 1, and as losses each would be an error."
+        if self.metric is not None:
+            return f"The values are called {self.metric!r}, which does not settle it."
+        merits = [name for name in self.names if not MERITS.isdisjoint(words(name))]
+        return f"{merits[0]!r} is named like a score." if merits else None
+
+    def _question(self, objection: str | None) -> str:
+        text = f"Is higher or lower better? {objection or 'Nothing in the table says.'}"
+        if self.given_as != "table" or self.metric or np.isin(self.values, (0, 1)).all():
+            return text
+        return f"{text} If these are predictions of one column, name it with {option('truth')}."
 
 
-def is_guess(note: str) -> bool:
-    """Whether this is a ``Direction.note``, which belongs beside the conclusion."""
-    return note.startswith((f"Higher {_TAKEN}", f"Lower {_TAKEN}"))
+def ask_direction(question: str, names: Sequence[str], means: Any) -> None:
+    """Ask, and show who would lead each way."""
+    ways = (("scores", True, int(np.nanargmax(means))), ("losses", False, int(np.nanargmin(means))))
+    ask(
+        question,
+        *(
+            (f"as {kind}, {names[at]!r} leads with {means[at]:.4g}", {"higher_is_better": higher})
+            for kind, higher, at in ways
+        ),
+    )
 
 
-def _mostly_ones(values: Floats) -> str | None:
-    """Errors are seldom the rule. Columns of another kind beside them do not change that."""
-    zero_one = values[:, ((values == 0) | (values == 1) | np.isnan(values)).all(axis=0)]
-    ones, known = (zero_one == 1).sum(), (~np.isnan(zero_one)).sum()
-    if zero_one.shape[1] < 2 or ones <= known / 2:
-        return None
-    return f"{ones / known:.0%} of the zero-one values are ones, and each was counted as an error."
-
-
-def direction_of(name: str | None) -> bool | None:
-    """Whether higher is better, if this is the exact name of a measure."""
-    return vocabulary.direction_of(name or "")
+def _mostly_ones(values: Floats) -> bool:
+    """Whether zeros and ones are ones more often than not, by two standard errors."""
+    if not np.isin(values[:100], (0, 1)).all():
+        return False
+    ones, zeros = np.count_nonzero(values == 1), np.count_nonzero(values == 0)
+    return ones + zeros == values.size and ones - zeros > 2 * np.sqrt(values.size)

@@ -1,6 +1,7 @@
-"""From the tables that people hold in memory to a Table."""
+"""From the tables that people hold in memory, and from results that were read, to a Table."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -8,22 +9,32 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc.errors import InputError
+from ab_pymc.messages import ask, collecting, is_refusing, merged, note, refusing
 from ab_pymc.tables import limits, loo
 from ab_pymc.tables.choices import Choices
 from ab_pymc.tables.columns import refuse_duplicates
-from ab_pymc.tables.foreign import as_pandas
-from ab_pymc.tables.interpretation import NO_IDS, flatten, interpret, refuse_too_few
-from ab_pymc.tables.results import Results
-from ab_pymc.tables.table import Table, part_labels
-from ab_pymc.wording import listed
+from ab_pymc.tables.labels import as_labels, as_pandas, is_labelled, refuse_by_position
+from ab_pymc.tables.layouts import flatten, interpret, refuse_too_few
+from ab_pymc.tables.losses import comparable, scored
+from ab_pymc.tables.predictions import Predictions
+from ab_pymc.tables.predictors import ask_about_percent
+from ab_pymc.tables.results import Results, repeated
+from ab_pymc.tables.table import Table
+from ab_pymc.wording import counted, listed, quoted
 
-_HINT = " These are options of read_table(DataFrame, ...)."
+_ADVICE = "Options that compare lacks go to read_table: ab.compare(ab.read_table(table, ...))."
+_TAKEN = ("higher_is_better", "groups", "strata", "counts")
 
 
-def as_table(losses: Any, groups: Any = None, strata: Any = None) -> Table:
+def asking() -> AbstractContextManager[bool]:
+    """The block in which a function that takes ``losses`` raises all its questions at once."""
+    return refusing(_ADVICE, _TAKEN)
+
+
+def as_table(losses: Any, groups: Any = None, strata: Any = None, counts: Any = None) -> Table:
     """The Table that an array, a DataFrame, a dict of columns or of LOO results stands for.
 
-    ``groups`` and ``strata`` are each a label for each row, or the name of a column of them.
+    The others each have a value for each row, or are the name of a column of them.
 
     >>> as_table({"id": [7, 8, 9], "a": [0, 1, 1], "b": [1, 1, 0]})
     Table of 3 rows x 2 predictors: a and b
@@ -31,49 +42,84 @@ def as_table(losses: Any, groups: Any = None, strata: Any = None) -> Table:
     """
     if isinstance(losses, Mapping) and any(map(loo.is_result, losses.values())):
         losses = loo.pointwise_table(losses)
-    given = {name: x for name, x in (("groups", groups), ("strata", strata)) if x is not None}
-    if isinstance(losses, Table):
-        return relabelled(losses, **given) if given else losses
     if isinstance(losses, str) or hasattr(losses, "__fspath__"):
         raise InputError(f"To compare the losses in a file, give read_table({str(losses)!r}).")
-    frame = as_frame(losses)
-    if frame is None:
-        return Table(losses, **{name: _unnamed(name, labels) for name, labels in given.items()})
+    given = {"groups": groups, "strata": strata, "counts": counts}
+    given = {what: labels for what, labels in given.items() if labels is not None}
+    with asking(), collecting() as said:
+        if isinstance(losses, Table) or (frame := as_frame(losses)) is None:
+            table = losses if isinstance(losses, Table) else Table(losses)
+            table = relabelled(table, **given) if given else table
+        else:
+            frame, choices = _with_columns(losses, frame, given)
+            table = from_frame(frame, choices, given_as_losses=holds_losses(losses))
+    if not (said.notes or said.warnings):
+        return table
+    warnings = merged(table.warnings, said.warnings)
+    return table._part(notes=(*table.notes, *said.notes), warnings=warnings)
+
+
+def holds_losses(table: object) -> bool:
+    """An array or a dict holds what the argument says. A data frame may hold anything."""
+    return isinstance(table, Mapping | np.ndarray)
+
+
+def from_frame(frame: pd.DataFrame, choices: Choices, **how: bool) -> Table:
+    """The Table of a frame in memory, whose index holds labels."""
     flat, from_index = flatten(frame)
-    columns: dict[str, Any] = {name: str(x) for name, x in given.items() if np.isscalar(x)}
-    for name in sorted(given.keys() - columns.keys()):
-        labels = _aligned(name, given[name], frame.index) if _has_index(losses) else given[name]
-        flat, columns[name] = _with_labels(flat, name, labels), f"({name})"
-    try:
-        results = interpret(flat, Choices(labels=from_index, hint=_HINT, **columns))
-        refuse_too_few(results)
-        results = results.without_gaps("refuse")
-    except InputError as error:
-        if "(--" not in str(error):
-            raise
-        raise InputError(f"{error}{_HINT}") from None
-    return table_of(replace(results, notes=tuple(n for n in results.notes if n != NO_IDS)))
+    return finished(interpret(flat, replace(choices, labels=from_index)), choices, **how)
 
 
-def table_of(results: Results) -> Table:
-    """Validate and freeze results that have no gaps."""
-    numeric = all(kind.kind in "biuf" for kind in results.values.dtypes)
-    facts = {fact: labels.to_numpy() for fact, labels in results.facts.items()}
-    table = Table(
-        results.values.to_numpy(dtype=float if numeric else object),
-        list(results.values.columns),
-        higher_is_better=results.higher_is_better,
-        groups=facts.get("group"),
-        strata=facts.get("stratum"),
-        ids=results.values.index.to_numpy() if results.has_ids else None,
-        notes=results.notes,
-        metric=results.metric,
-    )
-    object.__setattr__(table, "_guessed", results.guessed)
-    object.__setattr__(table, "_stakes", (*results.stakes, *results.stakes_of_dropping()))
-    if "part" in facts:
-        object.__setattr__(table, "_parts", part_labels("by", facts["part"], len(table.values)))
-    return table
+def finished(
+    results: Results, choices: Choices, *, given_as_losses: bool = False, unscored: bool = False
+) -> Table:
+    """Select, score and count what was read. ``unscored`` predictions are kept, for a metric."""
+    results = results.selected(choices)
+    refuse_too_few(results)
+    if is_refusing():
+        note(f"The predictors would be {quoted(results.values.columns, 8)}.")
+    if choices.truth is None:
+        results = results.numeric()
+        ask_about_percent(results.values, choices)
+    elif unscored:
+        return _unscored(_with_known_truth(results, choices), choices)
+    else:
+        results = scored(_with_known_truth(results, choices), choices)
+    results = results.without_gaps(choices.missing)
+    return _counted(results.table(given_as_losses=given_as_losses), results)
+
+
+def _counted(table: Table, results: Results) -> Table:
+    return repeated(table, results.facts["count"]) if "count" in results.facts else table
+
+
+def _with_known_truth(results: Results, choices: Choices) -> Results:
+    known = results.facts["truth"].notna().to_numpy()
+    if known.all():
+        return results
+    lost = counted(int((~known).sum()), "example")
+    if choices.missing != "drop-examples" or known.sum() < 2:
+        ask(
+            f"{results.place(int(known.argmin()))}, column {choices.truth!r} is missing.",
+            *[(f"loses {lost}", {"missing": "drop-examples"})] * bool(known.sum() > 1),
+        )
+    if not known.any():
+        raise InputError("There are no true values.")
+    note(f"Dropped {lost} for lack of a true value.")
+    return results.rows(known)
+
+
+def _unscored(results: Results, choices: Choices) -> Table:
+    truth, predictions = comparable(results, as_labels=choices.predicts_labels)
+    # Zeros stand in for the predictions while gaps are dropped and the labels are validated.
+    rows = {"row": pd.Series(np.arange(len(truth)), truth.index)}
+    zeros = predictions.isna().astype(float).replace(1.0, np.nan)
+    kept = replace(results, values=zeros, facts=results.facts | rows).without_gaps(choices.missing)
+    labelled, at = kept.table(), kept.facts["row"].to_numpy()
+    named = {str(name): predictions[name].to_numpy()[at] for name in kept.values}
+    fields = {field: getattr(labelled, field) for field in ("groups", "strata", "ids")}
+    table = Predictions.of(named, truth.to_numpy()[at], "function", **fields)
+    return _counted(table._part(_parts=labelled._parts), kept)
 
 
 def as_frame(losses: object) -> pd.DataFrame | None:
@@ -87,12 +133,6 @@ def as_frame(losses: object) -> pd.DataFrame | None:
     if isinstance(losses, pd.DataFrame):
         limits.check_shape(*losses.shape)
     return as_pandas(losses)
-
-
-def _has_index(losses: Any) -> bool:
-    if isinstance(losses, Mapping):
-        return any(isinstance(column, pd.Series | Mapping) for column in losses.values())
-    return isinstance(losses, pd.DataFrame)
 
 
 def _joined(columns: Mapping[Any, Any]) -> pd.DataFrame:
@@ -134,17 +174,29 @@ def _column(name: Any, column: Any) -> Any:
     return cells
 
 
-def _with_labels(frame: pd.DataFrame, what: str, given: Any) -> pd.DataFrame:
-    labels = np.asarray(given, dtype=object)
-    if labels.shape != (len(frame),):
-        raise InputError(
-            f"{what} must hold one label for each of {len(frame):,} rows, not {labels.shape}."
-        )
-    # groups=frame["site"] must not leave a numeric column "site" among the predictors.
-    name = str(getattr(given, "name", None))
-    if list(frame.columns).count(name) == 1 and frame[name].tolist() == labels.tolist():
-        frame = frame.drop(columns=name)
-    return pd.concat([frame, pd.Series(labels, name=f"({what})").infer_objects()], axis=1)
+def _with_columns(
+    losses: Any, frame: pd.DataFrame, given: dict[str, Any]
+) -> tuple[pd.DataFrame, Choices]:
+    """The frame with a column for each of ``given``, and the choices that name those columns."""
+    columns = (
+        [_column(*each) for each in losses.items()] if isinstance(losses, Mapping) else [losses]
+    )
+    refuse_by_position(columns, given)
+    labelled = any(map(is_labelled, columns))
+    names: dict[str, Any] = {what: str(name) for what, name in given.items() if np.isscalar(name)}
+    for what in sorted(given.keys() - names.keys()):
+        labels = as_labels(_aligned(what, given[what], frame.index) if labelled else given[what])
+        if labels.shape != (len(frame),):
+            raise InputError(
+                f"{what} must hold one label for each of {len(frame):,} rows, not {labels.shape}."
+            )
+        # groups=frame["site"] must not leave a numeric column "site" among the predictors.
+        own = getattr(given[what], "name", None)
+        if list(frame.columns).count(own) == 1 and frame[own].tolist() == labels.tolist():
+            frame = frame.drop(columns=own)
+        names[what], frame = f"({what})", frame.copy(deep=False)
+        frame[names[what]] = labels
+    return frame, Choices(**names)
 
 
 def _aligned(what: str, labels: Any, index: pd.Index) -> Any:
@@ -178,7 +230,9 @@ def labels_for(table: Table, what: str, labels: Any) -> Any:
 
 
 def relabelled[T: Table](table: T, **given: Any) -> T:
-    """The table with these ``groups`` or ``strata``."""
+    """The table with these ``groups``, ``strata`` or ``counts``."""
     labels = {what: labels_for(table, what, each) for what, each in given.items()}
+    counts = labels.pop("counts", None)
     checked = Table(table.values[:, :2], **labels)
-    return table._part(**{what: getattr(checked, what) for what in given})
+    table = table._part(**{what: getattr(checked, what) for what in labels})
+    return table if counts is None else repeated(table, counts)

@@ -1,4 +1,4 @@
-"""The one policy for labelled input: it is matched by label, or refused.
+"""Labels, and the one policy for labelled input: it is matched by label, or refused.
 
 Only labels that cannot be matched and may mean nothing, such as pandas' own row numbers, are paired
 by position. Plain lists and arrays always are.
@@ -13,12 +13,58 @@ from numpy.typing import NDArray
 
 from ab_pymc.errors import InputError
 from ab_pymc.messages import warn
-from ab_pymc.tables.foreign import as_pandas
+from ab_pymc.tables import limits
 from ab_pymc.wording import listed
 
+_ONE_KIND = ("string", "bytes", "integer", "floating", "mixed-integer-float", "boolean")
 type Order = NDArray[np.intp]
 # What to do where the labels may be mere numbering, so that two readings are possible.
-type Doubt = Literal["warn", "refuse", "accept"]
+type IfNumbered = Literal["warn", "refuse", "accept"]
+
+
+def as_pandas(frame: object) -> pd.DataFrame | None:
+    """Any library's frame as a pandas one with the same names, or None if it is no frame."""
+    if isinstance(frame, pd.DataFrame):
+        return frame
+    import narwhals.stable.v2 as nw  # here, so that reading a file does not wait for it
+
+    table = nw.from_native(frame, pass_through=True)
+    if isinstance(table, nw.LazyFrame):
+        table = table.collect()
+    if not isinstance(table, nw.DataFrame):
+        return None
+    limits.check_shape(*table.shape)
+    return table.to_pandas()
+
+
+def as_labels(labels: Any) -> NDArray[Any]:
+    """Labels as an array, each still what it was: NumPy would turn NaN or 1 beside text into text.
+
+    Bytes become text, and so does a tuple, which is one label in several parts.
+    """
+    if isinstance(labels, list | tuple) and not any(isinstance(x, list) for x in labels[:1]):
+        is_mixed = pd.api.types.infer_dtype(labels, skipna=False) not in _ONE_KIND
+        if is_mixed and all(
+            np.isscalar(x) or x is None or x is pd.NA or type(x) is tuple for x in labels
+        ):
+            labels = pd.Series(list(labels), dtype=object)
+    array = np.asarray(labels)
+    if array.dtype.kind == "S":
+        return np.char.decode(array, errors="backslashreplace")
+    if (
+        array.dtype.kind == "O"
+        and array.ndim == 1
+        and any(isinstance(x, bytes | tuple) for x in array)
+    ):
+        return np.array([_label(x) if isinstance(x, bytes | tuple) else x for x in array], object)
+    return array
+
+
+def as_text(labels: pd.Series) -> pd.Series:
+    """Labels as text, in which 7, 7.0 and "7" are one label. Missing ones stay missing."""
+    if isinstance(labels.dtype, pd.StringDtype) or labels.dtype.kind in "iu":
+        return labels.astype("str")
+    return labels.astype(object).map(_label, na_action="ignore").astype("str")
 
 
 def framed(value: Any) -> Any:
@@ -51,7 +97,7 @@ def matching(labels: pd.Index, wanted: pd.Index) -> Order | None:
     return None
 
 
-def same_rows(values: Mapping[str, Any], doubt: Doubt = "warn") -> list[Any]:
+def same_rows(values: Mapping[str, Any], if_numbered: IfNumbered = "warn") -> list[Any]:
     """The values, with the rows of each pandas one in the order of the first of those.
 
     The keys name them in messages. Lengths that differ are left for the caller to refuse.
@@ -61,9 +107,22 @@ def same_rows(values: Mapping[str, Any], doubt: Doubt = "warn") -> list[Any]:
     for name in names[1:]:
         ours, wanted = values[name].index, values[names[0]].index
         if len(ours) == len(wanted) and not ours.equals(wanted):
-            order = _row_order(f"{names[0]} and {name}", ours, wanted, doubt)
+            order = _row_order(f"{names[0]} and {name}", ours, wanted, if_numbered)
             aligned[name] = values[name].iloc[order]
     return list(aligned.values())
+
+
+def refuse_by_position(labelled: Iterable[Any], others: Mapping[str, Any]) -> None:
+    """Where the predictors' rows come in several orders, a list or an array could be in any."""
+    indexes = [each.index for each in labelled if is_labelled(each)]
+    if all(index.equals(indexes[0]) for index in indexes):
+        return
+    for name, value in others.items():
+        if not (value is None or np.isscalar(value) or is_labelled(value)):
+            raise InputError(
+                f"The pandas indexes come in different orders, so the rows of {name}, which has "
+                "none, could be in either. Make it a Series with the index that it follows."
+            )
 
 
 def name_order(
@@ -113,7 +172,7 @@ def by_name(what: str, value: Any, whose: str, wanted: Iterable[Any], axis: int 
     return value.take(order, axis=axis % value.ndim)
 
 
-def _row_order(both: str, ours: pd.Index, wanted: pd.Index, doubt: Doubt) -> Order:
+def _row_order(both: str, ours: pd.Index, wanted: pd.Index, if_numbered: IfNumbered) -> Order:
     differ = f"The pandas indexes differ: {both} have"
     remedy = "Align them with reindex, or give plain arrays to pair the rows by position."
     order = matching(ours, wanted)
@@ -121,9 +180,9 @@ def _row_order(both: str, ours: pd.Index, wanted: pd.Index, doubt: Doubt) -> Ord
         # pd.Series(model.predict(shuffled)) is numbered afresh, and its numbers name no row.
         if is_numbering(ours) or is_numbering(wanted):
             said = f"{differ} the same row numbers in different orders"
-            if doubt == "refuse":
+            if if_numbered == "refuse":
                 raise InputError(f"{said}, which may or may not name the same examples. {remedy}")
-            if doubt == "warn":
+            if if_numbered == "warn":
                 warn(
                     "paired-by-position",
                     f"{said}. Rows were matched by those numbers, not by position. {remedy}",
@@ -131,9 +190,9 @@ def _row_order(both: str, ours: pd.Index, wanted: pd.Index, doubt: Doubt) -> Ord
         return order
     if set(ours) == set(wanted):
         raise InputError(f"{differ} repeated row labels, in different orders. {remedy}")
-    if doubt == "refuse" or not (ours.dtype.kind in "iu" or wanted.dtype.kind in "iu"):
+    if if_numbered == "refuse" or not (ours.dtype.kind in "iu" or wanted.dtype.kind in "iu"):
         raise InputError(f"{differ} different row labels. {remedy}")
-    if doubt == "warn" or _overlap(ours, wanted):
+    if if_numbered == "warn" or _overlap(ours, wanted):
         warn(
             "paired-by-position",
             f"{differ} different row numbers, so the rows were paired by position. {remedy}",
@@ -155,3 +214,12 @@ def _overlap(ours: pd.Index, theirs: pd.Index) -> bool:
 
 def _shown(labels: pd.Index) -> str:
     return listed(_texts(labels)) or "none"
+
+
+def _label(value: Any) -> str:
+    if isinstance(value, tuple):
+        return " / ".join(map(_label, value))
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    whole = isinstance(value, bool | np.bool_) or (isinstance(value, float) and value.is_integer())
+    return str(int(value) if whole else value)

@@ -1,17 +1,35 @@
 """Tables with a row a result: example, model and value."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ab_pymc.errors import InputError
-from ab_pymc.messages import option, warn
-from ab_pymc.tables import limits, vocabulary
+from ab_pymc.messages import Reading, ask, note, option, warn
+from ab_pymc.tables import limits
 from ab_pymc.tables.choices import Choices, among, find
-from ab_pymc.tables.columns import Roles, assign_roles, decoded, is_numeric, is_text, scopes_among
-from ab_pymc.tables.results import Results, as_ids, as_text
+from ab_pymc.tables.columns import (
+    Roles,
+    assign_roles,
+    decoded,
+    is_crossed,
+    is_numeric,
+    is_text,
+    is_worded,
+)
+from ab_pymc.tables.labels import as_text
+from ab_pymc.tables.names import (
+    PREDICTIONS,
+    TRUTHS,
+    direction_of,
+    is_like_a_measure,
+    is_unnamed,
+    role_of,
+    suggests,
+)
+from ab_pymc.tables.predictors import likely_loss
+from ab_pymc.tables.results import Results, as_ids, as_numbers, not_a_number
 from ab_pymc.wording import counted, quoted
 
 
@@ -20,69 +38,97 @@ def model_column(frame: pd.DataFrame, choices: Choices) -> str | None:
     if choices.layout in ("wide", "transposed"):
         return None
     if choices.model_column is not None:
-        return find(choices.model_column, frame.columns)
-    spoken_for = [*choices.ignore, *choices.id_column, *choices.predictors]
-    taken = {*among(spoken_for, list(frame)), *choices.labelling.values(), choices.metric}
-    found = [
-        name
-        for name in frame
-        if vocabulary.noun(name) in vocabulary.MODELS
-        and name not in taken
-        and (choices.layout == "long" or _lists_models(frame, name, choices))
-    ]
+        return find(choices.model_column, frame)
+    spoken_for = [*choices.ignore, *choices.id_column, *choices.predictors, *choices.facts.values()]
+    taken = {*among(spoken_for, frame), choices.metric}
+    free = [name for name in frame if name not in taken]
+    found = [n for n in free if role_of(n) == "model" and _lists_models(frame, n, choices)]
     found = [name for name in found if frame[name].nunique() > 1] or found[:1]
-    choose = choices.option("model_column")
     if len(found) > 1 and frame.groupby(found, sort=False).ngroups > frame[found[0]].nunique():
-        raise InputError(f"Each of {quoted(found)} could name the models. Choose with {choose}.")
+        ask_model_column(f"Each of {quoted(found)} could name the models.", frame, found, choices)
     if not found and choices.layout == "long":
-        raise InputError(f"Say which of {quoted(frame.columns)} names the models, with {choose}.")
+        found = [name for name in free if not frame[name].is_unique] or free
+        ask_model_column("Which column names the models?", frame, found, choices)
     return found[0] if found else None
 
 
-def is_crossed(frame: pd.DataFrame, name: str, labels: list[str]) -> bool:
-    """Whether the column takes the same few values, equally often, under each of the labels."""
-    column, keys = frame[name], [label for label in labels if not frame[label].is_unique]
-    if not keys or column.hasnans or not 1 < column.nunique() <= len(frame) / 2:
-        return False
-    sizes = frame.groupby([*keys, name], dropna=False).size()
-    places = frame.groupby(keys, dropna=False).ngroups
-    even = sizes.max() == 1 or (sizes.nunique() == 1 and not column.isin([0, 1]).all())
-    return even and len(sizes) > 0.75 * places * column.nunique()
-
-
-def refuse_hidden_models(frame: pd.DataFrame, roles: Roles, keys: list[str], how: Choices) -> None:
-    """Refuse two "predictors" of which one numbers the examples, or the models, of a long table."""
-    for name in roles.values if len(roles.values) == 2 and not how.predictors else ():
-        crossed = not frame[name].isin([0, 1]).all() and is_crossed(frame, name, keys)
-        if crossed and not frame.duplicated([name, *keys]).any():
-            raise InputError(
-                f"Each value of {name!r} has one row for each {quoted(keys)}, as in a long table. "
-                f"If one of these names the models, give {how.option('model_column')}. If {name!r} "
-                f"holds results, name all to compare with {how.option('predictors')}."
-            )
+def ask_model_column(
+    text: str, frame: pd.DataFrame, names: list[str], choices: Choices, *others: Reading
+) -> None:
+    """Ask which of these columns names the models."""
+    models = {
+        name: quoted(as_text(frame[name].drop_duplicates().dropna()), 3) for name in names[:6]
+    }
+    ask(text, *((f"compares {models[n]}", choices.naming_models(n)) for n in models), *others)
 
 
 def from_long(frame: pd.DataFrame, model: str, choices: Choices) -> Results:
     """Find the ids and the values, and give each model a column."""
     frame, choices, measured = one_metric(frame, choices)
-    roles = assign_roles(frame, replace(choices, predictors=(), labels=(model, *choices.labels)))
+    named = among([choices.metric or ""], frame)
+    roles = assign_roles(
+        frame, replace(choices, predictors=tuple(named), labels=(model, *choices.labels))
+    )
     refuse_unlabelled(frame[model], model)
-    value = value_column(frame, roles, choices)
-    ids = roles.ids or _id_columns(frame, model, value, roles)
+    ids = roles.ids or _id_columns(frame, model, roles, named)
     for name in ids:
         refuse_unlabelled(frame[name], name)
-    question_folds(ids, choices)
-    question_rivals(frame.drop(columns=ids), frame[model], value, roles, choices)
+    index, models = as_ids(frame[ids]), as_text(frame[model])
+    candidates = [name for name in roles.values if name not in ids]
+    value = value_column(frame.drop(columns=[model, *ids]), candidates, index, models, choices)
+    note(f"Examples are named by {quoted(ids)}, models by {model!r}, values by {value!r}.")
+    note_unused(frame, {model, value, *ids, *roles.facts.values()})
+    warn_of_folds(ids, choices)
+    if choices.repeats == "refuse" and frame.duplicated([model, *ids]).any():
+        _ask_about_repeats(frame, model, ids, [*roles.labels, *candidates], value)
+        choices = replace(choices, repeats="mean")
     facts = {fact: frame[name] for fact, name in roles.facts.items()}
     cells = decoded(frame[[value]], choices, measured or value)
-    results = pivot(as_ids(frame[ids]), as_text(frame[model]), cells.values[value], facts, choices)
-    notes = [f"Examples are named by {quoted(ids)}, models by {model!r}, values by {value!r}."]
-    unused = [name for name in frame if name not in {model, value, *ids, *roles.facts.values()}]
-    if unused:
-        notes.append(f"Ignored {counted(len(unused), 'column')}: {quoted(unused, 10)}.")
-    if measured is not None:
-        notes.append(f"Only the rows of the metric {measured!r} were read.")
-    return replace(cells, values=results.values, facts=results.facts).noting(*notes, *results.notes)
+    results = pivot(index, models, cells.values[value], facts, choices)
+    return replace(cells, values=results.values, facts=results.facts)
+
+
+def value_column(
+    frame: pd.DataFrame,
+    candidates: list[str],
+    places: pd.Index,
+    models: pd.Series,
+    choices: Choices,
+    *others: Reading,
+) -> str:
+    """The one column of results. A row holds one of the ``models`` at one of the ``places``.
+
+    A column that is the same for every model, or the same on every example, holds none.
+    """
+    if choices.metric is not None:
+        return find(choices.metric, frame)
+
+    def varies_within(name: str, labels: pd.Index | pd.Series) -> bool:
+        return bool(frame[name].groupby(np.asarray(labels)).nunique().max() > 1)
+
+    found = candidates
+    if len(found) > 1:
+        found = [n for n in found if varies_within(n, places)]
+        # A model may well be always right, so zeros and ones are not taken for a setting.
+        found = [n for n in found if varies_within(n, models) or _is_zero_one(frame[n])]
+        found = [n for n in candidates if n in found or is_like_a_measure(n)] or candidates
+    if choices.truth is None and not choices.of_algorithms:
+        outputs = [name for name in (found or frame) if suggests(name, PREDICTIONS)]
+        truths = [name for name in frame if suggests(name, TRUTHS) and name not in found]
+        is_measured = any(direction_of(name) is not None for name in found)
+        if not is_measured and (outputs or (truths and len(found) < 2)):
+            truths = truths or [n for n in frame if not varies_within(n, places)]
+            _ask_about_predictions(frame, outputs or found, truths, found)
+            found = found[:1]
+    if not found:
+        raise InputError(f"No column holds numbers. Name the values with {option('metric')}.")
+    if len(found) > 1:
+        ask(
+            f"Which column holds the values? It could be any of {quoted(found, 12)}.",
+            *((f"compares the models by {name!r}", {"metric": name}) for name in found[:12]),
+            *others,
+        )
+    return next((name for name in found if direction_of(name) is not None), found[0])
 
 
 def pivot(
@@ -94,26 +140,24 @@ def pivot(
     examples = examples.set_names(ids.names)
     limits.check_shape(len(examples), len(names))
     cells = values.set_axis(rows * len(names) + columns)
-    notes = []
     if not cells.index.is_unique:
-        row = int(cells.index.duplicated().argmax())
         if how.repeats == "refuse":
-            raise InputError(
+            row = int(cells.index.duplicated().argmax())
+            ask(
                 f"Model {models.iloc[row]!r} has more than one result for example "
-                f"{str(ids[row])!r} (row {row + 1}). If they are repeated trials, give "
-                f"{option('repeats', 'mean')}. If they are different examples, name every column "
-                f"that tells them apart with {option('id_column')}."
+                f"{str(ids[row])!r}. If they are different examples, name every column that tells "
+                f"them apart with {option('id_column')}.",
+                ("they are repeated trials", {"repeats": "mean"}),
             )
-        refuse_averaging(values, how)
-        cells = cells.groupby(level=0).mean(skipna=False)
-        notes.append(f"Averaged repeats: {len(values):,} results became {len(cells):,}.")
+        cells = averageable(cells.to_frame(), how).iloc[:, 0].groupby(level=0).mean(skipna=False)
+        note(f"Averaged repeats: {len(values):,} results became {len(cells):,}.")
     kind = float if is_numeric(cells) else object
     grid = np.full(len(examples) * len(names), np.nan, dtype=kind)
     grid[cells.index] = cells.to_numpy(dtype=kind, na_value=np.nan)
     table = pd.DataFrame(grid.reshape(len(examples), len(names)), examples, list(names), copy=False)
     known = {fact: one_per_example(column.set_axis(ids), fact) for fact, column in facts.items()}
     known = {fact: column.reindex(examples) for fact, column in known.items()}
-    return Results(table.infer_objects(), known, tuple(notes))
+    return Results(table.infer_objects(), known)
 
 
 def one_per_example(labels: pd.Series, fact: str) -> pd.Series:
@@ -123,12 +167,6 @@ def one_per_example(labels: pd.Series, fact: str) -> pd.Series:
     differs = labels.to_numpy() != first.reindex(labels.index).to_numpy()
     if differs.any():
         example = labels.index[differs.argmax()]
-        if fact == "content":
-            raise InputError(
-                f"Example {str(example)!r} is not the same question in every log, so the results "
-                "cannot be paired. Evaluate every model on the same data in the same order. If "
-                f"only the wording differs, give {option('id_column', 'id')} to trust the ids."
-            )
         raise InputError(
             f"Example {str(example)!r} has more than one {fact}: "
             f"{quoted(labels.loc[[example]].unique())}. Check that an id always means one example."
@@ -136,61 +174,37 @@ def one_per_example(labels: pd.Series, fact: str) -> pd.Series:
     return first
 
 
-def value_column(frame: pd.DataFrame, roles: Roles, choices: Choices) -> str:
-    """The one column of a model's results, or of its predictions, among those that could be."""
-    if choices.metric is not None:
-        return find(choices.metric, frame.columns)
-    outputs = list(filter(vocabulary.is_prediction, [*roles.values, *roles.worded]))
-    truths = [n for n in (*roles.values, *roles.worded) if vocabulary.plain(n) in vocabulary.TRUTHS]
-    kinds = [roles.values, roles.worded, list(filter(vocabulary.is_detail, roles.aside))]
-    kinds = [[name for name in kind if name not in outputs + truths] for kind in kinds]
-    # A loss in training is seldom what is to be compared, so its name earns it no preference.
-    measures = [
-        [name for name in kind if vocabulary.is_measure(name) and "train" not in name.lower()]
-        for kind in kinds[:2]
-    ]
-    if choices.truth is not None and outputs:
-        measures = [outputs]
-    elif choices.truth is None and not any(measures) and {*outputs, *truths} & {*roles.values}:
-        raise InputError(
-            f"The columns {quoted(roles.values)} look like predictions, not losses. Give "
-            f"{option('truth')} and {option('loss')}, or name the losses with {option('metric')}."
-        )
-    found = next(filter(None, [*measures, *kinds]), [])
-    if not found:
-        raise InputError(f"No column holds numbers. Name the values with {option('metric')}.")
-    if len(found) > 1:
-        raise InputError(
-            f"Which column holds the values? Choose one of {quoted(found, 12)} with "
-            f"{option('metric')}. If each is an example or a data set, transpose the table."
-        )
-    return found[0]
+def one_metric(frame: pd.DataFrame, choices: Choices) -> tuple[pd.DataFrame, Choices, str | None]:
+    """Keep the rows of one metric, if a column says which metric each row holds."""
+    for name in frame:
+        if role_of(name) == "metric" and is_text(frame[name]):
+            refuse_unlabelled(frame[name], name)
+            labels = as_text(frame[name])
+            metrics = list(labels.unique())
+            if choices.metric in metrics:
+                metrics, choices = [choices.metric], replace(choices, metric=None)
+            if len(metrics) > 1:
+                ask(
+                    f"The rows hold the metrics {quoted(metrics)}. Which is to be compared?",
+                    *((f"only {metric!r}", {"metric": metric}) for metric in metrics[:12]),
+                )
+            note(f"Read the rows of the metric {metrics[0]!r}.")
+            return frame[labels == metrics[0]].reset_index(drop=True), choices, metrics[0]
+    return frame, choices, None
 
 
-def question_rivals(
-    frame: pd.DataFrame, models: pd.Series, value: str, roles: Roles, choices: Choices
-) -> None:
-    """Warn if other columns tell the models apart too, so that only a name chose ``value``."""
-    others = [*roles.values, *roles.worded, *filter(vocabulary.is_detail, roles.aside)]
-    if not vocabulary.is_measure(value):  # then the verdicts may be in words unknown to us
-        others += [name for name in roles.labels if name in frame and frame[name].nunique() < 4]
-    rivals = []
-    for name in dict.fromkeys(others) if choices.metric is None else ():
-        if name == value or name not in frame or vocabulary.is_prediction(name):
-            continue
-        cells = frame[name] if is_numeric(frame[name]) else as_text(frame[name]).rank()
-        by_model = cells.astype(float).groupby(models.to_numpy())
-        means = by_model.mean().dropna().to_numpy()
-        setting = by_model.nunique().max() < 2 and name not in roles.worded
-        if (vocabulary.is_measure(name) or not setting) and not np.allclose(
-            means, means[:1], 1e-9, 0
-        ):
-            rivals.append(name)
-    if rivals:
-        choices.warn(
-            f"The values were taken from {value!r}, but {quoted(rivals)} could hold them too. "
-            f"Name the column to compare with {option('metric')}."
+def averageable(values: pd.DataFrame, choices: Choices) -> pd.DataFrame:
+    """The values as numbers. Only losses and scores can be averaged."""
+    if choices.truth is not None:
+        raise InputError(
+            "Repeated predictions cannot be averaged, since the loss of a mean is not the mean "
+            "loss. Give the losses themselves, or one prediction an example."
         )
+    numbers = as_numbers(values)
+    for row, column in np.argwhere((numbers.isna() & values.notna()).to_numpy())[:1]:
+        place = f"Row {row + 1}, column {values.columns[column]!r}"
+        raise InputError(f"{place} {not_a_number(values.iat[row, column])}")
+    return numbers
 
 
 def refuse_unlabelled(labels: pd.Series, name: str) -> None:
@@ -200,103 +214,111 @@ def refuse_unlabelled(labels: pd.Series, name: str) -> None:
         raise InputError(f"Row {row + 1}, column {name!r} is missing. Label it, or remove it.")
 
 
-def refuse_averaging(values: pd.Series, choices: Choices) -> None:
-    """Only losses and scores can be averaged."""
-    if choices.truth is not None:
-        raise InputError(
-            "Repeated predictions cannot be averaged, since the loss of a mean is not the mean "
-            "loss. Give the losses themselves, or one prediction an example."
-        )
-    if not is_numeric(values):
-        faulty = pd.to_numeric(values.astype("str"), errors="coerce").isna() & values.notna()
-        row = int(faulty.to_numpy().argmax())
-        raise InputError(
-            f"Row {row + 1}, column {values.name!r} holds {str(values.iloc[row])[:40]!r}, which "
-            "is not a number. Correct it."
-        )
+def note_unused(frame: pd.DataFrame, used: set[str]) -> None:
+    """Say which columns played no part."""
+    if unused := [name for name in frame if name not in used]:
+        note(f"Not used: {counted(len(unused), 'column')}, {quoted(unused, 10)}.")
 
 
-def question_folds(labels: Iterable[str], choices: Choices) -> None:
-    """Warn if the rows are folds: their scores are correlated, as examples' losses are not."""
-    labels = list(labels)
-    folds = any(vocabulary.noun(name) == "fold" for name in labels)
-    if folds and choices.groups is None and not any(map(_names_examples, labels)):
+def warn_of_folds(ids: list[str], choices: Choices) -> None:
+    """Folds' scores are correlated, as examples' losses are not."""
+    roles = set(map(role_of, ids))
+    if "fold" in roles and roles <= {"fold", "run", "dataset"} and choices.groups is None:
         warn(
-            "data",
+            "folds",
             "The rows look like cross-validation folds, which are not independent examples, so "
             "this answer is too sure. `ab-pymc algorithms` (ab_pymc.algorithms) allows for that.",
         )
 
 
-def _names_examples(name: str) -> bool:
-    other = vocabulary.SCOPES | vocabulary.REPEATS | vocabulary.MODELS
-    return vocabulary.may_be_id(name) and vocabulary.noun(name) not in other
+def _is_zero_one(column: pd.Series) -> bool:
+    return is_worded(column) or bool(column.dropna().isin([0, 1]).all())
 
 
 def _lists_models(frame: pd.DataFrame, name: str, choices: Choices) -> bool:
-    column = frame[name]
-    once = choices.of_algorithms  # an algorithm may have a single row, with a column a fold
-    if not is_numeric(column):
-        numbers = pd.to_numeric(as_text(column.drop_duplicates().dropna()), errors="coerce")
-        if is_text(column) or numbers.notna().mean() < 0.5:
-            return once or not column.is_unique
-    # A column of numbers called "model" may be a predictor, beside one called "baseline".
-    roles = assign_roles(frame.drop(columns=name), choices)
-    if once and vocabulary.stem(roles.values) in vocabulary.FOLDS:
+    """A column called "model" may instead be a predictor, beside one called "baseline"."""
+    column, roles = frame[name], assign_roles(frame, replace(choices, predictors=()))
+    if choices.layout == "long":
         return True
-    measured = len(roles.values) == 1 and vocabulary.is_bare_measure(roles.values[0])
-    named = vocabulary.is_id(name) or (measured and not roles.labels)
-    return (named and not column.is_unique) or is_crossed(frame, name, [*roles.ids, *roles.labels])
+    if name in roles.labels and is_text(column):  # an algorithm's one row may hold all its folds
+        return choices.of_algorithms or not column.is_unique
+    keys = [key for key in (*roles.ids, *roles.labels) if key != name and not frame[key].is_unique]
+    return any(is_crossed(frame, name, others) for others in (keys, *([key] for key in keys)))
 
 
-def one_metric(frame: pd.DataFrame, choices: Choices) -> tuple[pd.DataFrame, Choices, str | None]:
-    """Keep the rows of one metric, if a column says which metric each row holds."""
-    for name in frame:
-        if vocabulary.noun(name) in ("metric", "measure") and is_text(frame[name]):
-            refuse_unlabelled(frame[name], name)
-            labels = as_text(frame[name])
-            metrics = list(labels.unique())
-            if choices.metric in metrics:
-                kept = frame[labels == choices.metric].reset_index(drop=True)
-                return kept, replace(choices, metric=None), choices.metric
-            if len(metrics) > 1:
-                raise InputError(
-                    f"The rows hold the metrics {quoted(metrics)}. Choose with {option('metric')}."
-                )
-            return frame, choices, metrics[0]
-    return frame, choices, None
-
-
-def _id_columns(frame: pd.DataFrame, model: str, value: str, roles: Roles) -> list[str]:
+def _id_columns(frame: pd.DataFrame, model: str, roles: Roles, values: list[str]) -> list[str]:
     """The fewest columns that name an example, the same for every model."""
     several = frame[model].nunique() > 1
-    groups = [name for fact, name in roles.facts.items() if fact == "group"]
+    scopes = [roles.facts[fact] for fact in ("stratum", "part", "group") if fact in roles.facts]
     shared = [
         name
-        for name in (*roles.labels, *groups, *roles.values)
-        if name not in (model, value)
-        and not vocabulary.is_unnamed(name)
-        and vocabulary.plain(name) not in vocabulary.DETAILS | vocabulary.TRUTHS
+        for name in dict.fromkeys([*roles.labels, *scopes])
+        if name != model
+        and not is_unnamed(name)
         and frame[name].nunique() > 1
         and not (several and frame.groupby(name, sort=False)[model].nunique().max() == 1)
     ]
-    named = sorted(filter(_names_examples, shared), key=lambda name: -frame[name].nunique())
-    scopes = scopes_among(shared, roles)
-    runs = [name for name in shared if vocabulary.noun(name) in vocabulary.REPEATS]
-    others = [name for name in shared if name not in {*named, *scopes, *runs, *roles.values}]
-    if named:
-        options = [named[:1], [*scopes, named[0]], [*scopes, *named]]
-    elif any(vocabulary.noun(name) == "fold" for name in scopes):
-        options = [[name for name in shared if name in scopes or name in runs]]
-    else:
-        spare = [name for name in shared if name in roles.values and frame[name].dtype.kind == "i"]
-        options = [[name] for name in (*scopes, *others, *spare)] + [scopes or others[:1]]
-    for ids in filter(None, options):
-        if not frame.duplicated([model, *ids]).any():
-            return ids
-    if not options[-1]:
+    shared.sort(key=lambda name: (role_of(name) != "id", -frame[name].nunique()))
+    runs = [name for name in shared if role_of(name) == "run"]
+    scopes = [name for name in shared if role_of(name) in ("dataset", "fold") or name in scopes]
+    # Whole numbers name the examples, under any header, if every model has each of them once.
+    numbers = [
+        name
+        for name in roles.values
+        if name not in values and frame[name].dtype.kind == "i" and len(roles.values) > 1
+    ]
+    singles = [name for name in shared if name not in runs]
+    singles += [name for name in numbers if is_crossed(frame, name, [model])]
+    named = [name for name in shared if role_of(name) == "id"]
+    options = [[*scopes, name] for name in named[:1]] + [[*scopes, *named]] * bool(named)
+    if not named:
+        has_folds = "fold" in map(role_of, scopes)
+        options = [[*scopes, name] for name in singles] + [scopes + runs] * has_folds
+    for ids in ([name] for name in named[:1] or singles), map(dict.fromkeys, options):
+        for each in map(list, ids):
+            if not frame.duplicated([model, *each]).any():
+                return each
+    if not singles:
         raise InputError(
             "No column names the examples alike for every model, and results are never paired by "
             f"position. Add a column of ids, or name it with {option('id_column')}."
         )
-    return options[-1]
+    return list(dict.fromkeys([*scopes, singles[0]]))
+
+
+def _ask_about_repeats(
+    frame: pd.DataFrame, model: str, ids: list[str], others: list[str], value: str
+) -> None:
+    row = int(frame.duplicated([model, *ids]).argmax())
+    parting = [
+        name
+        for name in others
+        if name not in (model, value, *ids)
+        and not is_unnamed(name)
+        and frame[name].nunique() <= len(frame) / 2
+        and not frame.duplicated([model, *ids, name]).any()
+    ]
+    ask(
+        f"Model {as_text(frame[model]).iloc[row]!r} has more than one result for example "
+        f"{str(as_ids(frame[ids])[row])!r} (row {row + 1}).",
+        ("they are repeated trials", {"repeats": "mean"}),
+        *(("they are different examples", {"id_column": [*ids, name]}) for name in parting[:3]),
+    )
+
+
+def _ask_about_predictions(
+    frame: pd.DataFrame, outputs: list[str], truths: list[str], numbers: list[str]
+) -> None:
+    readings: list[Reading] = []
+    for truth in truths[:3]:
+        for output in outputs[:2] or [name for name in frame if name != truth][:2]:
+            cells = as_numbers(frame[[truth, output]])
+            loss = likely_loss(cells[truth], cells[[output]])
+            meaning = f"{output!r} predicts {truth!r}"
+            readings.append((meaning, {"truth": truth, "metric": output, "loss": loss}))
+    ask(
+        f"Does {quoted(outputs or list(frame))} hold predictions? They need a column of the true "
+        f"values, named with {option('truth')}, to be scored against.",
+        *readings,
+        *((f"{name!r} holds losses or scores", {"metric": name}) for name in numbers[:3]),
+    )

@@ -26,11 +26,11 @@ def pointwise_table(results: Mapping[Any, Any]) -> Table:
     (first_name, template), *_ = scores.items()
     axes = sorted(range(template.ndim), key=lambda axis: str(template.dims[axis]))
     columns: dict[Any, Any] = {}
-    doubts = _doubts(results)
+    warnings = _warnings(results)
     for name, own in scores.items():
         ways = _ways_to_pair(own, template)
         if len(ways) > 1:
-            doubts.append(
+            warnings.append(
                 f"The dimensions {ways[0]} of {name!r} were paired by position with "
                 f"{template.dims} of {first_name!r}. If they are transposed the answer is wrong: "
                 "give every model the same dims."
@@ -46,15 +46,16 @@ def pointwise_table(results: Mapping[Any, Any]) -> Table:
             )
         columns[name] = column.iloc[order]
     notes = ["The values are pointwise log scores (elpd) from ArviZ; higher is better."]
-    for doubt in doubts:
-        warn("loo", doubt)
+    for text in warnings:
+        warn("loo", text)
     ids = first.index
     return Table(
         np.column_stack(list(columns.values())),
         list(columns),
         higher_is_better=True,
         ids=[" / ".join(map(str, key)) for key in ids] if ids.nlevels > 1 else ids.to_numpy(),
-        notes=[*notes, *doubts],
+        notes=notes,
+        warnings={"loo": " ".join(warnings)} if warnings else {},
         metric="elpd",
     )
 
@@ -87,22 +88,22 @@ def _ways_to_pair(scores: Any, template: Any) -> list[tuple[Any, ...]]:
     return [dims for dims in orders if all(map(fits, dims, template.dims))]
 
 
-def _doubts(results: Mapping[Any, Any]) -> list[str]:
-    doubts, unreliable = [], []
+def _warnings(results: Mapping[Any, Any]) -> list[str]:
+    warnings, unreliable = [], []
     for name, result in results.items():
         if result.pareto_k is not None and result.good_k is not None:
             bad = int((np.asarray(result.pareto_k) > result.good_k).sum())
             if bad:
                 unreliable.append(f"{counted(bad, 'observation')} of {name!r}")
     if unreliable:
-        doubts.append(
+        warnings.append(
             f"Pareto k is too high for {listed(unreliable)}, so those log scores are unreliable. "
             "Mend them with az.loo_moment_match or az.reloo, or use az.loo_kfold."
         )
     kinds = {str(getattr(result, "kind", None)) for result in results.values()}
     if len(kinds) > 1:
-        doubts.append(
+        warnings.append(
             f"The log scores come from different methods, {quoted(sorted(kinds))}, which can "
             "favour one model. Use one method for all."
         )
-    return doubts
+    return warnings

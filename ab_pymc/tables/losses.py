@@ -1,6 +1,7 @@
 """The loss table of predictions against the truth."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.messages import warn
-from ab_pymc.tables.labels import matching
+from ab_pymc.messages import ask, collecting, note, warn
+from ab_pymc.tables.choices import LOSSES, Choices
+from ab_pymc.tables.columns import is_mostly_numbers
+from ab_pymc.tables.labels import as_text, matching
 from ab_pymc.tables.predictions import (
     class_list,
     class_probabilities,
@@ -19,10 +22,12 @@ from ab_pymc.tables.predictions import (
     labels_of,
     named_predictions,
     positions,
+    refuse_other_kinds,
+    two_classes,
 )
+from ab_pymc.tables.results import Results, as_numbers
 from ab_pymc.tables.table import Table
 
-LOSSES = ("zero-one", "squared", "absolute", "log", "brier")
 # The log loss of a probability of 0 is infinite; this floor caps it at about 36.
 LEAST_PROBABILITY = float(np.finfo(float).eps)
 
@@ -35,6 +40,7 @@ def loss_table(
     loss: Loss = "zero-one",
     *,
     classes: ArrayLike | None = None,
+    positive: Any = None,
 ) -> Table:
     """Each predictor's loss on each example, ready for :func:`compare`.
 
@@ -43,7 +49,7 @@ def loss_table(
     predictions
         A dict from name to predictions, or examples by predictors as a DataFrame or array.
         For ``"log"`` and ``"brier"`` each predictor gives examples by classes, or, with two
-        classes, the probability of the second.
+        classes, the probability of the ``positive`` one.
     truth
         The true label or value of each example. pandas rows, and the columns of a frame of
         probabilities, are matched by label.
@@ -54,6 +60,9 @@ def loss_table(
         classes, halved for two classes, where it is the usual ``(p - y) ** 2``.
     classes
         The order of the classes in probabilities and in a cost matrix; by default, sorted.
+    positive
+        The class of which a single probability is given. It is not needed for 0 and 1, or for no
+        and yes, nor if ``classes`` lists it second.
 
     Returns
     -------
@@ -69,23 +78,82 @@ def loss_table(
     """
     named = named_predictions(predictions, index_of=truth)
     labels = labels_of("truth", truth)
-    columns = []
     for name, predicted in named.items():
         if len(predicted) != len(labels):
             raise InputError(
                 f"{name!r} has {len(predicted):,} predictions for {len(labels):,} examples. "
                 "Give one for each."
             )
-        if isinstance(predicted, pd.DataFrame) and not callable(loss):
-            predicted = in_class_order(name, predicted, class_list(classes, labels))
-        elif isinstance(predicted, pd.DataFrame):
-            # The function is given plain arrays, so every predictor's columns must mean the same.
-            known = _columns_for_function(named, labels, classes)
-            predicted = in_class_order(name, predicted, known)
-        columns.append(example_losses(name, predicted, labels, loss, classes))
-        if isinstance(loss, str) and loss == "log":
-            _warn_if_capped(name, columns[-1])
-    return Table(np.column_stack(columns), list(named), higher_is_better=False)
+    is_of_chances = isinstance(loss, str) and loss in ("log", "brier")
+    single = {name: each for name, each in named.items() if is_of_chances and each.ndim == 1}
+    if positive is not None and not single:
+        raise InputError("positive names the class of a single probability. Leave it out.")
+    orders: dict[str, Any] = dict.fromkeys(named, classes)
+    if single and (classes is None or positive is not None):
+        chances = {
+            n: arguments.finite_array(f"the predictions of {n!r}", x) for n, x in single.items()
+        }
+        orders |= dict.fromkeys(single, two_classes(labels, chances, positive))
+    columns = []
+    with collecting() as said:
+        for name, predicted in named.items():
+            if isinstance(predicted, pd.DataFrame) and not callable(loss):
+                predicted = in_class_order(name, predicted, class_list(classes, labels))
+            elif isinstance(predicted, pd.DataFrame):
+                # The function is given plain arrays, so all predictors' columns must mean the same.
+                known = _columns_for_function(named, labels, classes)
+                predicted = in_class_order(name, predicted, known)
+            columns.append(example_losses(name, predicted, labels, loss, orders[name]))
+            if is_of_chances and loss == "log":
+                _warn_if_capped(name, columns[-1])
+    values = np.column_stack(columns)
+    return Table(values, list(named), higher_is_better=False, warnings=said.warnings)
+
+
+def scored(results: Results, choices: Choices) -> Results:
+    """The losses of the predictions that were read, with the same gaps."""
+    loss = choices.loss or "zero-one"
+    if choices.loss is None and is_mostly_numbers(results.facts["truth"]):
+        meanings = {"zero-one": "labels", "squared": "numbers", "absolute": "numbers"}
+        meanings |= dict.fromkeys(["brier", "log"], "probabilities")
+        ask(
+            "How are the predictions to be scored? For a metric such as f1 or auc, give --measure "
+            "or use compare_metric.",
+            *((f"they are {meaning}", {"loss": name}) for name, meaning in meanings.items()),
+        )
+        loss = "squared"
+    truth, predictions = comparable(results, as_labels=loss == "zero-one")
+    known, classes, of = truth.to_numpy(), None, ""
+    if loss in ("log", "brier"):
+        chances = {str(name): column.to_numpy() for name, column in predictions.items()}
+        classes = two_classes(known, chances, choices.positive)
+        of = f", each taken as the probability that it is {str(classes[1])!r}"
+    elif loss != "zero-one" and truth.dtype.kind not in "biuf":
+        known = Results(truth.to_frame(choices.truth)).numeric().values.to_numpy()[:, 0]
+    values = np.full(predictions.shape, np.nan)
+    for at, (name, column) in enumerate(predictions.items()):
+        if (given := column.notna().to_numpy()).any():
+            own = column[given].to_numpy()
+            values[given, at] = example_losses(str(name), own, known[given], loss, classes)
+        if loss == "log":
+            _warn_if_capped(str(name), values[:, at])
+    note(f"The values are the {loss} losses of predictions of {choices.truth!r}{of}.")
+    losses = pd.DataFrame(values, predictions.index, predictions.columns)
+    return replace(results, values=losses, metric=None, higher_is_better=False)
+
+
+def comparable(results: Results, *, as_labels: bool) -> tuple[pd.Series, pd.DataFrame]:
+    """The truth and the predictions as numbers; or as text, where labels are no whole numbers."""
+    truth = results.facts["truth"]
+    numbers = as_numbers(truth.to_frame()).iloc[:, 0]
+    are_codes = as_labels and (numbers % 1 > 0).any()  # as the classes 1.1 and 1.10
+    are_codes |= as_labels and as_text(truth).str.match(r"0\d").any()
+    if numbers.hasnans or are_codes:
+        truth = as_text(truth)
+        return truth, results.values.apply(as_text) if as_labels else results.numeric().values
+    if as_labels and (as_numbers(results.values).isna() & results.values.notna()).any(axis=None):
+        return as_text(truth), results.values.apply(as_text)  # "none" is a wrong answer, no fault
+    return (numbers if (numbers % 1).any() else numbers.astype(int)), results.numeric().values
 
 
 def example_losses(
@@ -107,7 +175,9 @@ def example_losses(
         cost = cost_matrix(loss, known)
         return cost[positions("truth", truth, known), positions(what, predicted, known)]
     if arguments.choice("loss", loss, LOSSES) == "zero-one":
-        return _zero_one(what, labels_of(what, predicted), truth)
+        predicted = labels_of(what, predicted)
+        refuse_other_kinds(what, predicted, truth)
+        return (predicted.astype(object) != truth.astype(object)).astype(float)
     if loss in ("squared", "absolute"):
         errors = arguments.finite_array(what, predicted, ndim=1)
         errors = errors - arguments.finite_array("truth", truth)
@@ -141,20 +211,6 @@ def _columns_for_function(
     first = next(each.columns for each in named.values() if isinstance(each, pd.DataFrame))
     known = class_list(classes, truth)
     return first if classes is None and matching(first, known) is None else known
-
-
-def _zero_one(what: str, predicted: NDArray[Any], truth: NDArray[Any]) -> Floats:
-    wrong = predicted.astype(object) != truth.astype(object)
-    strangers = predicted[pd.Index(pd.unique(truth.astype(object))).get_indexer(predicted) < 0]
-    is_text = isinstance(truth[0], str)
-    for label in pd.unique(strangers):
-        if isinstance(label, str) != is_text or not (is_text or float(label).is_integer()):
-            raise InputError(
-                f"Zero-one loss compares labels, but {what} hold {label} where the truth holds "
-                f"{'text' if is_text else 'labels'} such as {truth[0]}. For probabilities use the "
-                "loss 'brier' or 'log'; for numbers, 'squared' or 'absolute'."
-            )
-    return wrong.astype(float)
 
 
 def _warn_if_capped(name: str, losses: Floats) -> None:

@@ -1,7 +1,7 @@
 """Predictions as users give them: labels, numbers or probabilities, by predictor."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,64 @@ from numpy.typing import ArrayLike, NDArray
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.tables.labels import by_name, framed, same_rows
+from ab_pymc.messages import ask, warn
+from ab_pymc.tables.columns import is_crossed
+from ab_pymc.tables.labels import as_labels, by_name, framed, refuse_by_position, same_rows
+from ab_pymc.tables.names import role_of
+from ab_pymc.tables.table import Table
+from ab_pymc.wording import quoted
 
 _SUM_TOLERANCE = 1e-3  # probabilities that were saved to a few decimals
+
+
+class Predictions(Table):
+    """A table whose values are predictions of ``truth``. Labels are their places in ``classes``."""
+
+    truth: Floats
+    classes: tuple[Any, ...]
+    predicts_labels: bool
+    _BY_ROW: ClassVar[tuple[str, ...]] = (*Table._BY_ROW, "truth")
+
+    @classmethod
+    def of(cls, named: Mapping[str, Any], truth: Any, kind: str, **fields: Any) -> Self:
+        """``kind`` is what the metric takes, or "function" to tell it from the values."""
+        truth = labels_of("truth", truth)
+        for name, column in named.items():
+            if len(labels_of(f"the predictions of {name!r}", column)) != len(truth):
+                raise InputError(
+                    f"{name!r} has {len(column):,} predictions for {len(truth):,} examples. "
+                    "Give one for each."
+                )
+        columns = [as_labels(column) for column in named.values()]
+        if kind == "function":
+            is_label = [each.dtype.kind not in "f" for each in (truth, *columns)]
+            are_numbers = all(each.dtype.kind in "iuf" for each in (truth, *columns))
+            kind = "labels" if all(is_label) else "numbers" if are_numbers else "scores"
+        classes: Any = pd.Index([])
+        if kind == "labels":
+            _refuse_non_labels(dict(zip(named, columns, strict=True)), truth)
+            labels = np.concatenate([each.astype(object) for each in (truth, *columns)])
+            codes, classes = _coded(labels)
+            truth, *columns = codes.reshape(-1, len(truth))
+        elif kind == "scores":
+            truth, classes = _coded(truth.astype(object))
+        truth = arguments.finite_array("truth", truth)
+        table = cls(np.column_stack(columns), list(named), **fields)
+        return table._part(truth=truth, classes=tuple(classes), predicts_labels=kind == "labels")
+
+    def _row_contents(self) -> Floats:
+        return np.column_stack([self.truth, self.values])
+
+    def as_given(self) -> tuple[Any, list[Any]]:
+        """The truth and each predictor's column, with their own labels."""
+        labels = pd.Series(self.classes).to_numpy()
+        truth = labels[self.truth.astype(int)] if self.classes else self.truth.copy()
+        columns = self.values.T
+        return truth, list(labels[columns.astype(int)] if self.predicts_labels else columns.copy())
+
+    def to_frame(self) -> pd.DataFrame:
+        """A copy of the predictions, with the ids as index."""
+        return pd.DataFrame(dict(zip(self.names, self.as_given()[1], strict=True)), self.ids)
 
 
 def named_predictions(predictions: Any, index_of: Any = None) -> dict[str, Any]:
@@ -22,18 +77,23 @@ def named_predictions(predictions: Any, index_of: Any = None) -> dict[str, Any]:
     class probabilities stays a DataFrame, for :func:`in_class_order`; the rest become arrays.
     """
     table = framed(predictions)
+    if isinstance(table, pd.DataFrame):
+        _refuse_long(table)
     if isinstance(table, pd.DataFrame | Mapping):
         pairs = list(table.items())
     else:
         array = np.asarray(predictions)
+        if array.dtype.kind == "U":  # which may have been a NaN
+            array = np.asarray(predictions, dtype=object)
         if array.ndim < 2:
             raise InputError("predictions must be examples by predictors, or a dict by name.")
         pairs = [(f"f{j + 1}", array[:, j]) for j in range(array.shape[1])]
     # Other libraries' frames have no row labels: the numbers that pandas gives them mean nothing.
     given = {str(n): v if table is predictions else v.to_numpy() for n, v in pairs}
     _, *columns = same_rows({"truth": index_of} | {repr(n): v for n, v in given.items()}, "refuse")
+    refuse_by_position(given.values(), {"the truth": index_of})
     named = {
-        name: values if isinstance(values, pd.DataFrame) else np.atleast_1d(np.asarray(values))
+        name: values if isinstance(values, pd.DataFrame) else np.atleast_1d(_as_array(values))
         for name, values in zip(given, map(framed, columns), strict=True)
     }
     if not named or len(named) < len(pairs):
@@ -48,7 +108,7 @@ def in_class_order(name: str, predicted: Any, classes: pd.Index) -> NDArray[Any]
 
 def labels_of(what: str, labels: Any) -> NDArray[Any]:
     """One label or value an example, none of them missing."""
-    array = np.asarray(labels)
+    array = as_labels(labels)
     if array.ndim != 1 or len(array) == 0:
         raise InputError(f"Expected one value an example in {what}, not shape {array.shape}.")
     if (missing := pd.isna(array)).any():
@@ -100,3 +160,100 @@ def class_probabilities(what: str, predicted: ArrayLike, classes: int | None = N
     if (gaps := np.abs(probabilities.sum(axis=1) - 1)).max() > _SUM_TOLERANCE:
         raise InputError(f"Row {gaps.argmax() + 1} of {what} does not sum to 1. Normalise it.")
     return probabilities.clip(0, 1)
+
+
+def place_of(positive: Any, classes: list[Any]) -> int:
+    """Where the positive class is among the classes. A command gives every label as text."""
+    for place, label in enumerate(classes):
+        if positive in {label, str(label), f"{label:g}" if isinstance(label, float) else label}:
+            return place
+    raise InputError(f"The positive class {positive!r} is not among {quoted(classes)}.")
+
+
+def two_classes(truth: NDArray[Any], chances: Mapping[str, Floats], positive: Any) -> list[Any]:
+    """The two classes, the second being that of which each predictor gives the probability."""
+    classes = class_list(None, truth).tolist()
+    if len(classes) != 2:
+        raise InputError(
+            f"One probability suits two classes, but there are {len(classes)} classes. "
+            "For more, give ab.loss_table a matrix of probabilities for each predictor."
+        )
+    if positive is not None:
+        return classes if place_of(positive, classes) else classes[::-1]
+    is_second = (truth == classes[1]).astype(float)
+    table = pd.DataFrame(chances)
+    usual = [str(label).lower() for label in classes] == ["no", "yes"]
+    usual = usual or classes in ([0, 1], [-1, 1])
+    # Probabilities that all fall as the class occurs, by three standard errors, are the other's.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        agreement = table.corrwith(pd.Series(is_second)).max()
+    if not usual or agreement < -3 / np.sqrt(len(truth)):
+        readings = []
+        for label, happened in ((classes[0], 1 - is_second), (classes[1], is_second)):
+            brier = (table.sub(happened, axis=0) ** 2).mean()
+            meaning = f"{brier.idxmin()!r} leads, with a Brier loss of {brier.min():.3g}"
+            readings.append((meaning, {"positive": label}))
+        ask("Of which class are these the probabilities?", *readings)
+    return classes
+
+
+def refuse_other_kinds(what: str, predicted: NDArray[Any], truth: NDArray[Any]) -> None:
+    """A predicted label may be one that is never true, but must be of the truth's kind."""
+    strangers = predicted[pd.Index(pd.unique(truth.astype(object))).get_indexer(predicted) < 0]
+    is_text = isinstance(truth[0], str)
+    for label in pd.unique(strangers):
+        if isinstance(label, str) != is_text or not (is_text or float(label).is_integer()):
+            raise InputError(
+                f"This compares labels, but {what} hold {label} where the truth holds "
+                f"{'text' if is_text else 'labels'} such as {truth[0]}. Write them as the truth is "
+                "written. For probabilities use the loss 'brier' or 'log', or the metric 'auc'; "
+                "for numbers, 'squared' or 'absolute'."
+            )
+
+
+def long_model_column(frame: pd.DataFrame) -> str | None:
+    """The column that names the models, if the frame has a row for each example and model."""
+    if len(frame) <= 4 or not frame.columns.is_unique:
+        return None
+    models = [name for name in frame if role_of(str(name)) == "model"]
+    crossed = (m for m in models for n in frame if n != m and is_crossed(frame, m, [n]))
+    return next(crossed, None)
+
+
+def _refuse_long(frame: pd.DataFrame) -> None:
+    if (model := long_model_column(frame)) is not None:
+        raise InputError(
+            f"This table has a row for each example and {model!r}, but predictions need a column "
+            "for each predictor. Give ab.read_table(frame, truth=, loss=), or name the column of "
+            f"true values to compare_metric, or give frame.pivot(columns={model!r}, ...)."
+        )
+
+
+def _as_array(values: Any) -> NDArray[Any]:
+    """Rows of probabilities stay a matrix, though they be tuples."""
+    is_matrix = isinstance(values, list | tuple) and np.ndim(values[:1]) > 1
+    return (
+        np.asarray(values)
+        if is_matrix and np.asarray(values).dtype.kind == "f"
+        else as_labels(values)
+    )
+
+
+def _refuse_non_labels(named: Mapping[str, NDArray[Any]], truth: NDArray[Any]) -> None:
+    if truth.dtype.kind == "f" and (truth % 1).any():
+        raise InputError("This metric compares labels, but the truth holds fractions. Use 'rmse'.")
+    for name, column in named.items():
+        refuse_other_kinds(f"the predictions of {name!r}", column, truth)
+        if set(pd.unique(column)).isdisjoint(pd.unique(truth)):
+            warn(
+                "stray-labels",
+                f"No label that {name!r} predicts is ever true. Check that they are spelled alike.",
+            )
+
+
+def _coded(labels: Any) -> tuple[Any, list[Any]]:
+    try:
+        codes, classes = pd.factorize(labels, sort=True)
+    except TypeError:
+        raise InputError("The labels mix text and numbers. Make them all one kind.") from None
+    return codes, [getattr(each, "item", lambda x=each: x)() for each in classes]

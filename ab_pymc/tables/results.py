@@ -1,4 +1,4 @@
-"""Results by example and predictor, which may still have gaps."""
+"""Results by example and predictor, which may still have gaps, and the Table that they make."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -7,8 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc.errors import InputError
-from ab_pymc.messages import option
-from ab_pymc.tables.direction import Stakes
+from ab_pymc.messages import Reading, ask, note, warn
+from ab_pymc.tables import limits
+from ab_pymc.tables.choices import Choices, chosen
+from ab_pymc.tables.direction import OpenQuestions
+from ab_pymc.tables.labels import as_text
+from ab_pymc.tables.names import OUTCOMES
+from ab_pymc.tables.table import Table, part_labels
 from ab_pymc.wording import counted, listed, quoted
 
 
@@ -17,27 +22,18 @@ class Results:
     """A column a predictor. The index has a name if, and only if, it holds the examples' ids.
 
     ``facts`` are what is known of each example whatever the predictor: its "group", "stratum",
-    "part" or "truth", or the "content" by which a log shows that an id means the same example
-    everywhere. ``whole`` is what the results were before those with gaps were dropped. ``guessed``
-    says that the source did not state ``higher_is_better``.
+    "part", "count" or "truth".
     """
 
     values: pd.DataFrame
     facts: dict[str, pd.Series] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
     metric: str | None = None
     higher_is_better: bool | None = None
-    stakes: Stakes = ()
-    whole: "Results | None" = None
-    guessed: bool = False
+    questions: OpenQuestions = ()
 
     @property
     def has_ids(self) -> bool:
         return self.values.index.name is not None
-
-    def noting(self, *notes: str) -> Self:
-        """The same results, with more notes."""
-        return replace(self, notes=(*self.notes, *notes))
 
     def rows(self, kept: np.ndarray) -> Self:
         """Only some of the examples."""
@@ -49,77 +45,177 @@ class Results:
         label = self.values.index[row]
         return f"Row {row + 1}" + (f" (id {label})" if self.has_ids and pd.notna(label) else "")
 
+    def selected(self, choices: Choices) -> Self:
+        """Only the models that were asked for, wherever their names came from."""
+        models = list(self.values.columns)
+        wanted = set(chosen(models, choices))
+        if len(wanted) == len(models):
+            return self
+        note(f"Left out as asked: {quoted([name for name in models if name not in wanted])}.")
+        rest = replace(self, values=self.values[[name for name in models if name in wanted]])
+        # An example on which only the models left out were run is no gap in the others.
+        rows = (rest.values.notna().any(axis=1) | self.values.isna().all(axis=1)).to_numpy()
+        if not rows.all():
+            note(f"Left out {counted(int((~rows).sum()), 'example')} that only those have.")
+        return rest.rows(rows)
+
     def without_gaps(self, missing: str) -> Self:
-        """Refuse missing results, or drop the examples or the models that have them."""
+        """Drop the examples or the models that lack results, or ask which."""
         gaps = self.values.isna().to_numpy(dtype=bool)
         if not gaps.any():
             return self
+        whole = {"example": ~gaps.any(axis=1), "model": ~gaps.any(axis=0)}
+        counts = pd.Series(gaps.sum(axis=0), self.values.columns).sort_values(ascending=False)
+        lacking = listed([f"{name!r} ({n:,})" for name, n in counts.items() if n], 10)
         if missing == "refuse":
-            raise InputError(self._describe(gaps))
-        if missing == "drop-examples":
-            kept, what = ~gaps.any(axis=1), "example"
-            rest, which = self.rows(kept), f"missing from {self._counts(gaps)}"
-        else:
-            kept, what = ~gaps.any(axis=0), "model"
-            rest = replace(self, values=self.values.loc[:, kept])
-            which = quoted(self.values.columns[~kept])
+            row, column = divmod(int(gaps.argmax()), gaps.shape[1])
+            ways: list[Reading] = [
+                (f"loses {counted((~kept).sum(), what)}", {"missing": f"drop-{what}s"})
+                for what, kept in whole.items()
+                if kept.sum() > 1
+            ]
+            if not ways and (fewer := list(counts.index[counts == len(gaps)])):
+                ways = [("leaves out what has no result", {"ignore": fewer})]
+            ask(
+                f"{self.place(row)}, column {self.values.columns[column]!r} is missing. Of "
+                f"{counted(len(gaps), 'example')}, results are missing from {lacking}. Fill them "
+                f"in{', or drop what has gaps' * bool(ways)}.",
+                *ways,
+            )
+            missing = "drop-examples" if whole["example"].sum() > 1 else "drop-models"
+        kept = whole[what := missing.removeprefix("drop-")[:-1]]
         if kept.sum() < 2:
             raise InputError(
                 f"Dropping the {what}s with missing results leaves {counted(kept.sum(), what)}, "
-                f"too few to compare. Results are missing from {self._counts(gaps)}."
+                f"too few to compare. Results are missing from {lacking}."
             )
-        return replace(rest, whole=self).noting(
-            f"Dropped {(~kept).sum():,} of {counted(len(kept), what)} for lack of results: {which}."
-        )
+        dropped = f"Dropped {(~kept).sum():,} of {counted(len(kept), what)} for lack of results"
+        if what == "example":
+            note(f"{dropped}: missing from {lacking}.")
+            self._warn_if_reordered(kept)
+            return self.rows(kept)
+        warn("dropped-predictors", f"{dropped}: {quoted(self.values.columns[~kept])}.")
+        questions = (*self.questions, *self._dropped_leaders(kept))
+        return replace(self, values=self.values.loc[:, kept], questions=questions)
 
-    def stakes_of_dropping(self) -> Stakes:
-        """A warning for each direction in which what was dropped speaks for another leader."""
-        if self.whole is None:
-            return ()
-        whole, stakes = as_numbers(self.whole.values), []
-        for higher in (False, True):
-            merits = whole if higher else -whole
-            leader = (as_numbers(self.values).mean() * (1 if higher else -1)).idxmax()
-            lead, where = merits.sub(merits[leader], axis=0).mean(), "the examples that both have"
-            if not lead.max() > 1e-12 and len(whole) > len(self.values):
-                lead, where = merits.mean() - merits[leader].mean(), "average over all its results"
-            if lead.max() > 1e-12:
-                message = (
-                    f"Dropping results with gaps changed the leader: {lead.idxmax()!r} is ahead of "
-                    f"{leader!r} on {where}. Fill the gaps, or try the other {option('missing')}."
+    def _warn_if_reordered(self, kept: np.ndarray) -> None:
+        """A model that fails on the hard examples looks better without them."""
+        before, after = self.values.mean(), self.values[kept].mean()
+        for end in ("idxmax", "idxmin"):
+            one, other = getattr(before, end)(), getattr(after, end)()
+            if not np.isclose(before[one], before[other]) and after[one] != after[other]:
+                warn(
+                    "dropped-examples",
+                    f"Dropping the examples with gaps changed the order of {one!r} and {other!r}, "
+                    "so the gaps may not be accidents.",
                 )
-                stakes.append((higher, message))
-        return tuple(stakes)
+                return
 
-    def _counts(self, gaps: np.ndarray) -> str:
-        counts = pd.Series(gaps.sum(axis=0), self.values.columns)
-        counts = counts[counts > 0].sort_values(ascending=False, kind="stable")
-        return listed([f"{name!r} ({count:,})" for name, count in counts.items()], 10)
+    def _dropped_leaders(self, kept: np.ndarray) -> OpenQuestions:
+        """Dropping must not crown a model that a dropped one beats."""
+        questions = []
+        for higher in (False, True):
+            merits = self.values if higher else -self.values
+            leader = merits.loc[:, kept].mean().idxmax()
+            lead = merits.loc[:, ~kept].sub(merits[leader], axis=0).mean()
+            if ahead := list(lead.index[lead > 1e-12]):
+                text = (
+                    f"{quoted(ahead)} would be dropped for its gaps, but is ahead of {leader!r} "
+                    "on the examples that both have."
+                )
+                readings = (
+                    ("compares all on the examples that all have", {"missing": "drop-examples"}),
+                    ("leaves it out all the same", {"ignore": ahead}),
+                )
+                questions.append((higher, text, readings))
+        return tuple(questions)
 
-    def _describe(self, gaps: np.ndarray) -> str:
-        row, column = divmod(int(gaps.argmax()), gaps.shape[1])
-        examples, models = int(gaps.any(axis=1).sum()), int(gaps.any(axis=0).sum())
-        return (
-            f"{self.place(row)}, column {self.values.columns[column]!r} is missing. Of "
-            f"{counted(len(gaps), 'example')}, results are missing from {self._counts(gaps)}. "
-            f"Fill them in, or give {option('missing', 'drop-examples')} to lose "
-            f"{counted(examples, 'example')}, or {option('missing', 'drop-models')} to lose "
-            f"{counted(models, 'model')}."
+    def numeric(self) -> Self:
+        """With floats for cells. A cell that is no number, and no gap, is refused by its place."""
+        if all(kind.kind in "iuf" and isinstance(kind, np.dtype) for kind in self.values.dtypes):
+            return self
+        numbers = as_numbers(self.values)
+        faulty = (numbers.isna() & self.values.notna()).to_numpy()
+        for column in np.flatnonzero(faulty.any(axis=0))[:3]:
+            row, name = int(faulty[:, column].argmax()), self.values.columns[column]
+            ask(
+                f"{self.place(row)}, column {name!r} {not_a_number(self.values.iat[row, column])}",
+                ("leaves it out", {"ignore": [name]}),
+            )
+        return replace(self, values=numbers.mask(faulty, 0.0))
+
+    def table(self, *, given_as_losses: bool = False) -> Table:
+        """Validate and freeze numbers that have no gaps."""
+        facts = {fact: labels.to_numpy() for fact, labels in self.facts.items()}
+        table = Table(
+            self.values.to_numpy(dtype=float),
+            list(self.values.columns),
+            higher_is_better=self.higher_is_better,
+            groups=facts.get("group"),
+            strata=facts.get("stratum"),
+            ids=self.values.index.to_numpy() if self.has_ids else None,
+            metric=self.metric,
         )
+        parts = part_labels("by", facts["part"], len(table.values)) if "part" in facts else None
+        return table._part(
+            _parts=parts, _given_as_losses=given_as_losses, _questions=self.questions
+        )
+
+
+# What the reader of workbooks puts where a formula has never been worked out.
+NOT_CALCULATED = "#NOTCALCULATED!"
+
+
+def not_a_number(cell: Any) -> str:
+    """The end of a sentence on a cell that should hold a number."""
+    if cell == NOT_CALCULATED:
+        return (
+            "is a formula with no stored value, as when a script wrote the workbook. Open it in a "
+            "spreadsheet program and save it, so that the formulas are calculated."
+        )
+    return f"holds {str(cell)[:40]!r}, which is not a number. Correct it."
+
+
+def repeated[T: Table](table: T, counts: Any) -> T:
+    """The table with each row as many times as it counts."""
+    numbers = as_numbers(pd.DataFrame({"counts": np.asarray(counts, dtype=object).ravel()}))
+    times = numbers["counts"].to_numpy()
+    if np.shape(counts) != (len(table.values),):
+        raise InputError(f"counts must hold one number for each of {len(table.values):,} rows.")
+    with np.errstate(invalid="ignore"):
+        faulty = ~((times >= 0) & (times % 1 == 0))
+    if faulty.any():
+        raise InputError(
+            f"Row {faulty.argmax() + 1} has the count {np.asarray(counts)[faulty.argmax()]}. A "
+            "count is a whole number of examples, 0 or more. To give parts of a table other "
+            "weights, make them strata."
+        )
+    if times.sum() < 2:
+        raise InputError("The counts add up to fewer than two examples. Check them.")
+    limits.check_shape(int(times.sum()), len(table.names))
+    note(f"The {len(times):,} rows were counted, and stand for {int(times.sum()):,} examples.")
+    # Shuffled, or the runs of equal rows would look like a series in time.
+    rows = np.random.default_rng(0).permutation(np.repeat(np.arange(len(times)), times.astype(int)))
+    return table._part(rows, ids=None)
 
 
 def as_numbers(cells: pd.DataFrame) -> pd.DataFrame:
     """The cells as floats, with NaN for those that are no number."""
     if any(kind.kind not in "biuf" for kind in cells.dtypes):
-        cells = cells.astype(object).apply(pd.to_numeric, errors="coerce")
+        cells = pd.DataFrame({name: _numbers(column) for name, column in cells.items()})
     return cells.astype(float)
 
 
-def as_text(labels: pd.Series) -> pd.Series:
-    """Labels as text, in which 7, 7.0 and "7" are one label. Missing ones stay missing."""
-    if isinstance(labels.dtype, pd.StringDtype) or labels.dtype.kind in "iu":
-        return labels.astype("str")
-    return labels.astype(object).map(_label, na_action="ignore").astype("str")
+def outcomes(column: pd.Series) -> pd.Series:
+    """1 and 0 for words such as pass and fail, and NaN for any other cell."""
+    return as_text(column).str.strip().str.lower().map(OUTCOMES).astype(float)
+
+
+def _numbers(column: pd.Series) -> pd.Series:
+    if column.dtype.kind in "biuf":
+        return column
+    numbers = pd.to_numeric(column.astype(object), errors="coerce")
+    return numbers if numbers.dtype.kind in "biuf" else pd.Series(np.nan, column.index)
 
 
 def as_ids(labels: pd.DataFrame) -> pd.Index:
@@ -132,8 +228,3 @@ def as_ids(labels: pd.DataFrame) -> pd.Index:
     for other in others:
         ids = ids + " / " + as_text(other)
     return pd.Index(ids, name=name)
-
-
-def _label(value: Any) -> str:
-    whole = isinstance(value, bool | np.bool_) or (isinstance(value, float) and value.is_integer())
-    return str(int(value) if whole else value)

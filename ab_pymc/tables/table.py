@@ -16,8 +16,8 @@ from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.tables import limits
-from ab_pymc.tables.direction import Direction, Stakes
-from ab_pymc.tables.results import as_text
+from ab_pymc.tables.direction import Direction, OpenQuestions
+from ab_pymc.tables.labels import as_labels, as_text
 from ab_pymc.wording import counted, listed
 
 MAX_MAGNITUDE = 1e60  # fourth powers of the values must stay finite
@@ -30,7 +30,7 @@ class Table:
     Parameters
     ----------
     values
-        Examples by predictors. Every column is a predictor: nothing is guessed here.
+        Examples by predictors. Every column is a predictor: no question is asked here.
     names
         The predictors' names; by default f1, f2, and so on.
     higher_is_better
@@ -58,10 +58,10 @@ class Table:
     metric: str | None
     strata: NDArray[Any] | None = None
     warnings: Mapping[str, str] = field(default_factory=dict)
-    # A reader sets these where they apply. The first says that the direction is its guess, and the
-    # last labels the rows for --by.
-    _guessed: ClassVar[bool] = False
-    _stakes: ClassVar[Stakes] = ()
+    # A reader sets these: whether the values are losses unless something says otherwise, what it
+    # must ask once the direction is known, and the labels of the rows for --by.
+    _given_as_losses: ClassVar[bool] = True
+    _questions: ClassVar[OpenQuestions] = ()
     _parts: ClassVar[NDArray[Any] | None] = None
     _BY_ROW: ClassVar[tuple[str, ...]] = ("values", "groups", "strata", "ids", "_parts")
 
@@ -103,23 +103,16 @@ class Table:
     def direction(self, higher_is_better: bool | None = None) -> bool:
         """Whether higher is better: as the caller says, else the table, else its metric's name.
 
-        Where nothing tells, lower is better. Any doubt about that is a warning.
+        If nothing says, a table from a file or a data frame is refused. Any other holds losses,
+        unless its names or its figures suggest scores.
         """
-        return self._direction().settle(higher_is_better, self._stakes)
+        return self._direction.settle(higher_is_better)
 
-    def _direction_note(self, higher_is_better: bool | None) -> str | None:
-        """A sentence for the conclusion, if neither the caller nor the source gave a direction."""
-        return self._direction().note if higher_is_better is None else None
-
-    def _direction_remarks(self, higher_is_better: bool | None) -> list[str]:
-        """All that a result must keep: the warnings of :meth:`direction`, and that note."""
-        note = self._direction_note(higher_is_better)
-        return [*self._direction().cautions(higher_is_better, self._stakes), *filter(None, [note])]
-
+    @property
     def _direction(self) -> Direction:
-        known = self.higher_is_better
-        stated, likely = (None, known) if self._guessed else (known, None)
-        return Direction.of(stated, self.metric, self.values, likely)
+        given: Any = "losses" if self._given_as_losses else "table"
+        stated = self.higher_is_better
+        return Direction(self.values, self.names, stated, self.metric, given, self._questions)
 
     def _part(self, rows: Any = slice(None), columns: Any = None, **changes: Any) -> Self:
         """Some of the rows and columns, however few, with other fields as given."""
@@ -221,7 +214,7 @@ def _fault(cell: Any, number: float) -> str:
 
 
 def _labels(name: str, labels: ArrayLike, rows: int) -> NDArray[Any]:
-    array = np.array(labels)
+    array = np.array(as_labels(labels))
     if array.shape != (rows,):
         raise InputError(
             f"{name} must hold one label for each of {rows:,} rows, not {array.shape}."
@@ -232,7 +225,7 @@ def _labels(name: str, labels: ArrayLike, rows: int) -> NDArray[Any]:
 
 def part_labels(name: str, labels: ArrayLike, rows: int) -> NDArray[Any]:
     """A label for each row, as text, in which 7, 7.0 and "7" are one."""
-    given = _labels(name, np.asarray(labels, dtype=object), rows)
+    given = _labels(name, labels, rows).astype(object)
     if (missing := pd.isna(given)).any():
         raise InputError(f"Row {missing.argmax() + 1} has no label in {name}. Give every row one.")
     codes, distinct = pd.factorize(given)
@@ -241,7 +234,7 @@ def part_labels(name: str, labels: ArrayLike, rows: int) -> NDArray[Any]:
 
 def _groups(groups: ArrayLike, rows: int) -> NDArray[Any]:
     labels = _labels("groups", groups, rows)
-    missing = np.asarray(pd.isna(np.asarray(groups, dtype=object)))
+    missing = np.asarray(pd.isna(labels))
     if missing.any():
         raise InputError(f"Row {missing.argmax() + 1} has no group. Give every row a group label.")
     if (labels == labels[0]).all():

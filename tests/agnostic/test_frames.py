@@ -68,7 +68,7 @@ def test_an_id_is_never_a_predictor(name, ids, first):
 
 
 def test_scattered_large_numbers_are_neither_kept_nor_dropped_by_guess():
-    with pytest.raises(InputError, match="--id-column mrn.*read_table"):  # noqa: RUF043
+    with pytest.raises(InputError, match=r"(?s)ignore=\['mrn'\].*read_table"):
         as_table({"mrn": RNG.choice(10**6, 12, replace=False)} | COLUMNS)
 
 
@@ -76,7 +76,6 @@ def test_scattered_large_numbers_are_neither_kept_nor_dropped_by_guess():
     "columns",
     [
         {"a": [1, 2, 3, 4, 5], "b": [2, 2, 3, 5, 5]},
-        {"a": [1, 2, 3, 4, 5], "b": [2, 2, 3, 5, 5], "c": [0, 4, 1, 1, 3]},
         {"a": range(20), "b": range(1, 21), "c": range(2, 22)},
         {"a": RNG.permutation(20), "b": RNG.permutation(20), "c": RNG.normal(10, 5, 20)},
         {"greedy": [1, 2, 3], "sample": [2, 3, 1]},
@@ -89,7 +88,7 @@ def test_scattered_large_numbers_are_neither_kept_nor_dropped_by_guess():
 )
 def test_legitimate_tables_stay_whole(columns):
     table = as_table(columns)
-    assert (table.names, table.notes, table._direction().higher) == (tuple(columns), (), False)
+    assert (table.names, table.notes, table.direction()) == (tuple(columns), (), False)
     assert table.values.tolist() == pd.DataFrame(columns).to_numpy().tolist()
 
 
@@ -98,19 +97,23 @@ def test_a_closing_summary_is_left_out(statistic):
     frame = pd.DataFrame(COLUMNS, dtype=float).iloc[:11].copy()
     frame.loc[statistic] = frame.agg(statistic)
     assert as_table(frame).values.tolist() == VALUES[:11]
-    with pytest.warns(DataWarning, match="last row is the mean or the sum"):
-        assert as_table(frame.reset_index(drop=True)).values.tolist() == VALUES[:11]
+    assert as_table(frame.reset_index(drop=True)).values.tolist() == VALUES[:11]
 
 
 def test_an_example_called_max_stays_and_a_subtotal_is_questioned():
     assert len(as_table({"id": ["abs", "len", "max"], "a": [0, 1, 0], "b": [1, 1, 0]}).ids) == 3
-    with pytest.warns(DataWarning, match="Row 2 is labelled 'Total'"):
+    with pytest.raises(InputError, match="Is row 2, 'Total', a summary"):
         as_table({"id": ["x", "Total", "y"], "a": [0, 0, 1], "b": [1, 1, 0]})
 
 
 def test_weights_are_not_ignored_silently():
-    with pytest.warns(DataWarning, match="'count' was ignored"):
-        assert as_table(COLUMNS | {"count": [3] * 12}).names == ("a", "b")
+    with pytest.raises(InputError, match="counts='count'"):
+        as_table(COLUMNS | {"count": [3] * 12})
+
+
+def test_a_few_rising_numbers_like_the_results_are_a_question():
+    with pytest.raises(InputError, match="Does column 'a' count the rows"):
+        as_table({"a": [1, 2, 3, 4, 5], "b": [2, 2, 3, 5, 5], "c": [0, 4, 1, 1, 3]})
 
 
 def test_series_are_aligned_by_index():

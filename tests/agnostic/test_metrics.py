@@ -13,8 +13,8 @@ from sklearn import metrics
 
 import ab_pymc as ab
 from ab_pymc.agnostic.exact.metrics import RawWeights
+from ab_pymc.agnostic.metrics import matrices
 from ab_pymc.agnostic.models import weights as weighing
-from ab_pymc.metrics import matrices
 from tests.tables import SIGMAS, words
 
 pytestmark = pytest.mark.filterwarnings(

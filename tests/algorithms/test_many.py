@@ -37,10 +37,10 @@ class TestLayouts:
             WIDE,
             WIDE.set_index(KEYS),
             WIDE.to_dict("list"),
-            WIDE.assign(fit_time=0.5, mean=0.7),
+            WIDE.assign(mean=WIDE[NAMES].mean(axis=1)),
             WIDE.drop(columns="run"),
             WIDE.assign(fold=WIDE["fold"] + 3 * WIDE["run"]),
-            WIDE.assign(fold="Fold" + WIDE["fold"].astype(str)).rename(columns={"dataset": "x"}),
+            WIDE.assign(fold="Fold" + WIDE["fold"].astype(str)).rename(columns={"dataset": "Data"}),
             LONG,
             LONG.drop(columns="run"),
             LONG.assign(train_time=0.3).rename(columns={"run": "Seed", "model": "Classifier"}),
@@ -79,7 +79,7 @@ class TestLayouts:
         means.loc["Average"] = means.mean()
         scores = read_scores(means)
         assert scores.datasets == tuple("abcdef")
-        assert "summary rows 'Average'" in repr(scores)
+        assert "Left out 'Average'" in repr(scores)
 
     def test_two_spellings_of_one_name_warn(self):
         with pytest.warns(DataWarning, match="'A' and 'a' count as two datasets"):
@@ -102,16 +102,16 @@ class TestLayouts:
             (pd.concat([LONG, LONG[:1]]), "2 rows for dataset a, run 1, fold 1, model svm"),
             (pd.concat([WIDE, WIDE]), "2 rows for dataset a"),
             (LONG.drop(columns=["run", "fold"])[1:], "cannot be paired"),
-            (LONG.assign(f1_score=0.5), "Choose one of 'accuracy' and 'f1_score'"),
+            (LONG.assign(f1_score=0.5), "any of 'accuracy' and 'f1_score'"),
             (LONG.assign(seed=LONG["run"]), "could each name the run"),
             (LONG.assign(fold=[np.nan, *LONG["fold"][1:]]), "Row 1 has nothing in column 'fold'"),
             (WIDE.assign(svm=["oops", *WIDE["svm"][1:]]), "'svm' at data set a, run 1, fold 1"),
             (WIDE.assign(svm=np.inf), "not a finite number"),
             (WIDE.drop(columns=["knn", "tree"]), "At least two algorithms"),
-            (LONG[LONG["model"] == "svm"].drop(columns="model"), "No algorithms found"),
+            (LONG[LONG["model"] == "svm"].drop(columns="model"), "name is that of a measure"),
             (SEARCH | {"split0_test_f1": [1, 1, 1]}, "'score' and 'f1'"),
             (WIDE[:0], "empty"),
-            ("scores.csv", "read_scores"),
+            ("scores.csv", "no such file"),
         ],
     )
     def test_unclear_tables_are_refused(self, table, message):
@@ -164,8 +164,8 @@ class TestChoice:
 
     def test_direction(self):
         assert compare(LONG, test="sign", higher_is_better=None).higher_is_better
-        with pytest.warns(DataWarning, match="taken for losses"):
-            assert compare(WIDE, test="sign", higher_is_better=None).summary().index[0] == "tree"
+        with pytest.raises(InputError, match="as losses, 'tree' leads"):
+            compare(WIDE, test="sign", higher_is_better=None)
         with pytest.warns(DataWarning, match="ranked the other way"):
             compare(LONG, test="sign", higher_is_better=False)
 
@@ -235,7 +235,8 @@ def test_names_stay_text_in_html_and_plots():
 def test_closed_forms_and_direct_draws_load_no_sampler():
     code = (
         "import sys; from ab_pymc import algorithms as a;"
-        "a.compare([[1, 2], [4, 3], [5, 7]], test='signed-rank'); a.win_rate([0.5]);"
+        "a.compare([[1, 2], [4, 3], [5, 7]], test='signed-rank', higher_is_better=True);"
+        "a.win_rate([0.5]);"
         "assert not {'pymc', 'nutpie', 'arviz_stats', 'matplotlib'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)

@@ -7,11 +7,12 @@ from click.testing import CliRunner
 from ab_pymc import read_table
 from ab_pymc.cli.reading import format_options, read_files, reading_options
 from ab_pymc.io.frames import read_frame
+from ab_pymc.io.source import Format
 
 
 @click.command()
 @reading_options
-@click.option("--other", default=1)
+@click.option("--higher-is-better", default=False)
 def show(**options):
     table = read_files(options)
     click.echo(json.dumps([table.names, table.values.tolist(), options]))
@@ -23,7 +24,7 @@ def invoke(command, words, stdin):
 
 
 def test_every_argument_of_the_reader_is_a_flag():
-    flags = {parameter.name for parameter in show.params} - {"files", "other"}
+    flags = {parameter.name for parameter in show.params} - {"files", "higher_is_better"}
     assert flags == set(inspect.signature(read_table).parameters) - {
         "path",
         "by",
@@ -33,7 +34,11 @@ def test_every_argument_of_the_reader_is_a_flag():
 def test_flags_reach_the_reader_and_leave_the_rest():
     text = "y:a:b:c\n1:0,5:1:0\n0:0,25:0:0\n1::1:1\n"
     words = "- --delimiter : --truth y --loss absolute --ignore c --missing drop-examples"
-    assert invoke(show, words, text) == [["a", "b"], [[0.5, 0], [0.25, 0]], {"other": 1}]
+    assert invoke(show, words, text) == [
+        ["a", "b"],
+        [[0.5, 0], [0.25, 0]],
+        {"higher_is_better": False},
+    ]
 
 
 def test_the_header_is_found_unless_a_flag_says():
@@ -45,6 +50,6 @@ def test_format_options_are_those_of_read_frame():
     @click.command()
     @format_options
     def columns(**options):
-        click.echo(json.dumps(list(read_frame("-", **options)[0])))
+        click.echo(json.dumps(list(read_frame("-", Format(**options)))))
 
     assert invoke(columns, "--delimiter tab --skip-rows 1", "x\ty\na\tb\n0\t1\n") == ["a", "b"]

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from ab_pymc import DataWarning, InputError, read_table
+from ab_pymc import InputError, read_table
 from ab_pymc.io.source import files_of
+from ab_pymc.messages import collecting
+from tests.reading.remedies import offered, refusal
 
 LOG = "m/samples_t_2026-01-02T03-04-05.6.jsonl"
 
@@ -25,19 +27,26 @@ def test_a_compressed_file_is_one_of_the_models(write, tmp_path):
 @pytest.mark.parametrize(
     ("taken", "named"),
     [
-        (["a.csv", "b.TSV"], "c.txt"),
         (["a.csv", "b.feather"], ".c.csv"),
         (["a.csv", "b.csv.xz"], "a.csv.gz"),
-        (["a.csv", "b.csv"], "old/c.csv"),
-        (["a/scores.csv", "b/deep/scores.csv"], "README"),
+        (["a/scores.csv", "b/deep/scores.csv"], "README.txt"),
         ([LOG], "summary.csv"),
     ],
 )
 def test_what_is_not_read_is_named(write, tmp_path, taken, named):
     for name in [*taken, named]:
         write("", name)
-    with pytest.warns(DataWarning, match=f"Not read in .*: '{Path(named).name}'|'old.*c.csv'"):
+    with collecting() as said:
         assert inside(tmp_path) == taken
+    assert said.notes == [f"Not read in {tmp_path}: {named!r}."]
+
+
+@pytest.mark.parametrize("other", ["c.txt", "c/c.csv"])
+def test_a_file_that_may_hold_another_model_is_a_question(write, tmp_path, other):
+    files = [str(write("id,loss\n1,0\n2,1\n", name)) for name in ("a.csv", "b.csv", other)]
+    with_it, without = offered(refusal(read_table, tmp_path))[0]
+    assert (eval(with_it), eval(without)) == (files, files[:2])
+    assert read_table(files).names == ("a", "b", "c")
 
 
 def test_the_files_of_editors_and_systems_hold_no_results(write, tmp_path):

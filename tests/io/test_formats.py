@@ -85,7 +85,7 @@ def test_numpy_matrix_and_archive(tmp_path):
     np.savez(tmp_path / "t.npz", losses=VALUES, seeds=[1, 2])
     assert read_table(tmp_path / "t.npy").values.tolist() == VALUES
     assert read_table(tmp_path / "t.npz", sheet="losses").values.tolist() == VALUES
-    with pytest.raises(InputError, match="--sheet"):
+    with pytest.raises(InputError, match="sheet="):
         read_table(tmp_path / "t.npz")
 
 
@@ -121,12 +121,14 @@ def test_the_sheet_with_a_table_is_read_and_two_need_a_choice(tmp_path):
     assert table.values.tolist() == VALUES[:2]
     assert "Read the sheet 'data', not 'about'." in table.notes
     path = workbook(tmp_path / "two.xlsx", old=rows, new=[["x", "y"], [0, 1], [1, 1]])
-    with pytest.raises(InputError, match="--sheet"):
+    with pytest.raises(InputError, match="sheet="):
         read_table(path)
     assert read_table(path, sheet="new").names == read_table(path, sheet=2).names == ("x", "y")
 
 
-@pytest.mark.parametrize(("cell", "fault"), [("#DIV/0!", "holds"), ("=1+1", "is missing")])
+@pytest.mark.parametrize(
+    ("cell", "fault"), [("#DIV/0!", "holds"), ("=1+1", "is a formula with no stored value")]
+)
 def test_errors_and_formulas_never_computed_are_refused(tmp_path, cell, fault):
     path = workbook(tmp_path / "t.xlsx", data=[["a", "b"], [0, 1], [1, cell], [1, 1]])
     with pytest.raises(InputError, match=f"Row 2, column 'b' {fault}"):
@@ -259,7 +261,7 @@ def test_another_tools_file_is_read_once_its_columns_are_named(write):
 
 
 def test_a_sparse_long_table_is_refused_before_it_is_spread_out(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_CELLS", 100)
+    monkeypatch.setattr(limits, "MAX_CELLS", 200)
     rows = {"id": [*range(20), *range(20)], "model": [f"m{at // 2}" for at in range(40)], "loss": 0}
     with pytest.raises(InputError, match="400 cells"):
         read_table(pd.DataFrame(rows))

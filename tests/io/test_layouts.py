@@ -48,19 +48,18 @@ def test_layouts_agree(write, text, options):
     ("text", "message"),
     [
         ("model,loss\na,0\na,1\nb,1\nb,1\n", "never paired by position"),
-        (LONG + "x,a,1\n", "'a' has more than one result for example 'x'.*--repeats mean"),
+        (LONG + "x,a,1\n", "'a' has more than one result for example 'x'.*\n.*repeats='mean'"),
         (LONG + ",a,1\n", "Row 7, column 'example' is missing"),
         (LONG.replace("y,b,4", "y,b,oops"), r"\(id y\), column 'b' holds 'oops'"),
-        (LONG.replace("loss", "prediction"), "--truth"),
-        (LONG.replace("model", "who"), "--model-column"),
-        (lines("example,model,acc,f1", [(*row, 0.5) for row in ROWS]), "--metric"),
-        ("model,x,y,z\na,0,1,2\nb,3,4,5\n", "--layout transposed"),
-        (",q1,q2,q3\nsvm,0,1,1\ntree,1,1,0\n", "--layout transposed"),
-        ("id,Task/0,Task/1,Task/2\nsvm,0,1,1\ntree,1,1,0\n", "--layout transposed"),
-        ("Nummer,Modell,Wert\n1,a,0.5\n2,a,0.1\n1,b,0.5\n2,b,0.2\n", "--model-column"),
-        ("example,model,value\n1,1,0.5\n2,1,0.3\n1,2,0.1\n2,2,0.9\n", "--model-column"),
-        (",1,2,3\nsvm,0,1,1\ntree,1,1,0\n", "--layout transposed"),
-        ("id,label,a,b\n1,0,0,1\n2,1,1,1\n", "--truth label"),
+        (LONG.replace("loss", "prediction"), "truth="),
+        (LONG.replace("model", "who"), "model_column="),
+        (lines("example,model,acc,f1", [(*row, 0.5) for row in ROWS]), "metric="),
+        ("model,x,y,z\na,0,1,2\nb,3,4,5\n", "layout='transposed'"),
+        (",q1,q2,q3\nsvm,0,1,1\ntree,1,1,0\n", "layout='transposed'"),
+        ("id,Task/0,Task/1,Task/2\nsvm,0,1,1\ntree,1,1,0\n", "layout='transposed'"),
+        ("Nummer,Modell,Wert\n1,a,0.5\n2,a,0.1\n1,b,0.5\n2,b,0.2\n", "model_column="),
+        (",1,2,3\nsvm,0,1,1\ntree,1,1,0\n", "layout='transposed'"),
+        ("id,label,a,b\n1,0,0,1\n2,1,1,1\n", "truth='label'"),
         ("params,split0_test_score,split1_test_score\nu,0.5,0.6\nv,0.4,0.3\n", "algorithms"),
     ],
 )
@@ -71,7 +70,7 @@ def test_doubtful_layouts_are_refused(write, text, message):
 
 def test_many_more_predictors_than_examples_is_questioned(write):
     path = write(lines("1" + ",1" * 11, [[0] * 12]))
-    with pytest.warns(DataWarning, match="--layout transposed"):
+    with pytest.raises(InputError, match="layout='transposed'"):
         read_table(path)
     assert read_table(path, layout="wide").values.shape == (2, 12)
     assert read_table(path, layout="transposed").values.shape == (12, 2)
@@ -87,12 +86,11 @@ def test_ids_that_start_again_in_each_task(write):
 def test_repeats_are_not_new_examples(write):
     rows = [(at, epoch, model, at * epoch) for at in (1, 2) for epoch in (1, 2) for model in "ab"]
     path = write(lines("id,epoch,model,loss", rows))
-    with pytest.raises(InputError, match="--repeats"):
+    with pytest.raises(InputError, match="repeats="):
         read_table(path)
     assert read_table(path, repeats="mean").values.tolist() == [[1.5, 1.5], [3, 3]]
     path = write("id,a,b\n1,0,1\n1,1,1\n2,0,0\n")
-    with pytest.warns(DataWarning, match="--groups id"):
-        read_table(path)
+    assert read_table(path).groups.tolist() == [1, 1, 2]
     assert read_table(path, groups="id").groups.tolist() == [1, 1, 2]
     assert read_table(path, repeats="mean").values.tolist() == [[0.5, 1], [0, 0]]
 
@@ -111,14 +109,14 @@ def test_an_example_has_one_group(write):
 
 def test_gaps_are_refused_or_dropped_and_counted(write):
     path = write("id,g,a,b,c\n1,u,0,1,\n2,u,1,1,0\n3,v,0,0,NA\n4,v,1,0,1\n")
-    with pytest.raises(InputError, match=r"'c' \(2\).*lose 2 examples.*lose 1 model"):
+    with pytest.raises(InputError, match=r"(?s)'c' \(2\).*loses 2 examples.*loses 1 model"):
         read_table(path)
     table = read_table(path, missing="drop-examples", groups="g")
     assert (table.ids.tolist(), table.groups.tolist()) == ([2, 4], ["u", "v"])
     assert "Dropped 2 of 4 examples" in " ".join(table.notes)
-    table = read_table(path, missing="drop-models")
+    with pytest.warns(DataWarning, match="Dropped 1 of 3 models for lack of results: 'c'."):
+        table = read_table(path, missing="drop-models")
     assert table.names == ("a", "b")
-    assert "Dropped 1 of 3 models for lack of results: 'c'." in table.notes
     with pytest.raises(InputError, match="leaves 1 model"):
         read_table(path, missing="drop-models", ignore="A")
 
@@ -128,27 +126,9 @@ def test_dropping_gaps_does_not_hide_a_faulty_cell(write):
         read_table(write("a,b\n0,\n1,1\nx,0\n0,0\n"), missing="drop-examples")
 
 
-@pytest.mark.parametrize("name", ["accuracy", "pass1", "pass@1", "is_correct", "neg_log_loss"])
-def test_a_merit_is_never_taken_for_a_loss(write, name):
-    table = read_table(write(LONG.replace("loss", name)))
-    assert table.higher_is_better is None
-    assert (table.direction(True), table.direction(None)) == (True, True)
-    assert table._direction_note(None) == f"Higher was taken as better, from the name {name!r}."
-    assert table._direction_note(True) is None
-    with pytest.warns(DataWarning, match="ranked the other way"):
-        assert table.direction(False) is False
-
-
-def test_a_score_is_questioned_and_a_loss_is_not(write):
-    with pytest.warns(DataWarning, match="'score'"):
-        assert read_table(write(LONG.replace("loss", "score"))).direction() is False
-    for name in ["loss", "value", "brier_score", "error_rate"]:
-        assert read_table(write(LONG.replace("loss", name))).direction() is False
-
-
 def test_columns_of_several_metrics(write):
     path = write("id,a_acc,a_loss,b_acc,b_loss\n1,1,0.1,0,0.9\n2,1,0.2,1,0.3\n")
-    with pytest.warns(DataWarning, match="different metrics"):
+    with pytest.raises(InputError, match="different measures, acc and loss"):
         read_table(path)
     table = read_table(path, metric="acc")
     assert table.names == ("a_acc", "b_acc")
@@ -180,8 +160,8 @@ def test_files_are_joined_by_id(write, files):
     ("second", "message"),
     [
         ("loss\n1\n0\n", "b.csv: .*never joined by position"),
-        (",loss\n0,1\n1,0\n", "b.csv: .*never joined by position"),
-        ("id,loss\n1,0\n1,1\n", "b.csv: The id '1' is on more than one row"),
+        (",loss\n0,1\n1,0\n", "never joined by position"),
+        ("id,loss\n1,0\n1,1\n2,0\n", "'b' has more than one result for example '1'"),
         ("id,loss\nx,0\ny,1\n", "no example in common"),
         ("id,loss\n1,0\n3,1\n", r"missing from 'a' \(1\) and 'b' \(1\)"),
         ("id,accuracy\n1,0\n2,1\n", "different metrics"),
@@ -237,8 +217,8 @@ def test_predicted_labels_in_every_layout(write, files):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        ("y,a,b\n1,1,0\n0,0,0\n", {"truth": "y"}, "--loss"),
-        ("y,a,b\n1,1,0\n0,0,0\n", {"loss": "log"}, "--truth"),
+        ("y,a,b\n1,1,0\n0,0,0\n", {"truth": "y"}, "loss="),
+        ("y,a,b\n1,1,0\n0,0,0\n", {"loss": "log"}, "truth="),
         ("y,a,b\n1,1,0\n0,0,0\n", {"truth": "z"}, "no column 'z'"),
         ("y,a,b\n1,1,0\n,0,0\n", {"truth": "y", "loss": "log"}, "Row 2, column 'y' is missing"),
         ("y,a,b\n1,1,0\n0,x,0\n", {"truth": "y", "loss": "log"}, "Row 2, column 'a' holds 'x'"),
@@ -276,8 +256,7 @@ def test_a_column_has_one_role(write):
 
 @pytest.mark.parametrize("label", ["", "Gjennomsnitt"])
 def test_a_closing_mean_under_any_label(write, label):
-    with pytest.warns(DataWarning, match="last row is the mean"):
-        table = read_table(write(f"id,a,b\n1,0,1\n2,1,1\n3,0,0\n{label},0.33,0.67\n"))
+    table = read_table(write(f"id,a,b\n1,0,1\n2,1,1\n3,0,0\n{label},0.33,0.67\n"))
     assert table.values.tolist() == [[0, 1], [1, 1], [0, 0]]
 
 

@@ -10,8 +10,9 @@ import sys
 import numpy as np
 import pytest
 
-from ab_pymc import DataWarning, InputError, read_table
+from ab_pymc import InputError, read_table
 from ab_pymc.io.frames import read_frame
+from ab_pymc.io.source import Format
 
 CLEAN = "id,a,é\nq1,0.5,1\nq2,0.25,0\nq3,-1.5,0.75\n"
 VALUES = [[0.5, 1], [0.25, 0], [-1.5, 0.75]]
@@ -105,11 +106,11 @@ def test_notes_say_what_was_read_and_left_out(write):
         ('a,b\n0,1\n0,1\n0,1\n1,"0\n', "quote.*never closed"),
         ("a,b\n0,1\n1,1\x005\n", "Line 3 holds a zero byte"),
         ("a,b\n50%,1%\n60,2%\n", "Row 2, column 'a' is 60 among percentages"),
-        ('a,b\n"1,234",5\n"2,500",7\n', "--decimal"),
-        ("a;b\n1.234;987\n2.500;765\n", "--decimal"),
-        ("0.1,0.5\n0.3,0.2\n0.4,0.1\n", "--no-header"),
-        ("0,1\n1,1\n0,0\n", "--no-header"),
-        (b"a,\x81\n0,1\n1,0\n", "--encoding"),
+        ('a,b\n"1,234",5\n"2,500",7\n', "decimal="),
+        ("a;b\n1.234;987\n2.500;765\n", "decimal="),
+        ("0.1,0.5\n0.3,0.2\n0.4,0.1\n", "header=False"),
+        ("0,1\n1,1\n0,0\n", "header=False"),
+        (b"a,\x81\n0,1\n1,0\n", "encoding="),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),
         ("<html><table></table></html>", "web page"),
         (b"\x80\x04N.", "pickle"),
@@ -118,7 +119,7 @@ def test_notes_say_what_was_read_and_left_out(write):
     ids=lambda value: repr(value)[:30],
 )
 def test_refusals_name_the_cause(write, text, message):
-    with pytest.raises(InputError, match=f"table.csv: .*{message}"):
+    with pytest.raises(InputError, match=message):
         read_table(write(text))
 
 
@@ -162,7 +163,7 @@ def test_savetxt_keeps_every_row_and_digit(tmp_path, options):
 def test_a_first_row_of_settings_is_not_quietly_an_example(write, first, digits):
     rows = np.random.default_rng(0).random((8, 3)).round(digits)
     text = "\n".join([first, *(",".join(map(str, row)) for row in rows)])
-    with pytest.warns(DataWarning, match="could be the names.*--header"):
+    with pytest.raises(InputError, match=r"a header.\n.*header=True"):
         read_table(write(text))
 
 
@@ -192,7 +193,7 @@ def test_labels_that_look_like_gaps_or_numbers_stay_labels(write):
 
 
 def test_percentages_beside_bare_ones_are_questioned(write):
-    with pytest.warns(DataWarning, match="'b' had none"):
+    with pytest.raises(InputError, match="Is 'b' in percent"):
         read_table(write("a,b\n50%,60.5\n70%,80.5\n"))
 
 
@@ -233,11 +234,10 @@ def test_standard_input(monkeypatch, content):
 
 
 def test_read_frame_types_the_cells_and_interprets_nothing(write):
-    frame, notes = read_frame(write("Folds\n;model;score\n0;x;50%\n1;y;\n2;mean;12,5%\n"))
+    frame = read_frame(write("Folds\n;model;score\n0;x;50%\n1;y;\n2;mean;12,5%\n"), Format())
     assert list(frame) == ["Unnamed: 0", "model", "score"]
     assert frame["model"].tolist() == ["x", "y", "mean"]
     np.testing.assert_array_equal(frame["score"], [0.5, np.nan, 0.125])
-    assert any("Folds" in note for note in notes)
 
 
 def test_a_csv_needs_nothing_heavy(write):

@@ -11,7 +11,7 @@ import pandas as pd
 from ab_pymc.errors import InputError
 from ab_pymc.io.cells import number
 from ab_pymc.io.source import File
-from ab_pymc.tables.results import as_text
+from ab_pymc.tables.labels import as_text
 
 
 @dataclass(frozen=True)

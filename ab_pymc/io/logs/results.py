@@ -12,8 +12,8 @@ from ab_pymc.io.logs.runs import grouped, runs_of
 from ab_pymc.io.source import shown
 from ab_pymc.messages import Reading, ask, note, on_command_line, option, warn
 from ab_pymc.tables.choices import Choices, find
-from ab_pymc.tables.direction import direction_of
 from ab_pymc.tables.long import pivot
+from ab_pymc.tables.names import direction_of
 from ab_pymc.tables.results import Results
 from ab_pymc.wording import counted, listed, quoted
 

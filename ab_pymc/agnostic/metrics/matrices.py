@@ -16,7 +16,7 @@ type OfWeights = Callable[[Floats], Floats]
 
 def _sums_by(codes: Any, count: int, where: Any = True) -> Any:
     """The matrix that adds up the weights of the chosen examples, by code."""
-    from scipy import sparse  # here, as the reader of files imports this module
+    from scipy import sparse  # here, as it would slow the start of every comparison
 
     chosen = np.flatnonzero(np.broadcast_to(where, len(codes)))
     entries = np.ones(len(chosen)), (codes[chosen].astype(np.intp), chosen)

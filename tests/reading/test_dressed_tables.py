@@ -1,6 +1,7 @@
-"""Tables with a known answer, dressed up: each gives that answer, a warning or a refusal."""
+"""Tables with a known answer, dressed up: each is read rightly, at once or after one refusal."""
 
 import warnings
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 
 from ab_pymc import DataWarning, InputError, read_table
 from ab_pymc.algorithms import read_scores
+from tests.reading.remedies import answers
 
 PLAIN = ["svm", "knn", "tree", "ridge", "gpt-4o", "net v2"]
 AWKWARD = [
@@ -54,22 +56,29 @@ def dressed(rng, truth):
     return frame, measure
 
 
-def outcome(frame, folds, truth, measure):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", DataWarning)
+def is_right(frame, folds, truth, measure, higher_is_better=None, **options):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)  # which is no excuse for a misreading
+        table = (read_scores if folds else read_table)(frame, **options)
+        stated = MEASURES.get(measure, True)
         try:
-            table = read_scores(frame).usable() if folds else read_table(frame)
+            higher = table.direction(higher_is_better)
         except InputError:
-            return "refused"
-        doubted = bool(caught)
-        higher = table.direction(None if measure else True)
+            higher = table.direction(stated)
     values = table.values[0] if folds else table.values
-    right = table.names == tuple(truth) and np.array_equal(values, truth.to_numpy())
-    if not right:  # a warning about the direction is no excuse for a misreading
-        return "warned" if doubted else "wrong"
-    if measure and higher != MEASURES[measure]:
-        return "warned" if any("--higher-is-better" in str(w.message) for w in caught) else "wrong"
-    return "right, with a warning" if caught else "right"
+    is_same = table.names == tuple(truth) and np.array_equal(values, truth.to_numpy())
+    return is_same and higher == stated
+
+
+def outcome(frame, folds, truth, measure):
+    try:
+        return "right" if is_right(frame, folds, truth, measure) else "wrong"
+    except InputError as refusal:
+        for options in answers(refusal):
+            with suppress(InputError):
+                if is_right(frame, folds, truth, measure, **options):
+                    return "right after one refusal"
+        return "refused"
 
 
 def dressed_outcome(seed, folds):
@@ -89,14 +98,13 @@ def plain_outcome(seed, folds):
 
 
 @pytest.mark.parametrize("folds", [False, True], ids=["compare", "algorithms"])
-@pytest.mark.slow
-def test_no_table_is_misread_in_silence(folds):
-    outcomes = [dressed_outcome(seed, folds)[0] for seed in range(50)]
+def test_no_table_is_misread(folds):
+    outcomes = [dressed_outcome(seed, folds)[0] for seed in range(40)]
     assert [seed for seed, found in enumerate(outcomes) if found == "wrong"] == []
-    # Refusing everything, or getting it wrong with a warning, would pass the line above.
-    assert sum(found.startswith("right") for found in outcomes) > len(outcomes) / 3
+    # Refusing everything would pass the line above.
+    assert sum(found.startswith("right") for found in outcomes) > 0.9 * len(outcomes)
 
 
 @pytest.mark.parametrize("folds", [False, True], ids=["compare", "algorithms"])
-def test_plain_tables_are_read_without_a_warning(folds):
+def test_plain_tables_are_read_without_a_question(folds):
     assert {plain_outcome(seed, folds)[0] for seed in range(15)} == {"right"}

@@ -10,18 +10,18 @@ from numpy.typing import ArrayLike
 
 from ab_pymc import arguments
 from ab_pymc.agnostic.compare import METHODS, answer
+from ab_pymc.agnostic.metrics.metric import Metric, positive_among
+from ab_pymc.agnostic.metrics.warnings import warn_about_predictions
 from ab_pymc.agnostic.problem import GroupLabels, Problem, StrataWeights, in_blocks
 from ab_pymc.agnostic.result import Comparison
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
-from ab_pymc.messages import collecting, warn
-from ab_pymc.metrics.doubts import doubts_about
-from ab_pymc.metrics.metric import Metric, Predictions, positive_among
-from ab_pymc.tables import vocabulary
-from ab_pymc.tables.choices import find
-from ab_pymc.tables.frames import relabelled
-from ab_pymc.tables.labels import framed, is_labelled, same_rows
-from ab_pymc.tables.predictions import named_predictions
+from ab_pymc.messages import collecting, refusing
+from ab_pymc.tables.choices import Choices, find
+from ab_pymc.tables.frames import from_frame, relabelled
+from ab_pymc.tables.labels import framed, is_labelled, refuse_by_position, same_rows
+from ab_pymc.tables.names import TRUTHS, role_of, suggests
+from ab_pymc.tables.predictions import Predictions, long_model_column, named_predictions
 from ab_pymc.wording import quoted
 
 
@@ -56,6 +56,7 @@ def compare_metric(
     ----------
     predictions
         A dict from name to predictions, or examples by predictors as a DataFrame or an array.
+        A DataFrame that holds the truth may also be long, with a row for each example and model.
     truth
         The true label or value of each example, or the name of its column. With a result's own
         ``table`` as the predictions, it is None.
@@ -66,7 +67,7 @@ def compare_metric(
         ``"r2"``. For the sum of the predictions over the sum of the truth: ``"wer"``, ``"share"``
         or ``"ratio"``. Or a function ``f(truth, prediction, sample_weight=)``.
     higher_is_better
-        Needed for ``"ratio"``, and for a function whose name does not end as scikit-learn's do.
+        Needed for ``"ratio"``, and for any function that is not one of scikit-learn's.
     positive
         The class that a binary metric is about. By default 1 or True, if those are the labels.
     model
@@ -90,26 +91,32 @@ def compare_metric(
     sampling = Sampling.of(draws, chains, random_seed, progressbar, tune, target_accept)
     with collecting() as said:
         chosen = Metric.of(metric)
-        table = in_blocks(_table(predictions, truth, chosen, groups, strata), blocks)
-        chosen = replace(chosen, positive=positive_among(table, chosen, positive))
-        chosen.refuse_if_undefined(table)
-        problem = Problem(
-            table, model, chosen.direction(higher_is_better), 0, None, 1.0, metric=chosen
-        )
+        with refusing():
+            table = in_blocks(_table(predictions, truth, chosen, groups, strata), blocks)
+            chosen = replace(chosen, positive=positive_among(table, chosen, positive))
+            chosen.refuse_if_undefined(table)
+            higher = chosen.direction(higher_is_better, table)
+        problem = Problem(table, model, higher, 0, None, 1.0, metric=chosen)
         problem = problem.weighed(ess_ratio, strata_weights)
-        for text in doubts_about(table, chosen):
-            warn("predictions", text)
+        warn_about_predictions(table, chosen)
     return answer(problem, sampling, method, said.warnings)
 
 
 def _table(predictions: Any, truth: Any, metric: Metric, groups: Any, strata: Any) -> Predictions:
     given = {"truth": truth, "groups": groups, "strata": strata}
     given = {what: labels for what, labels in given.items() if labels is not None}
+    frame = framed(predictions)
+    are_names = all(isinstance(name, str) for name in given.values()) and "truth" in given
+    if isinstance(frame, pd.DataFrame) and are_names and long_model_column(frame) is not None:
+        choices = Choices(**given, loss=metric.like_loss)
+        predictions, given = from_frame(frame, choices, unscored=True), {}
     if isinstance(predictions, Predictions):
         if "truth" in given:
             raise InputError("This table has its own truth. Give None in its place.")
         labels, columns = predictions.as_given()
-        kept = {k: getattr(predictions, k) for k in ("groups", "strata", "ids", "notes")}
+        kept = {
+            k: getattr(predictions, k) for k in ("groups", "strata", "ids", "notes", "warnings")
+        }
         named = dict(zip(predictions.names, columns, strict=True))
         table = Predictions.of(named, labels, metric.kind, **kept)._part(_parts=predictions._parts)
         return relabelled(table, **given)
@@ -122,6 +129,7 @@ def _table(predictions: Any, truth: Any, metric: Metric, groups: Any, strata: An
     parts = predictions.values() if isinstance(predictions, Mapping) else [predictions]
     first = next(filter(is_labelled, [given["truth"], *parts]), None)
     _, *aligned = same_rows({"the predictions": first} | given, "refuse")
+    refuse_by_position([*parts, given["truth"]], given)
     given = dict(zip(given, aligned, strict=True))
     named = named_predictions(predictions, index_of=first)
     return Predictions.of(named, given.pop("truth"), metric.kind, **given)
@@ -145,8 +153,8 @@ def _without_other_columns(frame: Any, original: Any, given: dict[str, Any]) -> 
     suspects = [
         name
         for name, column in rest.items()
-        if (vocabulary.is_id(name) and pd.Series(column).is_unique)
-        or (vocabulary.noun(name) in vocabulary.TRUTHS and np.array_equal(column, given["truth"]))
+        if (role_of(name) == "id" and pd.Series(column).is_unique)
+        or (suggests(name, TRUTHS) and np.array_equal(column, given["truth"]))
     ]
     if suspects:
         raise InputError(

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ab_pymc import arguments
+from ab_pymc.agnostic.metrics import matrices
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.messages import warn
-from ab_pymc.metrics import matrices
-from ab_pymc.tables.losses import example_losses
-from ab_pymc.tables.predictions import labels_of
-from ab_pymc.tables.table import Table
+from ab_pymc.messages import ask, option, warn
+from ab_pymc.tables.direction import ask_direction
+from ab_pymc.tables.predictions import Predictions, place_of
 from ab_pymc.wording import quoted
 
 _BINARY = ("precision", "recall", "f1")
@@ -53,56 +52,6 @@ _SCORERS: dict[str, Callable[..., matrices.OfWeights]] = {
 }
 
 
-class Predictions(Table):
-    """A table whose values are predictions of ``truth``. Labels are their places in ``classes``."""
-
-    truth: Floats
-    classes: tuple[Any, ...]
-    predicts_labels: bool
-    _BY_ROW: ClassVar[tuple[str, ...]] = (*Table._BY_ROW, "truth")
-
-    @classmethod
-    def of(cls, named: Mapping[str, Any], truth: Any, kind: str, **fields: Any) -> Self:
-        """``kind`` is what the metric takes, or "function" to tell it from the values."""
-        truth = labels_of("truth", truth)
-        for name, column in named.items():
-            if len(labels_of(f"the predictions of {name!r}", column)) != len(truth):
-                raise InputError(
-                    f"{name!r} has {len(column):,} predictions for {len(truth):,} examples. "
-                    "Give one for each."
-                )
-        columns = [np.asarray(column) for column in named.values()]
-        if kind == "function":
-            is_label = [each.dtype.kind not in "f" for each in (truth, *columns)]
-            are_numbers = all(each.dtype.kind in "iuf" for each in (truth, *columns))
-            kind = "labels" if all(is_label) else "numbers" if are_numbers else "scores"
-        classes: Any = pd.Index([])
-        if kind == "labels":
-            _refuse_non_labels(named, truth)
-            labels = np.concatenate([each.astype(object) for each in (truth, *columns)])
-            codes, classes = _coded(labels)
-            truth, *columns = codes.reshape(-1, len(truth))
-        elif kind == "scores":
-            truth, classes = _coded(truth.astype(object))
-        truth = arguments.finite_array("truth", truth)
-        table = cls(np.column_stack(columns), list(named), **fields)
-        return table._part(truth=truth, classes=tuple(classes), predicts_labels=kind == "labels")
-
-    def _row_contents(self) -> Floats:
-        return np.column_stack([self.truth, self.values])
-
-    def as_given(self) -> tuple[Any, list[Any]]:
-        """The truth and each predictor's column, with their own labels."""
-        labels = pd.Series(self.classes).to_numpy()
-        truth = labels[self.truth.astype(int)] if self.classes else self.truth.copy()
-        columns = self.values.T
-        return truth, list(labels[columns.astype(int)] if self.predicts_labels else columns.copy())
-
-    def to_frame(self) -> pd.DataFrame:
-        """A copy of the predictions, with the ids as index."""
-        return pd.DataFrame(dict(zip(self.names, self.as_given()[1], strict=True)), self.ids)
-
-
 @dataclass(frozen=True, eq=False)
 class Metric:
     """``positive`` is a place among the classes. A function is not stored with a result, which then
@@ -132,22 +81,25 @@ class Metric:
         return self.kind == "scores" or (self.kind == "labels" and self.name in _BINARY)
 
     @property
+    def like_loss(self) -> str:
+        """A loss that takes the same kind of predictions, which tells a reader what to expect."""
+        return "zero-one" if self.kind == "labels" else "squared"
+
+    @property
     def is_share(self) -> bool:
         """Whether a difference is commonly given in points, of which it has a hundred."""
         return self.kind in ("labels", "scores", "sums")
 
-    def direction(self, higher_is_better: bool | None) -> bool:
-        """A built-in metric's own; a function's as stated, or by scikit-learn's way of naming."""
-        if self.kind == "function":
+    def direction(self, higher_is_better: bool | None, table: Predictions) -> bool:
+        """A built-in metric's own, or that of a function of scikit-learn's. Others state theirs."""
+        own = None if self.kind == "function" else METRICS[self.name][1]
+        inner = getattr(self.function, "func", self.function)
+        if str(getattr(inner, "__module__", "")).startswith("sklearn.metrics"):
             endings = {"_score": True, "_corrcoef": True, "_error": False, "_loss": False}
             own = next((x for ending, x in endings.items() if self.name.endswith(ending)), None)
-        else:
-            own = METRICS[self.name][1]
         if higher_is_better is None and own is None:
-            raise InputError(
-                f"Nothing says whether a higher {self.name} is better. Give higher_is_better "
-                "(--higher-is-better or --lower-is-better)."
-            )
+            observed = self.observed(table, np.ones(len(table.truth)))
+            ask_direction(f"Is a higher or a lower {self.name} better?", table.names, observed)
         if higher_is_better is None:
             return bool(own)
         stated = arguments.flag("higher_is_better", higher_is_better)
@@ -219,7 +171,7 @@ class Metric:
                 raise InputError(
                     f"The function {self.name} was not stored with this result, so nothing new can "
                     "be drawn from it. Give it to compare_metric again, or leave out the check "
-                    "(--no-check)."
+                    f"with {option('check', False)}."
                 )
             try:
                 value = function(truth, column, sample_weight=weights * len(truth) / weights.sum())
@@ -246,48 +198,13 @@ def positive_among(table: Predictions, metric: Metric, positive: Any) -> int | N
             other = f" Or use 'macro-{metric.name}'." * (
                 len(classes) > 2 and metric.kind == "labels"
             )
-            raise InputError(
-                f"{metric.name} is about one class, and the classes are {quoted(classes)}. Name it "
-                f"with positive= (--positive).{other}"
+            ask(
+                f"{metric.name} is about one class. Which?{other}",
+                *((f"the class {label!r}", {"positive": label}) for label in classes[:8]),
             )
+            return 0
         positive = 1
-    spellings = [
-        {each, str(each), f"{each:g}" if isinstance(each, float) else each} for each in classes
-    ]
-    place = next((at for at, known in enumerate(spellings) if positive in known), None)
-    if place is None:
-        raise InputError(f"The positive class {positive!r} is not among {quoted(classes)}.")
-    return place
-
-
-def _refuse_non_labels(named: Mapping[str, Any], truth: Any) -> None:
-    if truth.dtype.kind == "f" and (truth % 1).any():
-        raise InputError("This metric compares labels, but the truth holds fractions. Use 'rmse'.")
-    for name, column in named.items():
-        try:
-            wrong = example_losses(name, np.asarray(column), truth, "zero-one", None)
-        except InputError:
-            raise InputError(
-                f"This metric compares labels such as {truth[0]}, but {name!r} predicts other "
-                "things. Write them as the truth is. Turn probabilities into labels, or "
-                "use 'auc' or 'average-precision'."
-            ) from None
-        if (
-            wrong.all()
-            and not np.isin(np.asarray(column, dtype=object), truth.astype(object)).any()
-        ):
-            warn(
-                "stray-labels",
-                f"No label that {name!r} predicts is ever true. Check that they are spelled alike.",
-            )
-
-
-def _coded(labels: Any) -> tuple[Any, list[Any]]:
-    try:
-        codes, classes = pd.factorize(labels, sort=True)
-    except TypeError:
-        raise InputError("The labels mix text and numbers. Make them all one kind.") from None
-    return codes, [getattr(each, "item", lambda x=each: x)() for each in classes]
+    return place_of(positive, classes)
 
 
 def _signature(function: Any) -> str:
