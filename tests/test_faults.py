@@ -59,7 +59,7 @@ def test_a_tilde_in_every_path_and_a_rope_in_percent(run, losses, tmp_path, monk
     assert run("compare", "~/losses.csv", *QUICK, "--save", "~/r.nc").exit_code == 0
     shown = run("show", "~/r.nc", "--no-check", "--export", "~/r.md", "--rope", 1, "--json")
     (warning,) = json.loads(shown.stdout)["warnings"]
-    assert "did you mean rope=0.01" in warning
+    assert "did you mean --rope 0.01" in warning
     assert shown.stderr.count(warning) == 1
     assert (tmp_path / "r.md").is_file()
 
@@ -67,7 +67,7 @@ def test_a_tilde_in_every_path_and_a_rope_in_percent(run, losses, tmp_path, monk
 def test_json_carries_a_warning_that_comes_after_the_answer(run, monkeypatch):
     words = ["conjugate", "beta-binomial", "--successes=1", "--trials=2", "--no-check", "--json"]
     assert json.loads(run(*words).stdout)["warnings"] == []
-    monkeypatch.setattr("ab_pymc.cli.conjugate.exit_unless", lambda _: warn("Late."))
+    monkeypatch.setattr("ab_pymc.cli.conjugate.exit_unless", lambda _: warn("late", "Late."))
     assert json.loads(run(*words).stdout)["warnings"] == ["Late."]
 
 

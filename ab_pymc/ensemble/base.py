@@ -18,14 +18,15 @@ from ab_pymc.arguments import Floats
 from ab_pymc.ensemble.candidates import expand, named_estimators, refuse_frozen
 from ab_pymc.ensemble.folds import (
     Fitter,
+    HeldOut,
     Predict,
     Workers,
     fit_clone,
     predict_fold,
     splits_of,
+    tune_ratio,
     warn_if_weights,
 )
-from ab_pymc.ensemble.held_out import HeldOut, tune_ratio
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.tables.labels import same_rows

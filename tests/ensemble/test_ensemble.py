@@ -25,7 +25,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import ab_pymc as ab
 from ab_pymc.ensemble import AgnosticBayesClassifier, AgnosticBayesRegressor
-from ab_pymc.ensemble.held_out import RATIOS
+from ab_pymc.ensemble.folds import RATIOS
 from tests.tables import SIGMAS
 
 X, Y = make_classification(150, 6, n_informative=4, n_classes=3, random_state=0)

@@ -120,7 +120,7 @@ class PooledReference(ClosedForm):
         return -draws.risk if self._higher else draws.risk, draws.regret
 
     def by_nuts(self, sampling: Sampling) -> tuple[Draws, int]:
-        """The other route, and how many independent draws it is worth."""
+        """The other route, and its effective sample size."""
         sampling = replace(
             sampling, draws=max(sampling.draws, 1000), chains=max(sampling.chains, 2)
         )
