@@ -33,7 +33,7 @@ def warnings_about(run: Run) -> dict[str, str]:
     """By name, a warning for each sign that the answer is too sure, or biased."""
     strata = [] if run.problem.stratum_codes is None else run.problem.stratum_names
     found = {
-        "similar-strata": " ".join(spelled_alike(strata, "strata")),
+        "spelled-alike": " ".join(spelled_alike(strata, "strata")),
         FEW_DIFFERENCES: _few_differences(run),
         "heavy-prior": _heavy_prior(run),
         "row-order": _row_order(run),
