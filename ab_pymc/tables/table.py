@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
+from ab_pymc.old_pickles import reading_warnings
 from ab_pymc.tables import limits
 from ab_pymc.tables.direction import Direction, OpenQuestions
 from ab_pymc.tables.labels import as_labels, as_text
@@ -98,7 +99,9 @@ class Table:
             object.__setattr__(self, name, value)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update({"warnings": {}} | state)  # pickles before format 3 have none
+        if "warnings" not in state:  # a pickle before format 3
+            state["warnings"] = reading_warnings(state["notes"])
+        self.__dict__.update(state)
 
     def direction(self, higher_is_better: bool | None = None) -> bool:
         """Whether higher is better: as the caller says, else the table, else its metric's name.

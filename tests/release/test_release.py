@@ -142,3 +142,9 @@ def test_a_gate_on_a_stored_result_sees_what_it_was_warned_of(run, name, warning
     assert run(*gate).exit_code == (3 if warnings else 0)
     accepted = run(*gate, *(f"--accept={each}" for each in warnings))
     assert accepted.exit_code == (3 if name == "dropped" else 0)
+
+
+def test_a_table_that_was_pickled_without_warnings_remembers_a_dropped_rival():
+    table = ab.load(LATEST / "dropped.nc").table
+    del vars(table)["warnings"]
+    assert list(pickle.loads(pickle.dumps(table)).warnings) == ["dropped-predictors"]
