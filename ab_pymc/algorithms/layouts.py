@@ -18,7 +18,7 @@ from ab_pymc.tables.choices import Choices, among, chosen, find, refuse_unused, 
 from ab_pymc.tables.columns import Roles, assign_roles, decoded, is_text
 from ab_pymc.tables.frames import as_frame
 from ab_pymc.tables.labels import as_text
-from ab_pymc.tables.layouts import flatten, hidden_model_column
+from ab_pymc.tables.layouts import flatten, hidden_model_column, refuse_empty
 from ab_pymc.tables.names import direction_of, is_unnamed, role_of
 from ab_pymc.tables.predictors import ask_about_percent, predictors_of
 from ab_pymc.tables.results import Results, as_numbers, not_a_number
@@ -42,6 +42,7 @@ def as_fold_scores(table: object, choices: Choices, named: Keys) -> FoldScores:
     keys = {role: find(name, whole.columns) for role, name in named.items()}
     choices = replace(choices, id_column=tuple(keys.values()), labels=from_index)
     frame = whole.drop(columns=among(choices.ignore, whole))
+    refuse_empty(frame)
     if any(map(SPLIT.fullmatch, frame)):
         frame, keys, scores = _from_search(frame, keys, choices)
     else:
@@ -81,8 +82,6 @@ def _as_frame(table: Any) -> tuple[pd.DataFrame, tuple[str, ...]]:
         frame.columns = [f"f{column + 1}" for column in range(frame.shape[1])]
     frame, from_index = flatten(frame)
     columns.refuse_duplicates(list(frame.columns))
-    if frame.empty:
-        raise InputError("The table is empty. Give the algorithms' scores on each fold.")
     return frame, from_index
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
+from ab_pymc.errors import InputError
 from ab_pymc.messages import Reading, ask, option, refusing, warn
 from ab_pymc.tables.names import MERITS, direction_of, words
 
@@ -87,6 +88,8 @@ class Direction:
 
 def ask_direction(question: str, names: Sequence[str], means: Any) -> None:
     """Ask, and show who would lead each way."""
+    if np.isnan(means).all():
+        raise InputError("Every result is missing. Give the table's numbers.")
     ways = (("scores", True, int(np.nanargmax(means))), ("losses", False, int(np.nanargmin(means))))
     ask(
         question,

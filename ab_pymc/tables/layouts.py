@@ -79,7 +79,7 @@ def flatten(frame: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]:
 def refuse_empty(frame: pd.DataFrame) -> None:
     """A frame needs a row and a column."""
     if frame.empty:
-        raise InputError("The table is empty. Give a row an example and a column a predictor.")
+        raise InputError("The table is empty. Give each model's result on each example or fold.")
 
 
 def refuse_too_few(results: Results) -> None:

@@ -311,7 +311,7 @@ def _ask_about_predictions(
 ) -> None:
     readings: list[Reading] = []
     for truth in truths[:3]:
-        for output in outputs[:2] or [name for name in frame if name != truth][:2]:
+        for output in [name for name in outputs or frame if name != truth][:2]:
             cells = as_numbers(frame[[truth, output]])
             loss = likely_loss(cells[truth], cells[[output]])
             meaning = f"{output!r} predicts {truth!r}"

@@ -153,7 +153,8 @@ def comparable(results: Results, *, as_labels: bool) -> tuple[pd.Series, pd.Data
         return truth, results.values.apply(as_text) if as_labels else results.numeric().values
     if as_labels and (as_numbers(results.values).isna() & results.values.notna()).any(axis=None):
         return as_text(truth), results.values.apply(as_text)  # "none" is a wrong answer, no fault
-    return (numbers if (numbers % 1).any() else numbers.astype(int)), results.numeric().values
+    is_whole = (numbers % 1 == 0).all() and numbers.abs().max() < 2**53
+    return (numbers.astype(int) if is_whole else numbers), results.numeric().values
 
 
 def example_losses(

@@ -187,7 +187,7 @@ def two_classes(truth: NDArray[Any], chances: Mapping[str, Floats], positive: An
     # Probabilities that all fall as the class occurs, by three standard errors, are the other's.
     with np.errstate(divide="ignore", invalid="ignore"):
         agreement = table.corrwith(pd.Series(is_second)).max()
-    if not usual or agreement < -3 / np.sqrt(len(truth)):
+    if (not usual and table.notna().any(axis=None)) or agreement < -3 / np.sqrt(len(truth)):
         readings = []
         for label, happened in ((classes[0], 1 - is_second), (classes[1], is_second)):
             brier = (table.sub(happened, axis=0) ** 2).mean()
