@@ -26,7 +26,7 @@ from ab_pymc.algorithms.wins import LossTables, win_result
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.messages import ask, collecting, merged, option, refusing, warn
-from ab_pymc.tables.units import rope_warning
+from ab_pymc.tables.units import mixed_units_warning, rope_warning
 from ab_pymc.wording import counted
 
 WIN_TESTS = ("poisson-binomial", "win-rate")
@@ -98,6 +98,7 @@ def compare(
                 raise InputError("These scores are already read. Give metric to read_scores.")
             table, test, reason, higher = planned(scores, test, folds, higher_is_better)
         warn_of(rope_warning(np.concatenate(table.values), rope, higher))
+        warn_of(mixed_units_warning(table.values, table.datasets, table.names, higher))
         if table.folds and test == "correlated-t":
             ranking = rank_within(table.values[0], table.folds[0], table.names, higher, sampling)
         else:

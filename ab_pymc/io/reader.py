@@ -200,8 +200,8 @@ def _from_paths(paths: list[str], options: Options) -> tuple[Results, list[pd.Da
 
 def _is_our_example(path: str) -> bool:
     """The bundled tables hold losses, wherever they are copied to."""
-    ours = _EXAMPLES / Path(path).name
-    return ours.suffix == ".csv" and ours.is_file() and filecmp.cmp(located(path), ours, False)
+    file = located(path)
+    return file.is_file() and any(filecmp.cmp(file, x, False) for x in _EXAMPLES.glob("*.csv"))
 
 
 def _refuse_log_options(options: Options) -> None:

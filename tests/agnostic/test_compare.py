@@ -80,10 +80,11 @@ def test_auto_goes_direct_where_it_must_and_says_why(losses, options, reason):
     assert reason in result.notes[0]
 
 
-def test_a_table_of_mostly_ones_gets_a_hint_unless_the_direction_is_stated():
-    with pytest.warns(ab.DataWarning, match="--higher-is-better"):
-        direct(1 - TUTORIAL, None)
-    assert direct(1 - TUTORIAL, False).notes == direct(TUTORIAL, None).notes == ()
+def test_a_table_of_mostly_ones_is_refused_unless_the_direction_is_stated():
+    correct = np.tile(1 - np.array(TUTORIAL), (20, 1))
+    with pytest.raises(ab.InputError, match="higher_is_better=True"):
+        direct(correct, None)
+    assert direct(correct, False).notes == direct(TUTORIAL, None).notes == ()
 
 
 def test_few_examples_between_the_leaders_warn_only_without_a_prior():

@@ -193,8 +193,8 @@ def test_rows_are_matched_by_label():
     ("given", "options", "message"),
     [
         ((LABELS, TRUTH, "f2"), {}, "no metric 'f2'"),
-        ((SCORES, TRUTH, "f1"), {}, "Turn probabilities into labels"),
-        ((GUESSES, ANIMALS, "f1"), {}, "positive=.*macro-f1"),
+        ((SCORES, TRUTH, "f1"), {}, "For probabilities use"),
+        ((GUESSES, ANIMALS, "f1"), {}, "macro-f1.*\\n.*positive="),
         ((GUESSES, ANIMALS, "f1"), {"positive": "z"}, "not among"),
         ((GUESSES, ANIMALS, "auc"), {"positive": "a"}, "not a number"),
         ((LABELS, TRUTH[:9], "f1"), {}, "300 predictions for 9"),

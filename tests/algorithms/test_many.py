@@ -211,6 +211,11 @@ class TestAnswers:
         assert gappy.loc["svm", "knn"] == whole.loc["svm", "knn"]
         assert gappy.loc["svm", "tree"] != whole.loc["svm", "tree"]
 
+    def test_a_data_set_in_other_units_is_a_warning(self):
+        mixed = WIDE.assign(**WIDE[NAMES].mul(np.where(WIDE["dataset"] == "c", 1, 100), axis=0))
+        with pytest.warns(DataWarning, match="data set c look like fractions"):
+            assert list(compare(mixed, test="sign").warnings) == ["mixed-units"]
+
     def test_a_failed_candidate_is_left_out(self):
         with pytest.warns(DataWarning, match="Left out 'tree'"):
             assert list(compare(ONE.assign(tree=np.nan)).prob_best.index) == ["svm", "knn"]

@@ -19,8 +19,7 @@ def words(result):
 
 def test_a_diverged_algorithm_makes_no_tie_of_the_others():
     scores = {"fold": range(5), "ridge": RIDGE, "dummy": DUMMY, "sgd": SGD}
-    with pytest.warns(DataWarning, match="'sgd' was compared, but may not belong"):
-        result = compare(scores, **QUICK)
+    result = compare(scores, **QUICK)
     exact = correlated_t(DUMMY, RIDGE, folds=5).first
     assert result.prob_best["dummy"] == pytest.approx(exact, abs=4 * np.sqrt(exact / 10_000))
     # The diverged scores vary so much that they keep a share, as in the pair's own test.

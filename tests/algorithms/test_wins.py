@@ -61,7 +61,7 @@ def test_the_check_passes_and_tells_the_two_apart(test, other):
 
 
 def test_loss_tables_are_matched_by_name():
-    result = poisson_binomial({"one": TUTORIAL, "two": THREE_WINS})
+    result = poisson_binomial({"one": TUTORIAL, "two": THREE_WINS}, higher_is_better=False)
     assert result.names == ("h", "g")
     assert result.probabilities == pytest.approx([0.6875, 0.9375])
     scores = win_rate([1 - TUTORIAL, 1 - THREE_WINS], higher_is_better=True, names=("g", "h"))

@@ -54,7 +54,7 @@ def test_zero_variance_is_answered_and_not_checked(run, folds):
     ],
 )
 def test_bad_input_exits_with_2(run, folds, words, message):
-    outcome = run("algorithms", folds, *words)
+    outcome = run("algorithms", folds, "--lower-is-better", *words)
     assert (outcome.exit_code, outcome.stdout) == (2, "")
     assert message in outcome.stderr
 

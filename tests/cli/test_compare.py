@@ -15,7 +15,10 @@ def test_the_flags_are_the_arguments_of_compare(run):
     flags = ("--higher-is-better", "--prior-strength", 2, "--bounds", -1, 2, "--ess-ratio", 0.5)
     outcome = run("compare", DIGITS, *DIRECT, *flags, "--draws", 300, "--chains", 2, "--json")
     options = {"prior_strength": 2, "bounds": (-1, 2), "ess_ratio": 0.5, "draws": 300, "chains": 2}
-    result = ab.compare(ab.examples.load("digits"), True, method="direct", random_seed=3, **options)
+    with pytest.warns(ab.DataWarning, match="ranked the other way"):
+        result = ab.compare(
+            ab.examples.load("digits"), True, method="direct", random_seed=3, **options
+        )
     printed = json.loads(outcome.stdout)
     assert outcome.exit_code == 0
     assert printed["prob_best"] == result.prob_best.to_dict()

@@ -243,7 +243,9 @@ class TestCommand:
     @pytest.fixture(autouse=True)
     def files(self, tmp_path, monkeypatch, result, rng):
         monkeypatch.chdir(tmp_path)
-        result.table.to_frame().to_csv("losses.csv", index=False)
+        result.table.to_frame().reset_index().melt("index", value_name="loss").to_csv(
+            "losses.csv", index=False
+        )
         result.save("result.nc")
         tree("r", risks(rng), ["f1", "f2"]).to_netcdf("right.nc")
         flat = xr.Dataset({"risk": (("chain", "iteration", "j"), risks(rng, 2 * COUNTS + 1))})

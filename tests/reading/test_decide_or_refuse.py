@@ -272,7 +272,7 @@ def test_an_array_or_a_dict_holds_losses_unless_its_names_or_figures_suggest_sco
 
 def test_the_bundled_examples_carry_their_direction(tmp_path):
     frame, path = ab.examples.load("diabetes"), ab.examples.path("diabetes")
-    (copy := tmp_path / path.name).write_bytes(path.read_bytes())
+    (copy := tmp_path / "copy.csv").write_bytes(path.read_bytes())
     for source in (frame, frame[["ridge", "lasso"]].head(50), path, copy):
         assert read_table(source).direction() is False
     copy.write_text(path.read_text().replace("7.46", "7.47"))

@@ -15,7 +15,7 @@ NAMES = ["<b>x</b>", "=1+1", "a_b$%[red]", 'p|q,"r"', "*x* `y` \\z &amp;", "-1",
 
 def compared(names):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(20, len(names))), columns=names)
-    return ab.compare(table, method="direct", draws=100, random_seed=0)
+    return ab.compare(table, False, method="direct", draws=100, random_seed=0)
 
 
 @pytest.fixture(scope="module")
