@@ -116,7 +116,7 @@ def judge(
     """
     false_alarm = arguments.number("false_alarm", false_alarm, above=0, below=1)
     pairs = list(zip(reference.quantities, estimates, strict=True))
-    columns = np.empty((4, len(pairs)))
+    columns = np.full((4, len(pairs)), np.nan)
     for kind, scored in ((Mean, _scored_means), (Probability, _scored_probabilities)):
         if places := [at for at, (quantity, _) in enumerate(pairs) if isinstance(quantity, kind)]:
             with np.errstate(all="ignore"):  # a wild estimate overflows, and fails

@@ -133,10 +133,8 @@ def best_in_class(
     warnings = (
         _failures(fits) | family.warnings(next(weights(size)), fits) | _too_few(family, problem)
     )
-    notes += warnings.values()
-    result = BestInClass(
-        family, features, classes, problem, sampling, fits, statistics, tuple(notes), n_jobs
-    )
+    said = tuple(notes), n_jobs, tuple(warnings.items())
+    result = BestInClass(family, features, classes, problem, sampling, fits, statistics, *said)
     for name, text in warnings.items():
         warn(name, text)
     if result.diagnostics is not None:

@@ -15,6 +15,7 @@ from ab_pymc.agnostic.description import LEVEL, size_text
 from ab_pymc.agnostic.models.dirichlet import DirichletPosterior
 from ab_pymc.agnostic.models.weights import RowCells
 from ab_pymc.agnostic.problem import Problem
+from ab_pymc.agnostic.warnings import convergence_warning
 from ab_pymc.arguments import Floats
 from ab_pymc.classical.decisions import decide
 from ab_pymc.errors import InputError
@@ -29,7 +30,7 @@ from ab_pymc.infinite.check import reference_for
 from ab_pymc.infinite.classes import Fits, PredictorClass
 from ab_pymc.infinite.inputs import Features
 from ab_pymc.infinite.own import Estimators, Parametric
-from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph, number_texts
+from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph, number_texts, warning_blocks
 from ab_pymc.tables.losses import cost_matrix
 
 if TYPE_CHECKING:
@@ -54,11 +55,17 @@ class BestInClass(Displayed):
     _statistics: Dataset | None
     _notes: tuple[str, ...]
     _n_jobs: int | None
+    _warnings: tuple[tuple[str, str], ...] = ()
 
     @property
     def notes(self) -> tuple[str, ...]:
         """Why the method was chosen, and any warning about the data or the fits."""
-        return self._notes
+        return (*self._notes, *(text for _, text in self._warnings))
+
+    @property
+    def warnings(self) -> dict[str, str]:
+        """By name, every warning about the data, the fits and the chains."""
+        return dict(self._warnings) | convergence_warning(self.diagnostics)
 
     @property
     def method(self) -> str:
@@ -239,7 +246,8 @@ class BestInClass(Displayed):
                 "Method",
             ),
             *diagnostics_blocks(self.diagnostics),
-            *(Paragraph(note, "Note") for note in self.notes),
+            *(Paragraph(note, "Note") for note in self._notes),
+            *warning_blocks(dict(self._warnings)),
         ]
 
 

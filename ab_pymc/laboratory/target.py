@@ -142,7 +142,7 @@ class Target:
 
     @cached_property
     def _answers(self) -> dict[str, Quantity]:
-        """The reference answer. But for an event, a kind is ArviZ's word for the estimator."""
+        """The reference answer. A statistic reads the draws, and its kind names their estimator."""
         answers: dict[str, Quantity] = {
             name: Probability("event", name, hits, float(p))
             for name, (hits, p) in self._events.items()

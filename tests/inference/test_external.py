@@ -8,6 +8,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import xarray as xr
+from arviz_stats.base import array_stats
 from scipy import stats
 
 import ab_pymc as ab
@@ -217,6 +218,18 @@ def test_sampler_statistics_are_reported_if_there_are_any(rng):
 def test_what_cannot_be_judged_is_refused_by_name(result, idata, names, message):
     with pytest.raises(ab.InputError, match=message):
         result.check(idata=idata, var_names=names)
+
+
+def test_draws_are_diagnosed_once_however_many_causes_are_tried(result, rng, monkeypatch):
+    calls, r_hat = [], array_stats.rhat
+    monkeypatch.setattr(array_stats, "rhat", lambda x: calls.append(x) or r_hat(x))
+    assert coin(stats.beta(17, 11).rvs(SHAPE, rng)).slips
+    assert len(calls) == 1
+    assert result.check(idata={"risk": risks(rng, COUNTS)}).slips
+    assert len(calls) == 1 + 2
+    ours = ab.compare(LOSSES, False, method="mcmc", random_seed=0, progressbar=False)
+    assert "R-hat" in repr(ours) and ours.check(progressbar=False).passed
+    assert len(calls) == 1 + 2 + 2
 
 
 def test_draws_outside_the_support_fail(rng):

@@ -251,3 +251,11 @@ def test_a_dask_cluster_gives_the_same_draws():
     with distributed.Client(**cluster), joblib.parallel_config(backend="dask"):
         there = direct(X, LABELS, n_jobs=2, **forest)
     assert np.array_equal(theta_of(here), theta_of(there))
+
+
+def test_a_warning_stays_on_the_result_by_name():
+    with pytest.warns(ab.DataWarning, match="intervals are too narrow") as raised:
+        result = direct(X[:12], Y[:12], "squared", draws=20)
+    assert result.warnings == {"few-examples": str(raised[0].message)}
+    assert result.notes == (str(raised[0].message),)
+    assert "[few-examples]" in repr(result)
