@@ -40,8 +40,9 @@ def divergences(*, draws: int = 500, random_seed: Seed = 0) -> Experiment:
         The draws in ``idata``, the ``losses``, and the ``symptom``, ``cause`` and ``cure``.
     """
     losses = examples.load("digits")
+    model = loss_model(losses, "textbook", higher_is_better=False)
     return Experiment(
-        *_run(loss_model(losses, "textbook"), losses, draws=draws, random_seed=random_seed),
+        *_run(model, losses, draws=draws, random_seed=random_seed),
         symptom="Divergent transitions, and hundreds of steps for every draw.",
         cause="The log of an empty cell's probability has a very long tail on one side and a wall "
         "on the other. No step size suits both.",
@@ -76,7 +77,7 @@ def stuck_chain(*, draws: int = 1000, random_seed: Seed = 0) -> Experiment:
     """
     starts = [{"g": np.array([150.0, 14, 6, 30])}] * 3 + [{"g": np.array([4000.0, 100, 2000, 500])}]
     settings = {"sampler": "pymc-nuts", "tune": 0, "step_scale": 0.1, "initvals": starts}
-    model = loss_model(catalogue.two_predictor_losses())
+    model = loss_model(catalogue.two_predictor_losses(), higher_is_better=False)
     return Experiment(
         *_run(model, draws=draws, random_seed=random_seed, **settings),
         symptom="One chain is a flat line, and R-hat is far above 1.01.",

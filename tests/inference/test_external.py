@@ -264,11 +264,11 @@ class TestCommand:
         flat = xr.Dataset({"risk": (("chain", "iteration", "j"), risks(rng, 2 * COUNTS + 1))})
         flat.to_netcdf("twice.nc", engine="scipy")  # the classic format, which has no groups
 
-    @pytest.mark.parametrize("table", ["losses.csv", "result.nc"])
+    @pytest.mark.parametrize("table", [["losses.csv", "--lower-is-better"], ["result.nc"]])
     def test_right_and_wrong(self, run, table, tmp_path):
-        right = run("check", "right.nc", table, "--var-name", "risk=r", "--seed", 0)
+        right = run("check", "right.nc", *table, "--var-name", "risk=r", "--seed", 0)
         assert (right.exit_code, "Check passed" in right.stdout) == (0, True)
-        wrong = run("check", "twice.nc", table, "--json", "--plot", "draws.png", "--seed", 0)
+        wrong = run("check", "twice.nc", *table, "--json", "--plot", "draws.png", "--seed", 0)
         assert wrong.exit_code == 1
         assert json.loads(wrong.stdout)["check"]["slips"][0] == "The data were counted twice."
         assert (tmp_path / "draws.png").stat().st_size
@@ -291,7 +291,7 @@ class TestCommand:
     @pytest.mark.parametrize(
         ("words", "message"),
         [
-            ("right.nc losses.csv", "--var-name risk="),
+            ("right.nc losses.csv --lower-is-better", "--var-name risk="),
             ("losses.csv right.nc", "not a netCDF file"),
             ("nothing.nc losses.csv", "no file nothing.nc"),
             ("right.nc losses.csv --var-name r", "risk=r"),
