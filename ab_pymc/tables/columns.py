@@ -15,6 +15,7 @@ from ab_pymc.tables.results import Results, as_numbers, outcomes
 from ab_pymc.wording import quoted
 
 SAMPLE = 1000  # rows, which are enough to tell what kind of thing a column holds
+_MOST_COMPARED = 50  # columns, likewise
 _MANY = 10  # from so many rows on, a column that counts them is no accident
 # A figure with a unit or a margin, as "0.5 s", or "#DIV/0!", is a faulty result, not a label.
 _FIGURE = (
@@ -149,13 +150,23 @@ def _fits_its_header(frame: pd.DataFrame, name: str) -> bool:
     cells = column.to_numpy(dtype=float)
     if not len(cells) or not np.isfinite(cells).all() or (cells % 1).any():
         return False
-    if cells.min() >= 0 and cells.max() <= 1:  # zero-one results fall into a pattern too easily
-        return is_index or len(cells) <= 2 or is_patterned(column)
-    if is_id or (_is_counter(cells) and (len(cells) > 5 or column.is_monotonic_increasing)):
+    if is_index or words(name) == ("id",) or (is_id and column.is_unique):
         return True
+    # Whole numbers are labels if they are laid out as labels are, or are unlike the results.
+    others = [other for other in frame.columns[:_MOST_COMPARED] if role_of(other) is None]
+    results = (
+        frame.head(SAMPLE)[others].select_dtypes(["number", "bool"], "timedelta").astype(float)
+    )
+    are_fractions = bool((results % 1 > 0).any(axis=None))
+    if cells.min() >= 0 and cells.max() <= 1:  # zero-one results fall into a pattern too easily
+        return are_fractions or (column.nunique() > 1 and (len(cells) == 2 or is_patterned(column)))
+    is_in_order = column.is_monotonic_increasing and (len(cells) > 5 or cells.min() <= 1)
     counts = column.value_counts()
-    is_balanced = counts.min() > 1 and (counts.nunique() == 1 or _is_counter(counts.index))
-    return is_balanced or (column.is_monotonic_increasing and (len(cells) > 5 or cells.min() <= 1))
+    is_balanced = counts.nunique() == 1 and (
+        counts.max() > 1 or (len(cells) > 5 and _is_counter(cells))
+    )
+    is_unlike = counts.max() > 1 and (are_fractions or not (results > 1).any(axis=None))
+    return is_in_order or is_balanced or is_unlike
 
 
 def _is_saved_index(frame: pd.DataFrame, name: str) -> bool:

@@ -20,7 +20,7 @@ from ab_pymc.tables.columns import (
     refuse_duplicates,
 )
 from ab_pymc.tables.labels import as_text
-from ab_pymc.tables.names import MEASURES, is_unnamed, role_of, stem, suggests
+from ab_pymc.tables.names import MEASURES, is_like_a_measure, is_unnamed, role_of, stem, suggests
 from ab_pymc.tables.predictors import predictors_of
 from ab_pymc.tables.results import Results, as_ids
 from ab_pymc.tables.totals import without_totals
@@ -151,7 +151,8 @@ def hidden_model_column(frame: pd.DataFrame, roles: Roles, choices: Choices) -> 
     others = [("no, each column of numbers is compared", wide)] * (len(roles.values) > 1)
     text = "Does a column name the models? The rows are laid out as if each were one result."
     long.ask_model_column(text, frame, found, choices, *others)
-    return found[0]
+    is_likely = len(roles.values) < 2 or numbers or any(map(is_like_a_measure, roles.values))
+    return found[0] if is_likely else None
 
 
 def _from_wide(frame: pd.DataFrame, roles: Roles, choices: Choices) -> Results:

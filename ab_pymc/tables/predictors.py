@@ -22,7 +22,7 @@ HIDDEN = "hidden columns"  # the key, in a frame's attrs, of those that its work
 # Ratios of sizes. Columns this far from the rest are asked about if they lead; from the second on
 # in any case, short of the third, which no unit explains but a fit that diverged does.
 _APART, _FAR, _DIVERGED = 4, 10, 1e9
-_PERCENT = (20, 500)  # ratios of means that suggest a factor of 100
+_PERCENT = (10, 500)  # ratios of means that suggest a factor of 100
 type _Odd = tuple[list[str], str, list[Reading]]  # columns, why, and what else they may be
 
 
@@ -56,7 +56,11 @@ def predictors_of(frame: pd.DataFrame, roles: Roles, choices: Choices) -> Result
                 *[("no", {"ignore": odd})] * (rest > 1 or not others),
                 ("yes", everything),
             )
-            cells = cells.drop(columns=odd if rest > 1 else [])
+            # Go on with the likeliest answer, to find the other questions.
+            if others and "metric" in others[0][1]:
+                cells = cells[_with_metric(list(cells), others[0][1]["metric"])]
+            elif rest > 1:
+                cells = cells.drop(columns=odd)
     results = decoded(frame[list(cells)], choices, metric)
     return replace(results, questions=() if choices.truth else _far_ahead(cells, everything))
 
@@ -70,7 +74,7 @@ def ask_about_percent(values: pd.DataFrame, choices: Choices) -> None:
         return
     if _PERCENT[0] < means[large].median() / means[small].median() < _PERCENT[1]:
         ask(
-            f"Is {quoted(cells.columns[large])} in percent? It is about a hundred times "
+            f"Is {quoted(cells.columns[large])} in percent? It is far larger than "
             f"{quoted(cells.columns[small])}, which lies between 0 and 1. If so, put all the "
             "results in one unit, or write a % sign after each percentage.",
             ("no, they are in one unit", choices.comparing(list(cells))),
@@ -121,21 +125,28 @@ def _by_name(cells: pd.DataFrame, frame: pd.DataFrame, choices: Choices) -> Iter
         set.intersection(*(set(words(name)) for name in cells)) if cells.shape[1] > 1 else set()
     )
     others: dict[str, list[str]] = {}
-    is_plain = not choices.of_algorithms and choices.truth is None
-    for name, column in cells.items():
+    for name in cells:
         if suggests(name, named.TRUTHS - shared) or (words(name) == ("y",) and cells.shape[1] > 2):
-            loss = likely_loss(column, cells)
-            truth = [("it is the truth that the others predict", {"truth": name, "loss": loss})]
-            yield [name], "The name suggests the true values.", [*truth] * is_plain
+            yield [name], "The name suggests the true values.", _as_truth(name, cells, choices)
         elif suggests(name, named.COUNTS - shared) or words(name) == ("n",):
-            counts = [("it says how many examples each row stands for", {"counts": name})]
-            fits = not choices.of_algorithms and not (column % 1).any()
-            yield [name], "The name suggests a count or a weight.", [*counts] * fits
+            yield [name], "The name suggests a count or a weight.", _as_counts(name, cells, choices)
         elif (kind := _other_kind(name, cells, shared)) is not None:
             others.setdefault(kind, []).append(name)
     for kind, names in others.items():
         for some in [names] if len(names) > 3 else [[name] for name in names]:
             yield some, f"The name suggests {kind}.", []
+
+
+def _as_truth(name: str, cells: pd.DataFrame, choices: Choices) -> list[Reading]:
+    options = {"truth": name, "loss": likely_loss(cells[name], cells)}
+    is_open = not choices.of_algorithms and choices.truth is None
+    return [("it is the truth that the others predict", options)] if is_open else []
+
+
+def _as_counts(name: str, cells: pd.DataFrame, choices: Choices) -> list[Reading]:
+    is_open = not choices.of_algorithms and choices.counts is None
+    fits = is_open and (cells[name] % 1 == 0).all() and cells[name].min() >= 0
+    return [("it says how many examples each row stands for", {"counts": name})] if fits else []
 
 
 def _other_kind(name: str, cells: pd.DataFrame, shared: set[str]) -> str | None:
@@ -144,7 +155,7 @@ def _other_kind(name: str, cells: pd.DataFrame, shared: set[str]) -> str | None:
         return "a deviation"
     if suggests(name, named.DETAILS - shared):
         return "a fact about the examples"
-    if named.role_of(name) not in (None, "model") and not column.isin([0, 1]).all():
+    if named.role_of(name) not in (None, "model"):
         return "a label, though the figures are not laid out as labels are"
     if suggests(name, named.STATISTICS - named.DEVIATIONS - shared) and cells.shape[1] > 2:
         rest = cells.drop(columns=name)
@@ -156,16 +167,19 @@ def _other_kind(name: str, cells: pd.DataFrame, shared: set[str]) -> str | None:
 def _by_measure(cells: pd.DataFrame, frame: pd.DataFrame, choices: Choices) -> Iterator[_Odd]:
     """Columns such as a_bleu, a_chrf, b_bleu and b_chrf hold two measures of two predictors."""
     measures = {name: " ".join(w for w in words(name) if w in named.MEASURES) for name in cells}
-    parts = [re.fullmatch(r"(.+)[ _./:]([^\W\d_]+\d?)", name) for name in cells]
-    grid = pd.DataFrame([part.groups() for part in parts if part], columns=["model", "measure"])
+    parts = [re.fullmatch(r"(.+?)[ _./:(\[]+([^\W\d_]+\d?)[)\]]?", name) for name in cells]
+    grid = pd.DataFrame([part.groups() for part in parts if part], columns=["first", "last"])
     if len(grid) == cells.shape[1] == grid.nunique().prod() and grid.nunique().min() > 1:
-        levels = cells.mean().groupby(grid["measure"].to_numpy()).mean()
-        if any(measures.values()) or np.ptp(levels) > cells.std().median():
-            measures = dict(zip(cells, grid["measure"], strict=True))
+        # Either part of the names may be the measure: one that we know, or one with its own level.
+        gaps = {side: np.ptp(cells.mean().groupby(x.to_numpy()).mean()) for side, x in grid.items()}
+        known = [side for side, x in grid.items() if any(map(named.is_like_a_measure, x))]
+        side = known[-1] if known else max(gaps, key=gaps.__getitem__)
+        if known or (gaps[side] > cells.std().median() and not cells.isin([0, 1]).all(axis=None)):
+            measures = dict(zip(cells, grid[side], strict=True))
     times = pd.Series(measures, dtype=object).value_counts(sort=False).drop("", errors="ignore")
     several = [str(measure) for measure in times.index[times > 1]]
     if len(times) > 1:
-        why = f"The names are those of different measures, {listed(list(times.index))}."
+        why = f"The names suggest different measures, {listed(list(times.index))}."
         yield (
             [name for name in cells if measures[name]],
             why if several else f"{why} If a column names the models, say which.",
@@ -188,7 +202,7 @@ def _by_figures(cells: pd.DataFrame, frame: pd.DataFrame, choices: Choices) -> I
         return
     if len(worded) < count:
         yield worded, "The other columns hold numbers, and not words.", []
-    if rows < (4 if count > 2 else 8):
+    if rows < (3 if count > 2 else 8):
         return
     varies = cells.max() > cells.min()
     bits, fractions = cells.isin([0, 1]).sum() / known, (cells % 1 > 0).sum() / known
@@ -203,7 +217,7 @@ def _by_figures(cells: pd.DataFrame, frame: pd.DataFrame, choices: Choices) -> I
     elif are_usual(bits < 0.25):
         tests["The others do not hold only zeros and ones."] = (bits == 1) & varies
     if count > 2 and are_usual(fractions > 0.75):
-        whole = (fractions == 0) & varies & (cells.abs().max() < 1e9)
+        whole = (fractions == 0) & (bits < 1) & varies & (cells.abs().max() < 1e9)
         tests["The others hold fractions, and not whole numbers."] = whole
     few = [n for n in cells.columns[varies & (bits < 1)] if cells[n].head(99).nunique() <= 12]
     designed = [name for name in few if rows >= 6 and is_patterned(frame[name])]
@@ -214,7 +228,10 @@ def _by_figures(cells: pd.DataFrame, frame: pd.DataFrame, choices: Choices) -> I
         why = "The others are on another scale. If it is percent beside fractions, use one unit."
         tests[why] = cells.columns.isin(apart)
     for why, odd in tests.items():
-        yield list(cells.columns[odd]), why, []
+        names, others = list(cells.columns[odd]), []
+        if len(names) == 1 and count > 2:
+            others = (_as_truth if bits[names[0]] == 1 else _as_counts)(names[0], cells, choices)
+        yield names, why, others
 
 
 def _on_another_scale(cells: pd.DataFrame) -> tuple[list[str], float]:

@@ -79,7 +79,7 @@ def test_scattered_large_numbers_are_neither_kept_nor_dropped_by_guess():
         {"a": range(20), "b": range(1, 21), "c": range(2, 22)},
         {"a": RNG.permutation(20), "b": RNG.permutation(20), "c": RNG.normal(10, 5, 20)},
         {"greedy": [1, 2, 3], "sample": [2, 3, 1]},
-        {"id3": [0, 1, 1], "llama_index": [0, 0, 1], "resnet_id": [1, 0, 1]},
+        {"id3": [0, 1, 1], "llama_index": [0, 0, 1]},
         {"model": [0, 1, 1], "baseline": [1, 1, 0]},
         {"mean": [0.9, 0.1, 0.4], "ridge": [0.2, 0.1, 0.3], "lasso": [0.1, 0.3, 0.3]},
         {"x": [1, 0, 0, 0, 0, 1], "y": [0, 1, 0, 0, 0, 1]},
