@@ -8,11 +8,11 @@ from . import laboratory as laboratory
 from . import plots as plots
 from . import reference as reference
 from .agnostic.compare import compare as compare
+from .agnostic.compare import compare_metric as compare_metric
 from .agnostic.compare import loss_model as loss_model
 from .agnostic.exact.closed_forms import Pair as Pair
 from .agnostic.exact.pairs import prob_beats as prob_beats
 from .agnostic.margins import Difference as Difference
-from .agnostic.metrics.compare import compare_metric as compare_metric
 from .agnostic.result import Comparison as Comparison
 from .agnostic.result import load as load
 from .agnostic.sample_size import Outlook as Outlook

@@ -24,6 +24,7 @@ MOVED = {
     "agnostic.corners.UnseenCorners": "agnostic.models.cells.UnseenCorners",
     "agnostic.dirichlet.DirichletPosterior": "agnostic.models.dirichlet.DirichletPosterior",
     "agnostic.efron.EfronBootstrap": "agnostic.models.efron.EfronBootstrap",
+    "agnostic.groups.Grouping": "agnostic.problem.Grouping",
     "agnostic.moments.VectorMoments": "old_pickles.Retired",
     "agnostic.outlook.Outlook": "agnostic.sample_size.Outlook",
     "agnostic.pair.Pair": "agnostic.exact.closed_forms.Pair",
@@ -40,7 +41,8 @@ MOVED = {
     "validation.verdict.Outcome": "validation.examination.Outcome",
     "metrics.metric.Predictions": "tables.predictions.Predictions",
     "agnostic.table.Table": "tables.table.Table",
-    "algorithms.hierarchical_fit.Fit": "algorithms.hierarchical_run.HierarchicalRun",
+    "algorithms.hierarchical_fit.Fit": "algorithms.hierarchical_t.HierarchicalRun",
+    "algorithms.hierarchical_run.HierarchicalRun": "algorithms.hierarchical_t.HierarchicalRun",
     "algorithms.loss_tables.LossTables": "algorithms.wins.LossTables",
     "classical.label_flips.LabelFlips": "classical.noise.LabelFlips",
 }

@@ -81,7 +81,7 @@ class Result:
 
 
 def test_no_import_hides_in_a_string():
-    """Only the table of moved classes and the list of commands name modules in text."""
+    """Only the table of moved classes names modules in text."""
     hiding = {
         name
         for name, tree in MODULES.items()
@@ -89,7 +89,7 @@ def test_no_import_hides_in_a_string():
         if isinstance(node, ast.Call)
         and ast.unparse(node.func).endswith(("import_module", "__import__"))
     }
-    assert hiding == {"old_pickles", "cli"}
+    assert hiding == {"old_pickles"}
 
 
 def test_no_imports_form_a_circle():

@@ -18,7 +18,7 @@ from ab_pymc.agnostic.check import check_external, check_run
 from ab_pymc.agnostic.description import comparison_blocks, notes_of
 from ab_pymc.agnostic.exact.closed_forms import Pair
 from ab_pymc.agnostic.findings import Findings
-from ab_pymc.agnostic.metrics.metric import Metric, positive_among
+from ab_pymc.agnostic.metrics import Metric, positive_among
 from ab_pymc.agnostic.models.posterior import Chains, Posterior
 from ab_pymc.agnostic.problem import Problem, with_rows
 from ab_pymc.agnostic.ranks import rank_ends

@@ -6,28 +6,24 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from importlib import import_module
 from typing import Any, NoReturn
 
 import click
 
 from ab_pymc import __version__
+from ab_pymc.cli import algorithms, calibrate, compare, conjugate, validate
 from ab_pymc.cli.common import BAD_INPUT, INTERRUPTED, collecting_warnings, tell
 from ab_pymc.errors import InputError
 from ab_pymc.messages import on_command_line
 
-_COMMANDS = ["compare", "show", "check", "algorithms", "conjugate", "validate", "calibrate"]
 _CLOSED = "The output was closed before all of it was written."
 
 
 class _Commands(click.Group):
-    """Finds each command in the module of its name, and words its errors and warnings plainly."""
+    """Lists the commands in the order given, and words their errors and warnings plainly."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return _COMMANDS
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"{__name__}.{cmd_name}").command if cmd_name in _COMMANDS else None
+        return list(self.commands)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _plain_failures():  # --help and --version print from here
@@ -72,7 +68,15 @@ def _fail(message: str, label: str = "Error", status: int = BAD_INPUT) -> NoRetu
     raise click.exceptions.Exit(status)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+_COMMANDS = [
+    *(compare.compare_command, compare.show_command, compare.check_command),
+    *(algorithms.command, conjugate.command, validate.command, calibrate.command),
+]
+
+
+@click.group(
+    cls=_Commands, commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, prog_name="ab-pymc")
 def main() -> None:
     """How probable is it that each predictor is truly the best?

@@ -1,4 +1,4 @@
-"""``ab-pymc compare``."""
+"""The commands on a table of losses: ``compare``, ``show`` and ``check``."""
 
 import re
 from contextlib import suppress
@@ -9,7 +9,17 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from ab_pymc.cli.common import options, sampling_options, tuning_options
+from ab_pymc.cli.common import (
+    exit_unless,
+    json_option,
+    options,
+    print_json,
+    progress_option,
+    sampling_options,
+    seed_option,
+    tuning_options,
+    var_names_option,
+)
 from ab_pymc.cli.outputs import Outputs, output_options, typed_command
 from ab_pymc.cli.reading import read_files, reading_options
 from ab_pymc.errors import InputError
@@ -87,7 +97,7 @@ def _strata_weights(text: str) -> Any:
 @output_options
 @click.option("--save", metavar="FILE.nc", help="Save the result, for ArviZ and the show command.")
 @reading_options
-def command(save: str | None, by: str | None, measure: str | None, **options: Any) -> None:
+def compare_command(save: str | None, by: str | None, measure: str | None, **options: Any) -> None:
     """Rank the predictors in FILE by the probability that each is truly the best.
 
     FILE has a row an example and a column a predictor, or a row a result. Several files are joined
@@ -116,8 +126,8 @@ def _reading(options: dict[str, Any], by: Any, measure: Any) -> tuple[Any, Any]:
         from ab_pymc.agnostic.compare import compare
 
         return read_files(options, by=by), compare
-    from ab_pymc.agnostic.metrics.compare import compare_metric
-    from ab_pymc.agnostic.metrics.metric import Metric
+    from ab_pymc.agnostic.compare import compare_metric
+    from ab_pymc.agnostic.metrics import Metric
 
     metric, positive = Metric.of(measure), options["positive"]
     if options["truth"] is None:
@@ -128,3 +138,90 @@ def _reading(options: dict[str, Any], by: Any, measure: Any) -> tuple[Any, Any]:
             raise click.UsageError(f"--measure takes no --{name.replace('_', '-')}. Leave it out.")
     table = read_files(options, unscored=True, by=by, loss=metric.like_loss, positive=None)
     return table, partial(compare_metric, truth=None, metric=measure, positive=positive)
+
+
+@click.command("show", short_help="Display or report a saved result, without MCMC.")
+@click.argument("file", metavar="FILE.nc")
+@output_options
+@progress_option
+def show_command(file: str, progressbar: bool, **options: Any) -> None:
+    """Display, export or report the result that compare --save wrote to FILE.nc.
+
+    The answer comes from the saved draws. The check and the sensitivity plots use formulas and
+    direct draws, so no MCMC is run, except to check a pooled model's direct draws.
+    """
+    from ab_pymc.agnostic.result import load
+    from ab_pymc.agnostic.warnings import warn_of
+
+    outputs = Outputs.take(options)
+    outputs.check_paths([file])
+    result = load(file)
+    outputs.check_names(result.table.names)
+    warn_of(result.warnings)
+    outputs.give(result, typed_command(), progressbar)
+
+
+@click.command("check", short_help="Judge draws from any sampler against the exact answer.")
+@click.argument("draws", metavar="DRAWS.nc")
+@var_names_option
+@click.option("--false-alarm", default=0.001, show_default=True, help="How often right draws fail.")
+@click.option("--plot", metavar="FILE.png", help="Plot the draws against the exact distribution.")
+@problem_options
+@seed_option
+@progress_option
+@json_option
+@reading_options
+def check_command(
+    draws: str,
+    var_names: dict[str, Any],
+    false_alarm: float,
+    plot: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Check draws of the risks, in DRAWS.nc, against the posterior of the table in FILE.
+
+    FILE is read as by compare, or is a result that compare --save wrote. The draws are a variable
+    "risk" of chains by draws by predictors.
+
+    For a conjugate family, give the draws to its command: conjugate beta-binomial --idata DRAWS.nc.
+    """
+    from ab_pymc.inference.check import check_blocks, check_json
+    from ab_pymc.io.draws import read_draws
+    from ab_pymc.render.blocks import print_blocks
+    from ab_pymc.writing import check_writable
+
+    if plot:
+        from ab_pymc.render.figures import check_picture_format, save_figure
+
+        check_picture_format(plot)
+        check_writable([plot], [draws, *options["files"]])
+    idata, progressbar = read_draws(draws), options["progressbar"]
+    result, read = _result(options)
+    verdict = result.check(
+        idata=idata, var_names=var_names, false_alarm=false_alarm, progressbar=progressbar
+    )
+    if as_json:
+        print_json({"settings": result.settings, "check": check_json(verdict)})
+    else:
+        print_blocks([*read, *check_blocks(verdict)])
+    if plot:
+        save_figure(verdict.plot(), plot)
+    exit_unless(verdict.passed)
+
+
+def _result(options: dict[str, Any]) -> tuple[Any, list[Any]]:
+    """The comparison whose posterior the draws should have, and what it assumes."""
+    from ab_pymc.agnostic.compare import compare
+    from ab_pymc.agnostic.description import problem_blocks
+    from ab_pymc.agnostic.result import load, run_of
+
+    if len(options["files"]) == 1 and options["files"][0].lower().endswith(".nc"):
+        source = click.get_current_context().get_parameter_source
+        typed = [name for name in options if source(name) == click.core.ParameterSource.COMMANDLINE]
+        if set(typed) - {"files", "progressbar", "random_seed"}:
+            raise click.UsageError("A saved result has its own table and settings. Leave them out.")
+        result = load(options["files"][0])
+    else:
+        result = compare(read_files(options), method="direct", **options)
+    return result, problem_blocks(run_of(result))

@@ -3,7 +3,7 @@
 from matplotlib.figure import Figure
 
 from ab_pymc import arguments
-from ab_pymc.agnostic import figures, sensitivity
+from ab_pymc.agnostic import figures
 from ab_pymc.agnostic.description import LEVEL
 from ab_pymc.agnostic.figures import CHECKED, TOP
 from ab_pymc.agnostic.result import Comparison, run_of
@@ -178,4 +178,4 @@ def plot_sensitivity(result: Comparison, to: str = "prior_strength") -> Figure:
     Figure
         A matplotlib figure, which its ``savefig`` writes to a file.
     """
-    return sensitivity.plot_sensitivity(run_of(result), to)
+    return figures.plot_sensitivity(run_of(result), to)

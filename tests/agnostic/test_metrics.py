@@ -12,8 +12,8 @@ from scipy import stats
 from sklearn import metrics
 
 import ab_pymc as ab
+from ab_pymc.agnostic import metrics as built_in
 from ab_pymc.agnostic.exact.metrics import RawWeights
-from ab_pymc.agnostic.metrics import matrices
 from ab_pymc.agnostic.models import weights as weighing
 from tests.tables import SIGMAS, words
 
@@ -134,9 +134,9 @@ def test_accuracy_is_what_compare_gives_under_groups_and_strata(options):
 @pytest.mark.parametrize("name", ["f1", "auc"])
 @pytest.mark.parametrize("step", ["metric", "cells"])
 def test_the_check_shares_no_step_with_the_run(monkeypatch, name, step):
-    over, cells_of = matrices._over, weighing.cells_of
+    over, cells_of = built_in._over, weighing.cells_of
     if step == "metric":
-        monkeypatch.setattr(matrices, "_over", lambda top, bottom: 0.95 * over(top, bottom))
+        monkeypatch.setattr(built_in, "_over", lambda top, bottom: 0.95 * over(top, bottom))
     else:
         monkeypatch.setattr(
             weighing, "cells_of", lambda p: replace(cells_of(p), counts=3 * cells_of(p).counts)

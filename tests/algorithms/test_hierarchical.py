@@ -9,9 +9,9 @@ import pytest
 from scipy import integrate, stats
 
 from ab_pymc import ConvergenceWarning, DataWarning, InputError
-from ab_pymc.algorithms import compare, hierarchical, hierarchical_run, models
+from ab_pymc.algorithms import compare, hierarchical, hierarchical_t, models
 from ab_pymc.algorithms.differences import SIGMA_LIMIT, Differences
-from ab_pymc.algorithms.hierarchical_run import check_conditionals
+from ab_pymc.algorithms.hierarchical_t import check_conditionals
 from ab_pymc.algorithms.models import normal_mixture
 from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import Sampling
@@ -61,7 +61,7 @@ def test_the_mixture_is_a_student_t(nu):
 def test_the_likelihood_is_the_published_one_with_delta_integrated_out():
     rng, folds = np.random.default_rng(1), [2, 3, 4]
     sets = [folds_about(rng, k - 3, 1, 2 * k, k) for k in folds]
-    model = models.hierarchical_model(hierarchical_run.model_data(differences_of(sets, folds), 1))
+    model = models.hierarchical_model(hierarchical_t.model_data(differences_of(sets, folds), 1))
 
     def published(nu, delta0, sigma0, sigma):
         delta, total = np.linspace(-12, 12, 4001), 0
@@ -99,12 +99,12 @@ def test_true_values_rank_uniformly_among_the_draws():
         sets = [
             folds_about(rng, *each, 10, k) for *each, k in zip(delta, sigma, FOLDS, strict=True)
         ]
-        data = hierarchical_run.model_data(differences_of(sets, FOLDS), 1)
+        data = hierarchical_t.model_data(differences_of(sets, FOLDS), 1)
         data |= {"delta0_limit": np.array(limit), "sigma0_limit": np.array(limit)}
         data["sigma_floor"] = np.full(SETS, floor)
         sampling = Sampling.of(150, 1, seed, False)
         trace = sample_nuts(models.hierarchical_model(data), sampling, names, tune=200)
-        fit = hierarchical_run.HierarchicalRun(trace, data, 1, (), sampling, None)
+        fit = hierarchical_t.HierarchicalRun(trace, data, 1, (), sampling, None)
         drawn = [*(fit[name] for name in names), fit.delta]
         truths = [delta0, sigma0, nu, sigma, delta]
         levels.append([np.mean(x < truth, (0, 1)) for x, truth in zip(drawn, truths, strict=True)])

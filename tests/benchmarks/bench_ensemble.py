@@ -16,7 +16,7 @@ from sklearn.pipeline import Pipeline
 
 import ab_pymc as ab
 from ab_pymc.ensemble import AgnosticBayesClassifier, AgnosticBayesRegressor
-from ab_pymc.ensemble.candidates import expand
+from ab_pymc.ensemble.base import expand
 from tests.benchmarks import ensemble_data as data
 from tests.benchmarks.ensemble_rivals import RIVALS, losses
 from tests.benchmarks.timing import report, seconds

@@ -6,7 +6,7 @@ from scipy import special
 
 import ab_pymc as ab
 from ab_pymc import plots
-from ab_pymc.agnostic import sensitivity
+from ab_pymc.agnostic import figures
 from ab_pymc.agnostic.problem import Problem, with_examples
 
 VALUES = np.random.default_rng(0).normal(size=(30, 3))
@@ -32,7 +32,7 @@ def test_draws_follow_the_theorem(tutorial, to):
 
 @pytest.mark.parametrize("to", TUTORIAL)
 def test_large_tables_get_the_theorem_itself(tutorial, to, monkeypatch):
-    monkeypatch.setattr(sensitivity, "_MOST_DRAWN_EXAMPLES", 5)
+    monkeypatch.setattr(figures, "_MOST_DRAWN_EXAMPLES", 5)
     figure = plots.plot_sensitivity(tutorial, to)
     x, chance = leader(figure)
     assert chance == pytest.approx(TUTORIAL[to](x))
@@ -56,7 +56,7 @@ def test_without_bounds_or_a_prior_the_plot_says_what_it_shows(compared, model):
     assert ("marks this result" in text) == (model == "dirichlet")
 
 
-@pytest.mark.parametrize("to", sensitivity.SETTINGS)
+@pytest.mark.parametrize("to", figures.SETTINGS)
 def test_identical_constant_columns_stay_level(compared, to):
     with pytest.warns(ab.DataWarning, match="differ on 0"):
         result = compared({"a": [2, 2], "b": [2, 2]})

@@ -1,1 +1,0 @@
-"""Metrics that are no mean of losses, as functions of weights on the examples."""
