@@ -17,7 +17,7 @@ from ab_pymc.agnostic.result import Comparison
 from ab_pymc.agnostic.run import Run, posterior_of
 from ab_pymc.agnostic.warnings import convergence_warning, notes_about, warn_of, warnings_about
 from ab_pymc.errors import InputError
-from ab_pymc.inference.datatree import refuse_if_too_large
+from ab_pymc.inference.modelling import refuse_if_too_large
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.messages import collecting, merged, refusing
 from ab_pymc.tables.choices import Choices, find

@@ -115,9 +115,9 @@ class PredictorPosterior(Displayed):
     ) -> Check:
         """Sample :meth:`model` by MCMC and compare the draws with the exact posterior."""
         sampling = Sampling.of(draws, chains, random_seed, progressbar)
-        # Any possible predictor would do as a start: the first Gibbs step forgets it.
         from ab_pymc.inference.samplers import sample_gibbs
 
+        # Any possible predictor would do as a start: the first Gibbs step forgets it.
         trace = sample_gibbs(self.model(), "predictor", int(self._weights.argmax()), sampling)
         drawn = {f"predictor {name}": trace["predictor"] == i for i, name in enumerate(self.names)}
         found: list[Quantity] = [
@@ -142,8 +142,21 @@ class PredictorPosterior(Displayed):
         return self.noise._read("predictions", cells[:, order]), weights, self._answers, self._y
 
     def _blocks(self) -> list[Block]:
-
-        return posterior_blocks(self)
+        """The most probable predictors, and the assumptions behind their probabilities."""
+        ranked = self.probabilities.sort_values(ascending=False, kind="stable")
+        prior = self.prior
+        rows = [[str(f), f"{prior[f]:.3g}", f"{p:.3g}"] for f, p in ranked.head(_MOST_ROWS).items()]
+        blocks: list[Block] = [Grid(["predictor", "Pr(f)", "Pr(f | data)"], rows)]
+        if len(ranked) > _MOST_ROWS:
+            rest = ranked.iloc[_MOST_ROWS:]
+            text = f"Not shown: {counted(len(rest), 'predictor')}, with {rest.sum():.3g} in all."
+            blocks.append(Paragraph(text, tone="quiet"))
+        means = [f"The {name} has posterior mean {x:.3g}." for name, x in self.noise_means.items()]
+        return [
+            *blocks,
+            Paragraph(" ".join([f"{self.noise}.", *means]), "Noise"),
+            Paragraph(f"{self.log_evidence:.3f} (log).", "Evidence"),
+        ]
 
 
 def learn(predictions: Any, y: ArrayLike, noise: Noise, *, prior: Any = None) -> PredictorPosterior:
@@ -252,23 +265,3 @@ def _prior(prior: Any, names: Sequence[str]) -> Floats:
         labels, prior = [str(label) for label, _ in prior.items()], [p for _, p in prior.items()]
     weights = distributions("prior", prior, 1)
     return weights[_order("prior", labels, len(weights), names)]
-
-
-def posterior_blocks(posterior: PredictorPosterior) -> list[Block]:
-    """The most probable predictors, and the assumptions behind their probabilities."""
-    ranked, prior = (
-        posterior.probabilities.sort_values(ascending=False, kind="stable"),
-        posterior.prior,
-    )
-    rows = [[str(f), f"{prior[f]:.3g}", f"{p:.3g}"] for f, p in ranked.head(_MOST_ROWS).items()]
-    blocks: list[Block] = [Grid(["predictor", "Pr(f)", "Pr(f | data)"], rows)]
-    if len(ranked) > _MOST_ROWS:
-        rest = ranked.iloc[_MOST_ROWS:]
-        text = f"Not shown: {counted(len(rest), 'predictor')}, with {rest.sum():.3g} in all."
-        blocks.append(Paragraph(text, tone="quiet"))
-    means = [f"The {name} has posterior mean {x:.3g}." for name, x in posterior.noise_means.items()]
-    return [
-        *blocks,
-        Paragraph(" ".join([f"{posterior.noise}.", *means]), "Noise"),
-        Paragraph(f"{posterior.log_evidence:.3f} (log).", "Evidence"),
-    ]

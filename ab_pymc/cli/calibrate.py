@@ -37,7 +37,7 @@ def command(
     """
     from ab_pymc import arguments
     from ab_pymc.render.blocks import print_blocks
-    from ab_pymc.validation.calibrate import MODELS, calibrate, calibration_blocks, calibration_json
+    from ab_pymc.validation.calibrate import MODELS, calibrate, calibration_json
     from ab_pymc.writing import check_writable
 
     models = MODELS if arguments.choice("MODEL", model, (*MODELS, "all")) == "all" else [model]
@@ -56,5 +56,5 @@ def command(
     if as_json:
         print_json({"passed": all(results), "runs": [calibration_json(each) for each in results]})
     else:
-        print_blocks([block for each in results for block in calibration_blocks(each)])
+        print_blocks([block for each in results for block in each._blocks()])
     exit_unless(all(results))

@@ -87,14 +87,13 @@ def command(program: str | None, export: str | None, target: str | None, **optio
     from ab_pymc.io.reader import read_table
     from ab_pymc.render.blocks import print_blocks
     from ab_pymc.validation.implementation import Program
-    from ab_pymc.validation.plan import Plan
-    from ab_pymc.validation.report import validation_blocks, validation_json, validation_junit
-    from ab_pymc.validation.validate import session_of
+    from ab_pymc.validation.report import validation_json, validation_junit
+    from ab_pymc.validation.validate import Plan, session_of
 
     implementation = Program(program, options.pop("timeout"), options.pop("supports"))
     as_json, seed = options.pop("as_json"), options.pop("seed")
     tables = {path: read_table(path) for path in paths} or None
-    plan = Plan.of(target or "dirichlet", tables=tables, random_seed=seed, **options)
+    plan = Plan(target or "dirichlet", tables=tables, random_seed=seed, **options)
     report = session_of(implementation, plan).report()
     try:
         if junit:
@@ -104,5 +103,5 @@ def command(program: str | None, export: str | None, target: str | None, **optio
         if as_json:
             print_json(validation_json(report))
         else:
-            print_blocks(validation_blocks(report))
+            print_blocks(report._blocks())
     exit_unless(report.passed)

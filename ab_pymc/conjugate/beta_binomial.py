@@ -9,7 +9,7 @@ from scipy import special, stats
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
-from ab_pymc.conjugate import bootstrap, inputs
+from ab_pymc.conjugate import checking, inputs
 from ab_pymc.conjugate.family import Data, Family, Points
 from ab_pymc.conjugate.formulas import log_rising
 from ab_pymc.errors import InputError
@@ -106,9 +106,6 @@ class BetaBinomial(Family):
     def _draw(self, rng: np.random.Generator, size: int) -> Points:
         return {"p": rng.beta(self.alpha, self.beta, size)}
 
-    def _log_density(self, draws: Points) -> Floats:
-        return self.distribution.logpdf(draws["p"])
-
     def _log_likelihood(self, draws: Points, data: Data) -> Floats:
         return stats.binom.logpmf(data["successes"], data["trials"], draws["p"][:, None])
 
@@ -117,7 +114,7 @@ class BetaBinomial(Family):
 
     def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Points:
         totals = _totals(data)
-        return {"p": bootstrap.shares(totals, rng, size)[:, 0]} if sum(totals) > 1 else {}
+        return {"p": checking.bootstrap_shares(totals, rng, size)[:, 0]} if sum(totals) > 1 else {}
 
 
 def _totals(data: Data) -> tuple[float, float]:

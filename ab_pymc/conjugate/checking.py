@@ -1,4 +1,4 @@
-"""Our draws or anyone's against the closed form, with the Bayesian bootstrap beside ours."""
+"""Our draws or anyone's against the closed form, with Rubin's Bayesian bootstrap beside ours."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from numpy.typing import ArrayLike
+from scipy import linalg, special
 
 from ab_pymc.arguments import Floats
-from ab_pymc.conjugate.marginals import Marginal, has_moment, mean
+from ab_pymc.conjugate.formulas import Marginal, has_moment, mean
 from ab_pymc.errors import InputError
 from ab_pymc.inference.check import Check, Panel
 from ab_pymc.inference.external import (
@@ -26,6 +27,7 @@ from ab_pymc.inference.external import (
     VarNames,
 )
 from ab_pymc.inference.judge import Estimate, Mean, Probability, Quantity, Reference
+from ab_pymc.inference.modelling import end_to_end
 from ab_pymc.wording import listed
 
 _EVIDENCE_ROUNDING = 1e-9
@@ -51,6 +53,8 @@ _MISNAMED: list[tuple[str, str, Change]] = [
     ("rate", _RATE_FOR_SCALE, np.reciprocal),
 ]
 
+_WEIGHTS_AT_ONCE = 2_000_000
+
 
 def marginal_reference(marginals: Mapping[str, Marginal]) -> Reference:
     """Moments and quantiles. The draws are a (chain, draw) array under each marginal's name."""
@@ -62,18 +66,18 @@ def marginal_reference(marginals: Mapping[str, Marginal]) -> Reference:
 
 
 def posterior_reference(
-    posterior: Any, parameters: Mapping[str, Floats], scalars: Mapping[str, Floats]
+    posterior: Any, chains: Mapping[str, Floats], scalars: Mapping[str, Floats]
 ) -> tuple[Reference, dict[Any, Floats]]:
     """A family's marginals and its probes of dependence, with the draws as they read them.
 
-    ``parameters`` has the chains end to end, and ``scalars`` each marginal's (chain, draw) array.
+    ``chains`` has each parameter's (chain, draw, ...) array, and ``scalars`` each marginal's.
     """
     # A mistaken posterior may have lost its labels.
     marginals = dict(zip(scalars, posterior.marginals.values(), strict=True))
     draws: dict[Any, Floats] = dict(scalars)
     reference, shape = marginal_reference(marginals), next(iter(scalars.values())).shape
     quantities = [*_strays(marginals, scalars), *reference.quantities]
-    for name, (values, exact) in posterior._probes(parameters).items():
+    for name, (values, exact) in posterior._probes(end_to_end(chains)).items():
         draws["probe", name] = values.reshape(shape)
         quantities += _quantiles("dependence", name, exact, itemgetter(("probe", name)))
     return Reference(quantities, reference.notes), draws
@@ -93,27 +97,26 @@ def with_log_evidence(reference: Reference, exact: float, runs: Floats) -> Refer
 def check_external(problem: Any, idata: AnyDraws, var_names: VarNames, false_alarm: float) -> Check:
     """Judge anyone's draws by the posterior of a ``Conditioning``."""
     theirs = ExternalDraws.of(idata, problem.layout(), var_names).without_copies()
-    parameters = {name: x.reshape(-1, *x.shape[2:]) for name, x in theirs.variables.items()}
-    posterior = problem.posterior
-
-    def scalars_of(draws: Mapping[str, Floats]) -> dict[str, Floats]:
-        return {name: x.reshape(theirs.shape) for name, x in posterior._quantities(draws).items()}
+    posterior, chains = problem.posterior, theirs.variables
 
     def causes() -> Iterator[LikelyCause]:
         for words, make in _mistakes(problem.prior, problem.data):
             with suppress(InputError):  # the mistake gives no proper posterior
-                yield words, *posterior_reference(make(), parameters, scalars)
+                yield words, *posterior_reference(make(), chains, scalars)
         for name, words, change in _MISNAMED:
-            if name in parameters and np.isfinite(changed := change(parameters[name])).all():
-                meant = parameters | {name: changed}
-                yield words, *posterior_reference(posterior, meant, scalars_of(meant))
+            if name in chains and np.isfinite(changed := change(chains[name])).all():
+                meant = chains | {name: changed}
+                yield (
+                    words,
+                    *posterior_reference(posterior, meant, posterior._marginal_chains(meant)),
+                )
 
     with np.errstate(all="ignore"):  # wrong draws may lie where the formulas have no value
         try:
-            scalars, marginals = scalars_of(parameters), posterior.marginals
+            scalars, marginals = posterior._marginal_chains(chains), posterior.marginals
         except np.linalg.LinAlgError:
             raise InputError("Some draws of 'precision' are singular matrices.") from None
-        reference, draws = posterior_reference(posterior, parameters, scalars)
+        reference, draws = posterior_reference(posterior, chains, scalars)
         check = theirs.check(reference, draws, false_alarm, scalars=scalars, causes=causes())
     failed = " ".join(check.table.loc[~check.table["passed"], "quantity"])
     shown = sorted(marginals, key=lambda name: name not in failed)[:MOST_PANELS]
@@ -246,3 +249,47 @@ def _mistakes(prior: Any, data: dict[str, Any]) -> Iterator[tuple[str, Callable[
 
 def _vanishing(weight: Any) -> Any:
     return _NOTHING * weight
+
+
+def bootstrap_averages(columns: Floats, rng: np.random.Generator, size: int) -> Floats:
+    """``size`` averages of the rows of ``columns``, each under new flat Dirichlet weights."""
+    step = max(_WEIGHTS_AT_ONCE // len(columns), 1)
+    parts = []
+    for done in range(0, size, step):
+        weights = rng.standard_exponential((min(step, size - done), len(columns)))
+        parts.append((weights / weights.sum(axis=1, keepdims=True)) @ columns)
+    return np.concatenate(parts)
+
+
+def bootstrap_moments(x: Floats, rng: np.random.Generator, size: int) -> tuple[Floats, Floats]:
+    """Draws of the mean and of the variance of each column of ``x``."""
+    centre = x.mean(axis=0)
+    moments = bootstrap_averages(np.hstack([x - centre, (x - centre) ** 2]), rng, size)
+    shift, square = np.hsplit(moments, 2)
+    return centre + shift, square - shift**2
+
+
+def bootstrap_shares(counts: ArrayLike, rng: np.random.Generator, size: int) -> Floats:
+    """Draws of each category's share: the weights of k equal observations sum to a Gamma(k)."""
+    counts = np.asarray(counts, dtype=float)
+    weights = rng.standard_gamma(counts, (size, len(counts)))
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def bootstrap_least_squares(
+    x: Floats, y: Floats, rng: np.random.Generator, size: int
+) -> tuple[Floats, Floats] | None:
+    """Draws of the best weights and their mean squared error, if the data alone settle them."""
+    lengths = np.linalg.norm(x, axis=0)
+    if len(x) <= x.shape[1] or not lengths.all() or np.linalg.matrix_rank(x / lengths) < x.shape[1]:
+        return None
+    basis, upper = np.linalg.qr(x)  # orthonormal features keep each weighted fit well conditioned
+    plain = basis.T @ y
+    residuals = y - basis @ plain
+    steps, errors = np.empty((size, x.shape[1])), np.empty(size)
+    for draw in range(size):
+        weights = rng.standard_exponential(len(y))
+        weighted = basis.T * weights
+        steps[draw] = np.linalg.solve(weighted @ basis, weighted @ residuals)
+        errors[draw] = weights @ (residuals - basis @ steps[draw]) ** 2 / weights.sum()
+    return linalg.solve_triangular(upper, (plain + steps).T).T, errors

@@ -9,10 +9,9 @@ from scipy import special, stats
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
-from ab_pymc.conjugate import bootstrap, inputs
+from ab_pymc.conjugate import checking, inputs
 from ab_pymc.conjugate.family import Data, Family, Points
-from ab_pymc.conjugate.formulas import log_rising
-from ab_pymc.conjugate.marginals import Marginal
+from ab_pymc.conjugate.formulas import Marginal, log_rising
 from ab_pymc.errors import InputError
 
 
@@ -126,11 +125,10 @@ class DirichletMultinomial(Family):
         totals = data["counts"].sum(axis=0, dtype=float)
         if totals.sum() < 2:
             return {}
-        return self._quantities({"p": bootstrap.shares(totals, rng, size)})
+        return self._quantities({"p": checking.bootstrap_shares(totals, rng, size)})
 
 
 def _log_orders(rows: Floats) -> Floats:
     """The log of each row's multinomial coefficient."""
-    return special.gammaln(rows.sum(axis=1, dtype=float) + 1) - special.gammaln(rows + 1).sum(
-        axis=1
-    )
+    trials = rows.sum(axis=1, dtype=float)
+    return special.gammaln(trials + 1) - special.gammaln(rows + 1).sum(axis=1)

@@ -17,14 +17,20 @@ from threadpoolctl import threadpool_limits
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.conjugate import checking
-from ab_pymc.conjugate.marginals import Marginal, summarise
+from ab_pymc.conjugate.formulas import Marginal, summarise
 from ab_pymc.errors import InputError
 from ab_pymc.inference.check import Check, check_draws
-from ab_pymc.inference.datatree import Groups, as_datatree, refuse_if_too_large, unflattened
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose
 from ab_pymc.inference.external import AnyDraws, VarNames, refuse_names_without_draws
 from ab_pymc.inference.judge import FALSE_ALARM
-from ab_pymc.inference.modelling import new_model
+from ab_pymc.inference.modelling import (
+    Groups,
+    as_datatree,
+    end_to_end,
+    new_model,
+    refuse_if_too_large,
+    unflattened,
+)
 from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.render.blocks import Block, Grid, Paragraph, number_texts
@@ -149,7 +155,7 @@ class Family(ABC):
         size = problem.data[self._OBSERVED].size
         refuse_if_too_large(sampling.total, size, "observed values", "Ask for fewer draws.")
         fit, model = problem.fit(sampling), problem.model()
-        groups = self._criticism(fit.parameters, problem.data, sampling)
+        groups = self._criticism(end_to_end(fit.chains), problem.data, sampling)
         tree = as_datatree(groups, model.named_vars_to_dims, model.coords)
         tree["sample_stats"] = fit.idata["sample_stats"].to_dataset()
         return tree
@@ -225,16 +231,16 @@ class Family(ABC):
         """Independent draws of the parameters."""
 
     @abstractmethod
-    def _log_density(self, draws: Points) -> Floats:
-        """The log density of the parameters, at each draw."""
-
-    @abstractmethod
     def _log_likelihood(self, draws: Points, data: Data) -> Floats:
         """The log likelihood, as draws by observations."""
 
     @abstractmethod
     def _simulate(self, truth: Points, like: Data, rng: np.random.Generator) -> Data:
         """New data from one value of the parameters, of the size and design of ``like``."""
+
+    def _log_density(self, draws: Points) -> Floats:
+        """The log density of the parameters, at each draw."""
+        return self.distribution.logpdf(*(draws[name] for name in self._PARAMETERS))
 
     def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Points:
         """Bayesian bootstrap draws, by marginal's name, or nothing where it does not apply."""
@@ -244,6 +250,11 @@ class Family(ABC):
         """Draws of the parameters as draws of the marginals."""
         columns = np.column_stack([draws[name] for name in self._PARAMETERS])
         return dict(zip(self.marginals, columns.T, strict=True))
+
+    def _marginal_chains(self, chains: Points) -> Points:
+        """The same for (chain, draw, ...) arrays."""
+        shape = chains[self._PARAMETERS[0]].shape[:2]
+        return {name: x.reshape(shape) for name, x in self._quantities(end_to_end(chains)).items()}
 
     def _probes(self, draws: Points) -> Probes:
         """Quantities that reveal how the parameters depend on each other."""
@@ -418,14 +429,10 @@ class Conditioning:
         groups = {"observed_data": {observed: self.data[observed]}}
         idata.update(as_datatree(groups, model.named_vars_to_dims, model.coords))
         chains = {name: idata["posterior"][name].to_numpy() for name in names}
-        parameters = {name: x.reshape(-1, *x.shape[2:]) for name, x in chains.items()}
-        quantities = {
-            name: x.reshape(sampling.chains, sampling.draws)
-            for name, x in self.posterior._quantities(parameters).items()
-        }
+        quantities = self.posterior._marginal_chains(chains)
         diagnostics = diagnose(quantities, idata["sample_stats"]["diverging"])
         diagnostics.warn()
-        return Fit(self, sampling, idata, parameters, quantities, diagnostics)
+        return Fit(self, sampling, idata, chains, quantities, diagnostics)
 
     def layout(self) -> dict[str, list[list[str]]]:
         """The labels along each parameter's own axes. A family has at most one kind of label."""
@@ -461,23 +468,19 @@ class Conditioning:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """One diagnosed MCMC run.
-
-    ``parameters`` holds the chains end to end; ``quantities`` holds each marginal's draws, as
-    chains by draws.
-    """
+    """One diagnosed MCMC run, with the ``chains`` of each parameter and of each marginal."""
 
     problem: Conditioning
     sampling: Sampling
     idata: DataTree
-    parameters: Points
+    chains: Points
     quantities: Points
     diagnostics: Diagnostics
 
     def check(self, evidence: bool = False, false_alarm: float = FALSE_ALARM) -> Check:
         """Judge the run, and if ``evidence`` is set also an estimate of the log evidence by SMC."""
         problem, posterior, sampling = self.problem, self.problem.posterior, self.sampling
-        reference, draws = checking.posterior_reference(posterior, self.parameters, self.quantities)
+        reference, draws = checking.posterior_reference(posterior, self.chains, self.quantities)
         if evidence:
             from ab_pymc.inference.samplers import log_evidence_runs
 

@@ -1,12 +1,24 @@
-"""Pieces that several closed forms share, written so that large numbers do not cancel."""
+"""What the closed forms share: their algebra, and summaries of their marginals.
+
+The algebra is written so that large numbers do not cancel. The summaries allow for a mode or a
+moment that is missing.
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import linalg, special
+from scipy import linalg, special, stats
 
 from ab_pymc.arguments import Floats
 
 LOG_2PI = float(np.log(2 * np.pi))
+
+# A frozen SciPy distribution. The families name every argument, so ``kwds`` holds them all.
+type Marginal = Any
 
 
 def log_rising(a: ArrayLike, k: ArrayLike) -> Floats:
@@ -57,3 +69,60 @@ def triangle(rows: Floats) -> Floats:
 def inverse_root(upper: Floats) -> Floats:
     """The lower Cholesky factor of the inverse of ``upper' upper``."""
     return triangle(linalg.solve_triangular(upper, np.eye(len(upper))).T).T
+
+
+def student(alpha: float, loc: Any, variance_scale: Any) -> Marginal:
+    """Normal(loc, c v) averaged over v ~ InverseGamma(alpha, beta), given c times beta."""
+    return stats.t(df=2 * alpha, loc=loc, scale=(variance_scale / alpha) ** 0.5)
+
+
+def has_moment(marginal: Marginal, order: int) -> bool:
+    """Whether E|x|^order is finite."""
+    tail = {"t": "df", "invgamma": "a"}.get(marginal.dist.name)
+    return tail is None or marginal.kwds[tail] > order
+
+
+def mean(marginal: Marginal) -> float:
+    """The mean: infinite for one heavy tail, and NaN for two, where SciPy says infinite."""
+    if marginal.dist.name == "t" and not has_moment(marginal, 1):
+        return math.nan
+    return float(marginal.mean())
+
+
+def means(marginals: Iterable[Marginal]) -> Floats:
+    """Each marginal's mean."""
+    return np.array([mean(marginal) for marginal in marginals])
+
+
+def variances(marginals: Iterable[Marginal]) -> Floats:
+    """Each marginal's variance."""
+    return np.array([marginal.var() for marginal in marginals])
+
+
+def mode(marginal: Marginal) -> float:
+    """Where the density is highest, which may be an end, or NaN if there is no single place."""
+    kwds = marginal.kwds
+    match marginal.dist.name:
+        case "norm" | "t":
+            return kwds["loc"]
+        case "gamma":
+            return max(kwds["a"] - 1, 0) * kwds["scale"]
+        case "invgamma":
+            return kwds["scale"] / (kwds["a"] + 1)
+        case "beta":
+            a, b = kwds["a"], kwds["b"]
+            if a == b == 1 or max(a, b) < 1:
+                return math.nan
+            return (a - 1) / (a + b - 2) if min(a, b) > 1 else float(a > b)
+    raise NotImplementedError(f"the mode of {marginal.dist.name} is not known here")
+
+
+def summarise(marginals: Mapping[str, Marginal], probability: float) -> pd.DataFrame:
+    """One row for each marginal, with its equal-tailed interval of this ``probability``."""
+    tail = (1 - probability) / 2
+    rows = {
+        name: [mean(m), m.std(), mode(m), m.median(), m.ppf(tail), m.isf(tail)]
+        for name, m in marginals.items()
+    }
+    columns = ["mean", "sd", "mode", "median", "lower", "upper"]
+    return pd.DataFrame.from_dict(rows, orient="index", columns=columns, dtype=float)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import special, stats
 
 from ab_pymc.arguments import Floats
-from ab_pymc.conjugate import bootstrap, inputs
+from ab_pymc.conjugate import checking, inputs
 from ab_pymc.conjugate.family import Data, Family, Points
 from ab_pymc.conjugate.formulas import log_gamma_integral
 from ab_pymc.tables.labels import same_rows
@@ -95,9 +95,6 @@ class GammaPoisson(Family):
     def _draw(self, rng: np.random.Generator, size: int) -> Points:
         return {"rate": rng.standard_gamma(self.alpha, size) / self.beta}
 
-    def _log_density(self, draws: Points) -> Floats:
-        return self.distribution.logpdf(draws["rate"])
-
     def _log_likelihood(self, draws: Points, data: Data) -> Floats:
         return stats.poisson.logpmf(data["counts"], draws["rate"][:, None] * data["exposure"])
 
@@ -108,7 +105,7 @@ class GammaPoisson(Family):
         if len(data["counts"]) < 2:
             return {}
         columns = np.column_stack([data["counts"], data["exposure"]])
-        events, exposed = bootstrap.averages(columns, rng, size).T
+        events, exposed = checking.bootstrap_averages(columns, rng, size).T
         return {"rate": events / exposed}
 
 

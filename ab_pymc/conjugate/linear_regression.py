@@ -11,10 +11,18 @@ from scipy import linalg, stats
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
-from ab_pymc.conjugate import bootstrap, inputs
+from ab_pymc.conjugate import checking, inputs
 from ab_pymc.conjugate.family import Data, Family, Joint, Points, Probes
-from ab_pymc.conjugate.formulas import LOG_2PI, inverse_root, log_gamma_integral, triangle
-from ab_pymc.conjugate.marginals import Marginal, means, student, variances
+from ab_pymc.conjugate.formulas import (
+    LOG_2PI,
+    Marginal,
+    inverse_root,
+    log_gamma_integral,
+    means,
+    student,
+    triangle,
+    variances,
+)
 from ab_pymc.errors import InputError
 from ab_pymc.tables.labels import is_labelled, same_rows
 from ab_pymc.wording import counted
@@ -205,7 +213,7 @@ class LinearRegression(Family):
         return like | {"y": rng.normal(like["x"] @ truth["weight"], truth["variance"] ** 0.5)}
 
     def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Points:
-        fits = bootstrap.least_squares(data["x"], data["y"], rng, size)
+        fits = checking.bootstrap_least_squares(data["x"], data["y"], rng, size)
         return {} if fits is None else self._quantities({"weight": fits[0], "variance": fits[1]})
 
     def _probes(self, draws: Points) -> Probes:

@@ -8,10 +8,16 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from ab_pymc.arguments import Floats
-from ab_pymc.conjugate import bootstrap, inputs
+from ab_pymc.conjugate import checking, inputs
 from ab_pymc.conjugate.family import Data, Family, Points, Probes
-from ab_pymc.conjugate.formulas import LOG_2PI, blend, centred, log_gamma_integral
-from ab_pymc.conjugate.marginals import Marginal, student
+from ab_pymc.conjugate.formulas import (
+    LOG_2PI,
+    Marginal,
+    blend,
+    centred,
+    log_gamma_integral,
+    student,
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -124,9 +130,6 @@ class NormalInverseGamma(Family):
         variance = self.beta / rng.standard_gamma(self.alpha, size)
         return {"mu": rng.normal(self.mu, (variance / self.kappa) ** 0.5), "variance": variance}
 
-    def _log_density(self, draws: Points) -> Floats:
-        return self.distribution.logpdf(draws["mu"], draws["variance"])
-
     def _log_likelihood(self, draws: Points, data: Data) -> Floats:
         return stats.norm.logpdf(data["x"], draws["mu"][:, None], draws["variance"][:, None] ** 0.5)
 
@@ -136,7 +139,7 @@ class NormalInverseGamma(Family):
     def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Points:
         if len(data["x"]) < 2:
             return {}
-        mu, variance = bootstrap.means_and_variances(data["x"][:, None], rng, size)
+        mu, variance = checking.bootstrap_moments(data["x"][:, None], rng, size)
         return self._quantities({"mu": mu, "variance": variance})
 
     def _probes(self, draws: Points) -> Probes:

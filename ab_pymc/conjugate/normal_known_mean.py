@@ -8,10 +8,9 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from ab_pymc.arguments import Floats
-from ab_pymc.conjugate import bootstrap, inputs
+from ab_pymc.conjugate import checking, inputs
 from ab_pymc.conjugate.family import Data, Family, Points
-from ab_pymc.conjugate.formulas import LOG_2PI, log_gamma_integral
-from ab_pymc.conjugate.marginals import student
+from ab_pymc.conjugate.formulas import LOG_2PI, log_gamma_integral, student
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,9 +96,6 @@ class NormalKnownMean(Family):
     def _draw(self, rng: np.random.Generator, size: int) -> Points:
         return {"variance": self.beta / rng.standard_gamma(self.alpha, size)}
 
-    def _log_density(self, draws: Points) -> Floats:
-        return self.distribution.logpdf(draws["variance"])
-
     def _log_likelihood(self, draws: Points, data: Data) -> Floats:
         return stats.norm.logpdf(data["x"], self.known_mean, draws["variance"][:, None] ** 0.5)
 
@@ -108,4 +104,8 @@ class NormalKnownMean(Family):
 
     def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Points:
         squares = self._squares(data["x"])
-        return {"variance": bootstrap.averages(squares, rng, size)} if len(squares) > 1 else {}
+        return (
+            {"variance": checking.bootstrap_averages(squares, rng, size)}
+            if len(squares) > 1
+            else {}
+        )

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from ab_pymc.arguments import Floats
-from ab_pymc.conjugate import bootstrap, inputs
+from ab_pymc.conjugate import checking, inputs
 from ab_pymc.conjugate.family import Data, Family, Points
 from ab_pymc.conjugate.formulas import LOG_2PI, blend, centred
 
@@ -93,9 +93,6 @@ class NormalKnownVariance(Family):
     def _draw(self, rng: np.random.Generator, size: int) -> Points:
         return {"mu": rng.normal(self.mu, self.sd, size)}
 
-    def _log_density(self, draws: Points) -> Floats:
-        return self.distribution.logpdf(draws["mu"])
-
     def _log_likelihood(self, draws: Points, data: Data) -> Floats:
         return stats.norm.logpdf(data["x"], draws["mu"][:, None], self.noise_sd)
 
@@ -103,4 +100,6 @@ class NormalKnownVariance(Family):
         return {"x": rng.normal(truth["mu"], self.noise_sd, len(like["x"]))}
 
     def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Points:
-        return {"mu": bootstrap.averages(data["x"], rng, size)} if len(data["x"]) > 1 else {}
+        return (
+            {"mu": checking.bootstrap_averages(data["x"], rng, size)} if len(data["x"]) > 1 else {}
+        )

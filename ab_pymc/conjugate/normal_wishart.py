@@ -11,10 +11,19 @@ from scipy import linalg, stats
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
-from ab_pymc.conjugate import bootstrap, inputs
+from ab_pymc.conjugate import checking, inputs
 from ab_pymc.conjugate.family import Data, Family, Joint, Points, Probes
-from ab_pymc.conjugate.formulas import LOG_2PI, blend, centred, inverse_root, log_rising
-from ab_pymc.conjugate.marginals import Marginal, means, student, variances
+from ab_pymc.conjugate.formulas import (
+    LOG_2PI,
+    Marginal,
+    blend,
+    centred,
+    inverse_root,
+    log_rising,
+    means,
+    student,
+    variances,
+)
 from ab_pymc.errors import InputError
 from ab_pymc.tables.labels import is_labelled
 
@@ -219,7 +228,7 @@ class NormalWishart(Family):
     def _bootstrap(self, data: Data, rng: np.random.Generator, size: int) -> Points:
         if len(data["x"]) < 2:
             return {}
-        columns = np.hstack(bootstrap.means_and_variances(data["x"], rng, size))
+        columns = np.hstack(checking.bootstrap_moments(data["x"], rng, size))
         return dict(zip(self.marginals, columns.T, strict=True))
 
     def _quantities(self, draws: Points) -> Points:

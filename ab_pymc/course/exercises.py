@@ -14,7 +14,7 @@ from scipy import special, stats
 
 from ab_pymc import arguments, examples
 from ab_pymc.arguments import Floats
-from ab_pymc.conjugate.marginals import Marginal
+from ab_pymc.conjugate.formulas import Marginal
 from ab_pymc.course import laws
 from ab_pymc.course.marking import (
     Laws,

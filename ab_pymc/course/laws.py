@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import interpolate, special, stats
 
 from ab_pymc.arguments import Floats
-from ab_pymc.conjugate.marginals import Marginal
+from ab_pymc.conjugate.formulas import Marginal
 
 _BINS = 2000
 _SCALES = 1000

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ab_pymc.arguments import Floats
 from ab_pymc.conjugate.checking import marginal_reference
-from ab_pymc.conjugate.marginals import Marginal
+from ab_pymc.conjugate.formulas import Marginal
 from ab_pymc.errors import InputError
 from ab_pymc.inference.check import MIN_EFFECTIVE_DRAWS, Check
 from ab_pymc.inference.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ab_pymc.errors import InputError
-from ab_pymc.inference.datatree import as_datatree
-from ab_pymc.inference.modelling import PYMC_LOCK, compiling_repeatably
+from ab_pymc.inference.modelling import PYMC_LOCK, as_datatree, compiling_repeatably
 from ab_pymc.inference.sampling import Sampling, available_cores
 from ab_pymc.progress import progress
 

@@ -1,4 +1,8 @@
-"""Any sampler on any model: compiled once, and then run with any seed. This module loads PyMC."""
+"""Any sampler on any model: compiled once, and then run with any seed.
+
+The starts, and the model's variables at many draws, are read off without compiling. This module
+loads PyMC.
+"""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -9,20 +13,23 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor
+from numpy.typing import NDArray
+from pymc.logprob.utils import local_check_parameter_to_ninf_switch
+from pymc.model.transform.conditioning import remove_value_transforms
+from pytensor.graph import Variable, rewrite_graph, vectorize_graph
+from pytensor.graph.rewriting.basic import in2out
 from xarray import DataTree
 
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.inference import evaluating
-from ab_pymc.inference.datatree import as_datatree
-from ab_pymc.inference.evaluating import Arrays, Starts, at_draws, shown_variables
 from ab_pymc.inference.external import ExternalDraws
-from ab_pymc.inference.modelling import PYMC_LOCK, compiling_repeatably
+from ab_pymc.inference.modelling import PYMC_LOCK, as_datatree, compiling_repeatably, unflattened
 from ab_pymc.inference.nuts import TUNE, compile_for_nuts, refuse_too_few_draws, run_nuts
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.messages import option
+from ab_pymc.messages import option, warn
 from ab_pymc.progress import progress, quiet_pymc
+from ab_pymc.wording import quoted
 
 type Prepared = Callable[[Sampling], DataTree]
 type SamplerChoice = str | Callable[..., Any]
@@ -40,6 +47,11 @@ _RENAMED = {
     "mean_tree_accept": "acceptance_rate",
     "model_logp": "lp",
 }
+
+type Arrays = dict[str, NDArray[Any]]
+
+UNCOMPILED = "FAST_COMPILE"
+_TRIES = 100
 
 
 def prepare(model: pm.Model, sampler: SamplerChoice, settings: Mapping[str, Any]) -> Prepared:
@@ -87,7 +99,43 @@ def _nutpie(
 def _by_steps(
     method: Any, model: pm.Model, tune: int = _STEP_TUNE, initvals: Any = None, **own: Any
 ) -> Prepared:
-    return Steps(model, method(**own), arguments.whole_number("tune", tune), initvals)
+    """Run a step method as ``pm.sample`` does, but compile nothing anew for each run."""
+    step, tune = method(**own), arguments.whole_number("tune", tune)
+    starts, outputs = Starts(model, initvals), at_draws(model, shown_variables(model))
+    untuned = step.sampling_state
+
+    def sample(sampling: Sampling) -> DataTree:
+        refuse_too_few_draws(sampling)
+        if len(starts) not in (1, sampling.chains):
+            raise InputError(
+                f"initvals has {len(starts)} starts for {sampling.chains} chains. Give one each."
+            )
+        label = f"Sampling {sampling.chains} chains of {sampling.draws:,} draws"
+        length, points, statistics = tune + sampling.draws, [], []
+        with (
+            PYMC_LOCK,
+            progress(label, sampling.chains * length, sampling.progressbar) as report,
+            np.errstate(all="ignore"),  # a wild proposal overflows, and is rejected
+        ):
+            for chain in range(sampling.chains):
+                point = starts.possible(chain, sampling.rng("start", chain))
+                step.sampling_state = deepcopy(untuned)
+                seed = sampling.rng("steps", chain).integers(2**63)
+                step.setup_chain(np.random.default_rng(seed), tune, sampling.draws)
+                for number in range(length):
+                    if number == tune:
+                        step.stop_tuning()
+                    point, said = step.step(point)
+                    if number >= tune:
+                        points.append(point)
+                        statistics.append(said)
+                    report(chain * length + number + 1)
+        shape = sampling.chains, sampling.draws
+        values = {name: np.array([point[name] for point in points]) for name in points[0]}
+        values = {name: x.reshape(*shape, *x.shape[1:]) for name, x in values.items()}
+        return _tree(model, outputs(values), sample_stats=_gathered(statistics, shape))
+
+    return sample
 
 
 def _smc(model: pm.Model, kernel: Any = pm.smc.IMH, **own: Any) -> Prepared:
@@ -96,7 +144,7 @@ def _smc(model: pm.Model, kernel: Any = pm.smc.IMH, **own: Any) -> Prepared:
     # The kernel's own would copy its compiled functions, and compile its draws from the prior.
     particles.set_rng = lambda rng: None
     make = pm.initial_point.make_initial_point_fn
-    from_prior = make(model=evaluating.without_initvals(model), default_strategy="prior")
+    from_prior = make(model=without_initvals(model), default_strategy="prior")
 
     def population(sampling: Sampling, chain: int) -> Any:
         rng, particles.draws = sampling.rng("smc", chain), sampling.draws
@@ -110,8 +158,11 @@ def _smc(model: pm.Model, kernel: Any = pm.smc.IMH, **own: Any) -> Prepared:
     def sample(sampling: Sampling) -> DataTree:
         with PYMC_LOCK, np.errstate(all="ignore"):
             points = np.array([population(sampling, chain) for chain in range(sampling.chains)])
-        shapes = [particles.var_info[each.name][0] for each in model.value_vars]
-        return _tree(model, outputs(evaluating.unravelled(model, points, shapes)))
+        values, start = {}, 0
+        for name, (shape, size) in particles.var_info.items():
+            values[name] = points[..., start : start + size].reshape(*points.shape[:2], *shape)
+            start += size
+        return _tree(model, outputs(values))
 
     return sample
 
@@ -124,7 +175,7 @@ def _advi(model: pm.Model, n: int = 20_000, full_rank: bool = False, **own: Any)
     step, group = inference.objective.step_function(score=True, **own), inference.approx.groups[0]
     changing = [each.variable for each in step.maker.inputs if each.update is not None]
     at_first = [deepcopy(each.get_value()) for each in changing]
-    moments = pytensor.function([], [group.mean, group.cov], mode=evaluating.UNCOMPILED)
+    moments = pytensor.function([], [group.mean, group.cov], mode=UNCOMPILED)
 
     def sample(sampling: Sampling) -> DataTree:
         rng = sampling.rng("advi")
@@ -149,7 +200,7 @@ def _advi(model: pm.Model, n: int = 20_000, full_rank: bool = False, **own: Any)
 
 def _users(model: pm.Model, function: Callable[..., Any], settings: Mapping[str, Any]) -> Prepared:
     """``function(model, ...)`` gives draws of the free variables, from which the rest follow."""
-    plain, accepted = evaluating.untransformed(model), _keywords(function)
+    plain, accepted = untransformed(model), _keywords(function)
     outputs, point = at_draws(plain, shown_variables(plain)), plain.initial_point(0)
     layout = {
         name: [
@@ -191,8 +242,8 @@ def _keywords(function: Callable[..., Any]) -> set[str] | None:
     return {*parameters, *(["draws", "chains"] if takes_any else [])}
 
 
-def _tree(model: pm.Model, posterior: Arrays) -> DataTree:
-    return as_datatree({"posterior": posterior}, model.named_vars_to_dims, model.coords)
+def _tree(model: pm.Model, posterior: Arrays, **others: Arrays) -> DataTree:
+    return as_datatree({"posterior": posterior, **others}, model.named_vars_to_dims, model.coords)
 
 
 _SAMPLERS: dict[str, Callable[..., Prepared]] = {
@@ -204,48 +255,6 @@ _SAMPLERS: dict[str, Callable[..., Prepared]] = {
     "smc": _smc,
     "advi": _advi,
 }
-
-
-class Steps:
-    """Runs a step method as ``pm.sample`` does, but compiles nothing anew for each run."""
-
-    def __init__(self, model: pm.Model, step: Any, tune: int, initvals: Any = None) -> None:
-        self._model, self._step, self._tune = model, step, tune
-        self._untuned = step.sampling_state
-        self._starts, self._outputs = (
-            Starts(model, initvals),
-            at_draws(model, shown_variables(model)),
-        )
-
-    def __call__(self, sampling: Sampling) -> DataTree:
-        """Run the chains one after another. Diagnose the result next."""
-        refuse_too_few_draws(sampling)
-        self._starts.refuse_other_than(sampling.chains)
-        label = f"Sampling {sampling.chains} chains of {sampling.draws:,} draws"
-        step, length, points, statistics = self._step, self._tune + sampling.draws, [], []
-        with (
-            PYMC_LOCK,
-            progress(label, sampling.chains * length, sampling.progressbar) as report,
-            np.errstate(all="ignore"),  # a wild proposal overflows, and is rejected
-        ):
-            for chain in range(sampling.chains):
-                point = self._starts.possible(chain, sampling.rng("start", chain))
-                step.sampling_state = deepcopy(self._untuned)
-                seed = sampling.rng("steps", chain).integers(2**63)
-                step.setup_chain(np.random.default_rng(seed), self._tune, sampling.draws)
-                for number in range(length):
-                    if number == self._tune:
-                        step.stop_tuning()
-                    point, said = step.step(point)
-                    if number >= self._tune:
-                        points.append(point)
-                        statistics.append(said)
-                    report(chain * length + number + 1)
-        shape = sampling.chains, sampling.draws
-        values = {name: np.array([point[name] for point in points]) for name in points[0]}
-        values = {name: x.reshape(*shape, *x.shape[1:]) for name, x in values.items()}
-        groups = {"posterior": self._outputs(values), "sample_stats": _gathered(statistics, shape)}
-        return as_datatree(groups, self._model.named_vars_to_dims, self._model.coords)
 
 
 def _gathered(statistics: list[list[dict[str, Any]]], shape: tuple[int, int]) -> Arrays:
@@ -262,10 +271,9 @@ def sample_gibbs(model: pm.Model, categorical: str, start: int, sampling: Sampli
     """(chain, draw) arrays by name: Gibbs steps for ``categorical``, slice steps for the rest."""
     with compiling_repeatably(), model:
         others = [pm.Slice([rv]) for rv in model.free_RVs if rv.name != categorical]
-        step = pm.step_methods.CompoundStep(
-            [_Gibbs([model[categorical]], proposal="proportional"), *others]
-        )
-        trace = Steps(model, step, _GIBBS_TUNE, {categorical: start})(sampling)
+        steps = [_Gibbs([model[categorical]], proposal="proportional"), *others]
+        method = partial(pm.step_methods.CompoundStep, steps)
+        trace = _by_steps(method, model, _GIBBS_TUNE, {categorical: start})(sampling)
     return {rv.name: trace["posterior"][rv.name].to_numpy() for rv in model.free_RVs}
 
 
@@ -311,3 +319,118 @@ def log_evidence_runs(model: pm.Model, sampling: Sampling) -> Floats:
             ) from error
     # Each run reports once for every stage, and only its last stage has the estimate.
     return np.array([stages[-1] for stages in trace.report.log_marginal_likelihood], dtype=float)
+
+
+def at_draws(model: pm.Model, outputs: Mapping[str, Variable]) -> Callable[[Arrays], Arrays]:
+    """A function from (chain, draw, ...) arrays of the model's value variables to the outputs."""
+    many = {
+        each: pytensor.tensor.tensor(dtype=each.dtype, shape=(None, *each.type.shape))
+        for each in model.value_vars
+    }
+    graphs = model.replace_rvs_by_values(list(outputs.values()))
+    # A parameter out of its range then costs that draw its density, and not every draw an error.
+    checks = in2out(local_check_parameter_to_ninf_switch)
+    graphs = rewrite_graph(graphs, include=(), custom_rewrite=checks)
+    results = vectorize_graph(graphs, many)
+    function = pytensor.function(
+        list(many.values()), results, mode=UNCOMPILED, on_unused_input="ignore"
+    )
+
+    def evaluate(values: Arrays) -> Arrays:
+        given = [np.asarray(values[each.name], each.dtype) for each in many]
+        sample = given[0].shape[:2]
+        with PYMC_LOCK, np.errstate(all="ignore"):
+            found = function(*(x.reshape(-1, *x.shape[2:]) for x in given))
+        arrays = {}
+        for (name, output), x in zip(outputs.items(), found, strict=True):
+            own = x.shape[x.ndim - output.ndim :]  # one that ignores the draws has no other axis
+            arrays[name] = (
+                np.broadcast_to(x, (sample[0] * sample[1], *own)).reshape(*sample, *own).copy()
+            )
+        return arrays
+
+    return evaluate
+
+
+def shown_variables(model: pm.Model) -> dict[str, Variable]:
+    """What a posterior holds: the free variables and the deterministics."""
+    return {each.name: each for each in (*model.free_RVs, *model.deterministics)}
+
+
+def untransformed(model: pm.Model) -> pm.Model:
+    """A copy whose value variables are the free variables themselves."""
+    with model:  # or the copy would join a model that the caller has open
+        return remove_value_transforms(without_initvals(model))
+
+
+def without_initvals(model: pm.Model) -> pm.Model:
+    """A shallow copy. PyMC refuses to rewrite a model whose variables have an ``initval``."""
+    other = object.__new__(type(model))
+    other.__dict__ = model.__dict__ | {"rvs_to_initial_values": dict.fromkeys(model.free_RVs)}
+    return other
+
+
+class Starts:
+    """Where chains start, in the transformed variables: as given, or else near PyMC's own point."""
+
+    def __init__(self, model: pm.Model, initvals: Any = None) -> None:
+        given = initvals if isinstance(initvals, list | tuple) else [initvals or {}]
+        names = {each.name: model.rvs_to_values[each].name for each in model.free_RVs}
+        if not all(isinstance(each, Mapping) and set(each) <= set(names) for each in given):
+            raise InputError(
+                f"initvals must be a dict of values for {quoted(names)}, or a list with one such "
+                "dict for each chain."
+            )
+        make = pm.initial_point.make_initial_point_fn
+        self._centres = [make(model=model, overrides=dict(each))(0) for each in given]
+        self._fixed = [{names[name] for name in each} for each in given]
+        self._log_density = model.compile_logp(mode=UNCOMPILED)
+
+    def __len__(self) -> int:
+        return len(self._centres)
+
+    def jittered(self, chain: int, rng: np.random.Generator) -> Arrays:
+        """Within 1 of the centre, as in ``pm.sample``."""
+        centre, fixed = self._centres[chain % len(self)], self._fixed[chain % len(self)]
+        return {
+            name: x.copy()
+            if name in fixed or x.dtype.kind != "f"
+            else np.asarray(x + rng.uniform(-1, 1, x.shape))
+            for name, x in centre.items()
+        }
+
+    def possible(self, chain: int, rng: np.random.Generator) -> Arrays:
+        """The same, drawn again until it has some density."""
+        for _ in range(_TRIES):
+            with np.errstate(all="ignore"):
+                if np.isfinite(self._log_density(point := self.jittered(chain, rng))):
+                    return point
+        raise RuntimeError("The model has no density where its chains start. Give initvals.")
+
+
+def with_criticism(idata: DataTree, model: pm.Model, sampling: Sampling) -> DataTree:
+    """Add the groups that predictive checks, LOO and prior sensitivity read."""
+    seed, how = sampling.branch("predictive").seed, {"compile_kwargs": {"mode": UNCOMPILED}}
+    with PYMC_LOCK, without_initvals(model), quiet_pymc(), np.errstate(all="ignore"):
+        pm.stats.compute_log_prior(idata, progressbar=False, **how)
+        if model.observed_RVs:
+            pm.compute_log_likelihood(idata, progressbar=False, **how)
+        try:
+            if model.potentials:
+                raise NotImplementedError("it has a Potential")
+            idata.update(pm.sample_prior_predictive(sampling.draws, random_seed=seed, **how))
+            if model.observed_RVs:
+                new = pm.sample_posterior_predictive(
+                    idata, random_seed=seed + 1, progressbar=False, **how
+                )
+                idata.update(new)
+        except NotImplementedError as error:
+            warn(
+                "groups-left-out",
+                f"The tree has no predictive groups, as the model cannot be simulated ({error}).",
+            )
+    for group in ("log_prior", "log_likelihood"):
+        for logs in idata[group].data_vars.values() if group in idata else ():
+            flat = logs.to_numpy().reshape(sampling.total, -1)
+            logs[...] = unflattened(flat, sampling.rng("jitter"), always=True).reshape(logs.shape)
+    return idata

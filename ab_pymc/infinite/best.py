@@ -17,9 +17,9 @@ from ab_pymc.agnostic.models.weights import RowCells
 from ab_pymc.agnostic.problem import GroupLabels, Problem, StrataWeights, in_blocks
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.inference.datatree import refuse_if_too_large
+from ab_pymc.inference.modelling import refuse_if_too_large
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
-from ab_pymc.infinite.classes import Fits, PredictorClass, fitted
+from ab_pymc.infinite.classes import COSTLY_BLOCK, Fits, PredictorClass, fitted
 from ab_pymc.infinite.inputs import Features, class_of
 from ab_pymc.infinite.result import BestInClass
 from ab_pymc.messages import warn
@@ -28,7 +28,6 @@ from ab_pymc.tables.table import Table
 from ab_pymc.wording import counted
 
 _FEWEST_PER_PARAMETER = 10
-_COSTLY_BLOCK = 25
 
 
 def best_in_class(
@@ -125,7 +124,7 @@ def best_in_class(
             yield block / block.sum(axis=1, keepdims=True)
 
     size = (
-        _COSTLY_BLOCK
+        COSTLY_BLOCK
         if family.is_costly
         else block_size(8 * len(table.values) + len(family.names) ** 2)
     )

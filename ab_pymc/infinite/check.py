@@ -19,8 +19,14 @@ from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.judge import Estimate, Mean, Probability, Quantity, Reference, below
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.infinite.built_in import LeastSquares, Pinball, Thresholds
-from ab_pymc.infinite.classes import PredictorClass, fitted
+from ab_pymc.infinite.classes import (
+    COSTLY_BLOCK,
+    LeastSquares,
+    Pinball,
+    PredictorClass,
+    Thresholds,
+    fitted,
+)
 
 _LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 _MOST_PARAMETERS = 8
@@ -42,7 +48,8 @@ def reference_for(
     """The reference for ``theta``, which is chains by draws by parameters."""
     total = min(sampling.total, _FRESH_FITS) if family.is_costly else sampling.total
     few = replace(sampling.branch("check"), draws=total, chains=1)
-    raw, size = RawWeights(problem), 25 if family.is_costly else max(2**19 // len(family.y), 1)
+    raw = RawWeights(problem)
+    size = COSTLY_BLOCK if family.is_costly else max(2**19 // len(family.y), 1)
     blocks = (raw.draw(few.rng(i), min(size, total - i)) for i in range(0, total, size))
     fresh = fitted(family, blocks, few, n_jobs).theta
     fresh = fresh[~np.isnan(fresh).any(axis=1)]

@@ -10,9 +10,16 @@ import pandas as pd
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.infinite.built_in import LeastSquares, Logistic, Pinball, Thresholds
-from ab_pymc.infinite.classes import PredictorClass
-from ab_pymc.infinite.own import Estimators, Parametric, weight_keyword
+from ab_pymc.infinite.classes import (
+    Estimators,
+    LeastSquares,
+    Logistic,
+    Parametric,
+    Pinball,
+    PredictorClass,
+    Thresholds,
+    weight_keyword,
+)
 from ab_pymc.tables.labels import by_name, framed
 from ab_pymc.tables.predictions import class_list, labels_of, positions
 from ab_pymc.wording import quoted

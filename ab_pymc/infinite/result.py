@@ -20,16 +20,13 @@ from ab_pymc.arguments import Floats
 from ab_pymc.classical.decisions import decide
 from ab_pymc.errors import InputError
 from ab_pymc.inference.check import Check, check_draws
-from ab_pymc.inference.datatree import as_datatree
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose, diagnostics_blocks
 from ab_pymc.inference.judge import FALSE_ALARM
-from ab_pymc.inference.modelling import PYMC_LOCK
+from ab_pymc.inference.modelling import PYMC_LOCK, as_datatree
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.infinite.built_in import Thresholds
 from ab_pymc.infinite.check import reference_for
-from ab_pymc.infinite.classes import Fits, PredictorClass
+from ab_pymc.infinite.classes import Estimators, Fits, Parametric, PredictorClass, Thresholds
 from ab_pymc.infinite.inputs import Features
-from ab_pymc.infinite.own import Estimators, Parametric
 from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph, number_texts, warning_blocks
 from ab_pymc.tables.losses import cost_matrix
 
@@ -133,11 +130,8 @@ class BestInClass(Displayed):
         For numbers it is ``"squared"``, for the mean of the predictions, or ``"absolute"``.
         """
         if self._classes is None:
-            cost = (
-                "squared"
-                if cost is None
-                else arguments.choice("cost", cost, ("squared", "absolute"))
-            )
+            cost = "squared" if cost is None else cost
+            arguments.choice("cost", cost, ("squared", "absolute"))
             return np.concatenate([decide(draws.T, cost) for draws in self._predictions(X)])
         chances = self.predict(X)
         chances = np.column_stack([1 - chances, chances]) if chances.ndim == 1 else chances

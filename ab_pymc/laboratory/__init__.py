@@ -5,10 +5,11 @@
 """
 
 from ab_pymc.laboratory.catalogue import add_target, targets
-from ab_pymc.laboratory.experiment import Experiment, run
-from ab_pymc.laboratory.recipes import (
+from ab_pymc.laboratory.experiment import (
+    Experiment,
     divergences,
     healthy,
+    run,
     slow_random_walk,
     stuck_chain,
     swamping_prior,

@@ -260,8 +260,7 @@ def _of_family(name: str, prior: conjugate.Family, data: Callable[[Floats], tupl
         return prior.model(*data(_sample(observations)), form="textbook")
 
     def read(posterior: conjugate.Family, label: str, draws: Any) -> Floats:
-        flat = {n: draws[n].reshape(-1, *draws[n].shape[2:]) for n in prior._PARAMETERS}
-        return posterior._quantities(flat)[label].reshape(draws[prior._PARAMETERS[0]].shape[:2])
+        return posterior._marginal_chains(draws)[label]
 
     def marginals(observations: int) -> dict[str, Any]:
         posterior = prior.update(*data(_sample(observations)))

@@ -28,7 +28,15 @@ ANSWERS = Path(__file__).with_name("answers.json")
 GROUPS = ("small", "options", "invariance", "large", "precision")
 
 TARGETS: tuple[str, ...] = ("dirichlet", "bayesian-bootstrap", "bootstrap", "t")
-_ANY_LOSS = TARGETS[1:]
+# The large tables, with their targets and the share of the usual draws that each is worth.
+_LARGE = {
+    "12 predictors": (TARGETS, 0.1),
+    "5,000 rows": (TARGETS, 0.004),
+    "1,000 real rows": (TARGETS, 0.01),
+    "200 predictors": (("dirichlet",), 0.004),
+    "200 real predictors": (("bayesian-bootstrap", "bootstrap"), 0.01),
+    "120 symmetric predictors": (("t",), 0.01),
+}
 # Risks that differ by less than this share of the table's spread count as tied. It is a few
 # times the rounding of float32, so that single precision after centring is judged fairly.
 _TIE = 1e-6
@@ -139,10 +147,11 @@ class Case:
 def questions(target: str) -> Iterator[Question]:
     """The questions that need an answer of their own."""
     tables = reference_tables()
-    for table in tables.values():
-        if target in table.targets:
-            group = "small" if table.effort == 1 else "large"
-            yield Question(table.name, group, target, table.losses, effort=table.effort)
+    for name, losses in tables.items():
+        targets, effort = _LARGE.get(name, (TARGETS, 1.0))
+        if target in targets and (target != "dirichlet" or np.isin(losses, (0, 1)).all()):
+            group = "large" if name in _LARGE else "small"
+            yield Question(name, group, target, losses, effort=effort)
     settings = [("tutorial", "ess_ratio", 0.5), ("uneven counts", "ess_ratio", 0.35)]
     if target == "dirichlet":
         settings += [
@@ -151,7 +160,7 @@ def questions(target: str) -> Iterator[Question]:
         ]
     for name, option, value in settings:
         title = f"{name}, {option}={value}"
-        yield Question(title, "options", target, tables[name].losses, {option: value}, effort=0.2)
+        yield Question(title, "options", target, tables[name], {option: value}, effort=0.2)
 
 
 @cache
@@ -202,63 +211,30 @@ def _rescalings(case: Case) -> list[Case]:
     ]
 
 
-@dataclass(frozen=True, eq=False)
-class ReferenceTable:
-    """``effort`` is the share of the usual draws that the table is worth."""
-
-    name: str
-    losses: Floats
-    targets: tuple[str, ...] = TARGETS
-    effort: float = 1.0
-
-
 @cache
-def reference_tables() -> dict[str, ReferenceTable]:
+def reference_tables() -> dict[str, Floats]:
     """The tables by name."""
-    tables = [
-        ReferenceTable("tutorial", _rows("00 01 10 00 11 01")),
-        ReferenceTable("one row repeated", _rows("01 01 01")),
-        ReferenceTable("one informative row", _rows("00 11 01 00 11")),
-        ReferenceTable("identical columns", _rows("00 11 00 11 00")),
-        ReferenceTable("duplicate column", _rows("1000 0100 0011")),
-        ReferenceTable("dominated column", _rows("101 010 010 001 001 001 111")),
-        ReferenceTable("correlated columns", _rows("110 110 110 001 001 001 001 010 000 111")),
+    return {
+        "tutorial": _rows("00 01 10 00 11 01"),
+        "one row repeated": _rows("01 01 01"),
+        "one informative row": _rows("00 11 01 00 11"),
+        "identical columns": _rows("00 11 00 11 00"),
+        "duplicate column": _rows("1000 0100 0011"),
+        "dominated column": _rows("101 010 010 001 001 001 111"),
+        "correlated columns": _rows("110 110 110 001 001 001 001 010 000 111"),
         # Every pair differs on several rows. At a small ess_ratio, the weight of a lone row that
         # parted two columns would often be too small for any float to show.
-        ReferenceTable("uneven counts", _rows("110 110 110 001 001 001 001 010 010 100 101 111")),
-        ReferenceTable(
-            "real values",
-            _dyadic([[0.31, 1.27], [2.9, 0.62], [-0.4, 0.83], [1.1, 1.75]]),
-            _ANY_LOSS,
-        ),
-        ReferenceTable(
-            "one outlier", _dyadic([[0.1 * i, 1.03 * i] for i in range(7)] + [[40, 0]]), _ANY_LOSS
-        ),
-        ReferenceTable("heavy tails", _heavy_tailed(8, 3, seed=1), _ANY_LOSS),
-        ReferenceTable("12 predictors", _zero_one(40, 12, seed=2), effort=0.1),
-        ReferenceTable(
-            "5,000 rows",
-            np.repeat(_rows("00 01 10 11"), [4000, 270, 250, 480], axis=0),
-            effort=0.004,
-        ),
-        ReferenceTable("1,000 real rows", _heavy_tailed(1000, 5, seed=3), _ANY_LOSS, effort=0.01),
-        ReferenceTable(
-            "200 predictors",
-            _with_a_perfect_column(_zero_one(30, 200, seed=4)),
-            ("dirichlet",),
-            effort=0.004,
-        ),
-        ReferenceTable(
-            "200 real predictors", _heavy_tailed(30, 200, seed=5), _ANY_LOSS[:2], effort=0.01
-        ),
-        ReferenceTable(
-            "120 symmetric predictors",
-            _circulant(_heavy_tailed(120, 1, seed=6)[:, 0]),
-            ("t",),
-            effort=0.01,
-        ),
-    ]
-    return {table.name: table for table in tables}
+        "uneven counts": _rows("110 110 110 001 001 001 001 010 010 100 101 111"),
+        "real values": _dyadic([[0.31, 1.27], [2.9, 0.62], [-0.4, 0.83], [1.1, 1.75]]),
+        "one outlier": _dyadic([[0.1 * i, 1.03 * i] for i in range(7)] + [[40, 0]]),
+        "heavy tails": _heavy_tailed(8, 3, seed=1),
+        "12 predictors": _zero_one(40, 12, seed=2),
+        "5,000 rows": np.repeat(_rows("00 01 10 11"), [4000, 270, 250, 480], axis=0),
+        "1,000 real rows": _heavy_tailed(1000, 5, seed=3),
+        "200 predictors": _with_a_perfect_column(_zero_one(30, 200, seed=4)),
+        "200 real predictors": _heavy_tailed(30, 200, seed=5),
+        "120 symmetric predictors": _circulant(_heavy_tailed(120, 1, seed=6)[:, 0]),
+    }
 
 
 def _rows(text: str) -> Floats:

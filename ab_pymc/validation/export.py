@@ -20,9 +20,9 @@ from ab_pymc.validation.exact_targets import (
     parameters_of,
 )
 from ab_pymc.validation.examination import RESOLUTION
-from ab_pymc.validation.plan import ALL_TARGETS, DRAWS
 from ab_pymc.validation.search import runs_of
 from ab_pymc.validation.sizes import sized_questions
+from ab_pymc.validation.validate import ALL_TARGETS, DRAWS
 from ab_pymc.writing import PathLike, replacing
 
 FORMAT_VERSION = 1

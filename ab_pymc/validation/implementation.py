@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import IO, Any, Protocol
+from typing import IO, Any
 
 import numpy as np
 
@@ -31,6 +31,9 @@ _USUAL_DRAWS = 10_000
 _SPARE_BYTES = 2**23
 _MOST_STDERR = 2**24
 _POLL_SECONDS = 0.005
+
+# Anyone's code. It takes some of OPTIONS, and ``replies`` to each request or raises a CaseError.
+type Implementation = Function | Program
 
 
 class CaseError(Exception):
@@ -52,15 +55,6 @@ class Request:
     positional: Mapping[str, Any]
     named: Mapping[str, Any] = field(default_factory=dict)
     as_is: bool = False
-
-
-class Implementation(Protocol):
-    """Anyone's code. ``options`` are those of OPTIONS that it takes."""
-
-    options: Collection[str]
-
-    def replies(self, requests: Sequence[Request]) -> Iterator[Any]:
-        """A reply for each request, in order. Raises a CaseError if there is none."""
 
 
 class Function:

@@ -103,43 +103,43 @@ class Validation(Displayed):
         return [outcome.row for outcome in self._outcomes]
 
     def _blocks(self) -> list[Block]:
-        return validation_blocks(self)
-
-
-def validation_blocks(report: Validation) -> list[Block]:
-    """Each group of cases, the failures with their likely cause, and last the verdict."""
-    table = report.table
-    rows = [
-        [
-            str(group),
-            f"{part['passed'].sum()} of {len(part)}",
-            *(_span(part[key][part[key] > 0], ",.0f") for key in ("rows", "predictors")),
-            _span(part["detectable"].dropna(), ".2g"),
-        ]
-        for group, part in table.groupby("group", sort=False)
-    ]
-    blocks: list[Block] = [Grid(["cases", "passed", "rows", "predictors", "detectable"], rows)]
-    failed = table[~table["passed"].astype(bool) & (table["group"] != "contract")]
-    if len(failed):
+        """Each group of cases, the failures with their likely cause, and last the verdict."""
+        table = self.table
         rows = [
-            [str(name), f"{rows:,} x {columns}", "" if np.isnan(error) else f"{error:.2g}"]
-            for name, rows, columns, error in failed[["rows", "predictors", "error"]].itertuples()
+            [
+                str(group),
+                f"{part['passed'].sum()} of {len(part)}",
+                *(_span(part[key][part[key] > 0], ",.0f") for key in ("rows", "predictors")),
+                _span(part["detectable"].dropna(), ".2g"),
+            ]
+            for group, part in table.groupby("group", sort=False)
         ]
-        more = [[f"and {len(rows) - _MOST_FAILURES} more", "", ""]] * (len(rows) > _MOST_FAILURES)
-        blocks.append(Grid(["FAIL", "size", "error"], rows[:_MOST_FAILURES] + more))
-    for why in dict.fromkeys(report.not_tested.values()):
-        names = [f"'{name}'" for name, reason in report.not_tested.items() if reason == why]
-        blocks.append(Paragraph(f"{listed(names, 2)}: {why}.", "Not tested"))
-    blocks += [Paragraph(note, "Note") for note in report.notes]
-    blocks += [
-        Paragraph(f"A caller expects that {clause}, but {breach.removesuffix('.')}.", "Finding")
-        for clause, breach in report.findings.items()
-    ]
-    if len(failed) and (failure := report.smallest_failure):
-        blocks += _failure_blocks(report, failure)
-        blocks += [Paragraph(pattern, "Pattern") for pattern in _patterns(report)]
-    blocks += [Paragraph(f"{mistake}.", "Looks like") for mistake in report.suggestions]
-    return [*blocks, _verdict(report)]
+        blocks: list[Block] = [Grid(["cases", "passed", "rows", "predictors", "detectable"], rows)]
+        failed = table[~table["passed"].astype(bool) & (table["group"] != "contract")]
+        if len(failed):
+            rows = [
+                [str(name), f"{rows:,} x {columns}", "" if np.isnan(error) else f"{error:.2g}"]
+                for name, rows, columns, error in failed[
+                    ["rows", "predictors", "error"]
+                ].itertuples()
+            ]
+            more = [[f"and {len(rows) - _MOST_FAILURES} more", "", ""]] * (
+                len(rows) > _MOST_FAILURES
+            )
+            blocks.append(Grid(["FAIL", "size", "error"], rows[:_MOST_FAILURES] + more))
+        for why in dict.fromkeys(self.not_tested.values()):
+            names = [f"'{name}'" for name, reason in self.not_tested.items() if reason == why]
+            blocks.append(Paragraph(f"{listed(names, 2)}: {why}.", "Not tested"))
+        blocks += [Paragraph(note, "Note") for note in self.notes]
+        blocks += [
+            Paragraph(f"A caller expects that {clause}, but {breach.removesuffix('.')}.", "Finding")
+            for clause, breach in self.findings.items()
+        ]
+        if len(failed) and (failure := self.smallest_failure):
+            blocks += _failure_blocks(self, failure)
+            blocks += [Paragraph(pattern, "Pattern") for pattern in _patterns(self)]
+        blocks += [Paragraph(f"{mistake}.", "Looks like") for mistake in self.suggestions]
+        return [*blocks, _verdict(self)]
 
 
 def validation_json(report: Validation) -> dict[str, Any]:

@@ -123,14 +123,14 @@ def _options(target: str) -> Iterator[Question]:
             name = f"{rows:,} x {predictors}, {told}"
             yield _planted(name, "options by size", target, rows, predictors, errors, options)
     if target in ("dirichlet", "t"):
-        losses, options = reference_tables()["real values"].losses, {"bounds": (-1.0, 4.0)}
+        losses, options = reference_tables()["real values"], {"bounds": (-1.0, 4.0)}
         yield Question("real values, with bounds", "options", target, losses, options, effort=0.2)
 
 
 def _groups(target: str) -> Iterator[Question]:
     """Neither the size of a prior cell nor the discount for few groups matters to any of these."""
     groups = np.arange(60) % 6
-    losses = reference_tables()["tutorial"].losses[groups]
+    losses = reference_tables()["tutorial"][groups]
     yield Question("tutorial, ten times", "groups", target, losses, {"groups": groups}, effort=0.2)
     for count, predictors, more in ((400, 2, {}), (400, 65, {}), (5000, 2, {}), (1200, 2, _HALF)):
         small, large = (4, 4) if target == "t" else (1, 7)

@@ -69,7 +69,7 @@ def own_paths():
 
 def calibration():
     from ab_pymc.inference.sampling import Sampling
-    from ab_pymc.validation.simulations import simulate_dirichlet
+    from ab_pymc.validation.calibrate import simulate_dirichlet
 
     first = seconds(lambda: simulate_dirichlet(Sampling(1000, 2, 0, False), "mcmc"), 1)
     rest = seconds(lambda: ab.calibrate(simulations=199, random_seed=1, progressbar=False), 1)

@@ -15,8 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 import ab_pymc as ab
 from ab_pymc.agnostic.models.cells import Weights
 from ab_pymc.agnostic.models.dirichlet import DirichletPosterior
-from ab_pymc.infinite.built_in import LeastSquares, Logistic, Pinball, Thresholds
-from ab_pymc.infinite.classes import Fits
+from ab_pymc.infinite.classes import Fits, LeastSquares, Logistic, Pinball, Thresholds
 from tests.criticism import UNCOMPILED
 from tests.tables import SIGMAS, words
 

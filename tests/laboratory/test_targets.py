@@ -8,7 +8,7 @@ from scipy import integrate, stats
 
 import ab_pymc as ab
 from ab_pymc import laboratory
-from ab_pymc.inference import evaluating
+from ab_pymc.inference import samplers
 from tests.criticism import assert_arviz_works
 from tests.tables import SIGMAS
 
@@ -33,8 +33,8 @@ def assert_right(experiment):
 
 def log_density(model, points):
     """The model's own, at (point, ...) arrays of its free variables."""
-    plain = evaluating.untransformed(model)
-    function = evaluating.at_draws(plain, {"logp": plain.logp()})
+    plain = samplers.untransformed(model)
+    function = samplers.at_draws(plain, {"logp": plain.logp()})
     return function({name: x[None] for name, x in points.items()})["logp"][0]
 
 

@@ -10,7 +10,7 @@ from scipy import special, stats
 
 import ab_pymc as ab
 from ab_pymc.cli.validate import TARGETS
-from ab_pymc.validation.plan import ALL_TARGETS
+from ab_pymc.validation.validate import ALL_TARGETS
 from tests.tables import words
 
 

@@ -6,9 +6,8 @@ import pytest
 import ab_pymc as ab
 from ab_pymc.validation.cases import TARGETS
 from ab_pymc.validation.examination import Examination
-from ab_pymc.validation.plan import Plan
 from ab_pymc.validation.sizes import sized_questions
-from ab_pymc.validation.validate import _function
+from ab_pymc.validation.validate import Plan, _function
 from tests.validation import fast
 
 
@@ -26,7 +25,7 @@ def test_no_column_outside_a_core_can_win(target):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_every_case_has_its_own_name(target):
-    chosen, left_out = Plan.of(target).cases(())
+    chosen, left_out = Plan(target).cases(())
     names = [getattr(each, "question", each).name for each in chosen] + list(left_out)
     assert len(set(names)) == len(names) > 90
 
@@ -43,7 +42,7 @@ def test_the_library_without_a_fault_passes_every_case():
 def test_each_fault_is_caught(fault):
     target, fn = fast.FAULTY[fault]
     # Most of the time would go on the small cases, of which one will do to show its precision.
-    plan = Plan.of(target)
+    plan = Plan(target)
     implementation = _function(fn, plan)
     others = plan.cases(implementation.options)[0]
     first = next(case for case in others if case.question.name == "tutorial")

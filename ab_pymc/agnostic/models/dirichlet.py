@@ -12,7 +12,7 @@ from ab_pymc.agnostic.models.posterior import Chains, Draws, Posterior
 from ab_pymc.agnostic.models.weights import dirichlet_weights, weighed
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.arguments import Floats
-from ab_pymc.inference.datatree import Groups, as_datatree, refuse_if_too_large, with_reasons
+from ab_pymc.inference.modelling import Groups, as_datatree, refuse_if_too_large, with_reasons
 from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import Sampling
 

@@ -20,8 +20,7 @@ from ab_pymc.agnostic.models.posterior import Chains, Draws, Posterior, draw_in_
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.inference.datatree import as_datatree, with_reasons
-from ab_pymc.inference.modelling import new_model
+from ab_pymc.inference.modelling import as_datatree, new_model, with_reasons
 from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.messages import option

@@ -11,8 +11,13 @@ from ab_pymc.agnostic.models.posterior import Chains, Draws, Posterior, draw_in_
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.inference.datatree import Groups, as_datatree, refuse_if_too_large, with_reasons
-from ab_pymc.inference.modelling import new_model
+from ab_pymc.inference.modelling import (
+    Groups,
+    as_datatree,
+    new_model,
+    refuse_if_too_large,
+    with_reasons,
+)
 from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import Sampling
 
