@@ -29,10 +29,14 @@ def write_text(text: str, path: PathLike) -> None:
 
 
 def check_writable(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike] = ()) -> None:
-    """Refuse, before any long work, an output that cannot be written or would replace an input."""
-    taken = [(expanded(path), "an input") for path in inputs]
-    for output in filter(None, outputs):
-        path = expanded(output)
+    """Refuse, before any long work, an output that cannot be written or would replace an input.
+
+    As for the reader, a folder among the inputs stands for the files in it.
+    """
+    if not (paths := [expanded(output) for output in outputs if output]):
+        return
+    taken = [(x, "an input") for path in map(expanded, inputs) for x in (path, *path.rglob("*"))]
+    for path in paths:
         for other, role in taken:
             if _same_file(path, other):
                 raise InputError(f"{path} is also {role}. Choose another name for the output.")

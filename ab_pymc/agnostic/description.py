@@ -34,11 +34,6 @@ _WIDEST_SPREADS = 1000
 _LONGEST_NUMBER = 18
 
 
-def comparison_blocks(run: Run, *, top: int = MOST_ROWS) -> list[Block]:
-    """The answer, and then what it rests on."""
-    return [*ranking_blocks(run, top), *conclusion_blocks(run), *assumption_blocks(run)]
-
-
 def assumption_blocks(run: Run) -> list[Block]:
     """The data, direction, model, prior and method, then the warnings and notes."""
     return [*problem_blocks(run), *method_blocks(run), *message_blocks(run)]
@@ -107,11 +102,7 @@ def model_text(problem: Problem) -> str:
     weight = ""
     if problem.grouping is not None and (share := problem.prior_share):
         rows = len(problem.table.values) * share / (1 - share)
-        weight = (
-            f" It weighs as much as {rows:,.0f} rows."
-            if rows >= 10
-            else f" It weighs as much as {rows:.2g} rows."
-        )
+        weight = f" It weighs as much as {rows:{',.0f' if rows >= 10 else '.2g'}} rows."
     if problem.model == "bootstrap":
         return "Efron's bootstrap, which has no prior."
     if problem.model == "pooled":
@@ -135,7 +126,7 @@ def independence_block(problem: Problem) -> Paragraph:
     )
 
 
-def ranking_blocks(run: Run, top: int = MOST_ROWS, margin: float = 0.0) -> list[Block]:
+def ranking_blocks(run: Run, top: int = MOST_ROWS, margin: float = 0.0) -> tuple[Grid, Paragraph]:
     """The first ``top`` predictors, with a mark on those in the best set."""
     summary, best = run.summary(LEVEL), set(run.best_set(LEVEL))
     shown, draws = summary.head(top), run.effective_draws
@@ -170,7 +161,7 @@ def ranking_blocks(run: Run, top: int = MOST_ROWS, margin: float = 0.0) -> list[
             legend += f" The set takes in {len(best) - top:,} of them."
     header = ["  predictor", "observed", measure, f"{LEVEL:.0%} interval", "rank", "Pr(best)"]
     header += [f"within {margin:g}"] * bool(margin)
-    return [Grid(header, rows), Paragraph(legend, tone="quiet")]
+    return Grid(header, rows), Paragraph(legend, tone="quiet")
 
 
 def conclusion_blocks(run: Run, pair: Pair | None = None) -> list[Block]:
@@ -223,8 +214,7 @@ def difference_of(run: Run, pair: Pair) -> margins.Difference:
 def pair_blocks(run: Run, pair: Pair) -> list[Block]:
     """The three-way answer for two predictors."""
     source = f"Monte Carlo error at most {pair.mcse:.3f}" if pair.mcse else "exact"
-    rows = [[outcome, chance] for outcome, chance in pair_outcomes(run, pair, pair.names)]
-    return [Grid([f"pair ({source})", "probability"], rows)]
+    return [Grid([f"pair ({source})", "probability"], pair_outcomes(run, pair, pair.names))]
 
 
 def pair_outcomes(run: Run, pair: Pair, names: Sequence[str]) -> list[tuple[str, str]]:
@@ -279,15 +269,8 @@ def parts_blocks(run: Run, parts: Mapping[str, Run]) -> list[Block]:
             probability_text(part.prob_best[j], part.effective_draws) for j in (first, leader)
         ]
         mark = " (few)" * (FEW_DIFFERENCES in part.warnings)
-        rows.append(
-            [
-                label,
-                listed(level, 1),
-                f"{len(part.problem.table.values):,}",
-                chances[0] + mark,
-                chances[1],
-            ]
-        )
+        size = f"{len(part.problem.table.values):,}"
+        rows.append([label, listed(level, 1), size, chances[0] + mark, chances[1]])
     legend = (
         f"Each part is judged on its own rows alone. The overall leader is {run.names[leader]}."
     )

@@ -169,13 +169,10 @@ def _beats(run: Run, columns: list[int], rope: float) -> tuple[Floats, str]:
 
 def plot_check(run: Run, check: Check, top: int) -> Figure:
     leaders = Leaders.of(run.names, run.ranking, top, fewest=2)
-    if (
-        not isinstance(check, Check)
-        or check.beside is None
-        or {*check.beside.index} != {*run.names}
-    ):
+    beside = check.beside if isinstance(check, Check) else None
+    if beside is None or {*beside.index} != {*run.names}:
         raise InputError("check must be what result.check() returned for this same result.")
-    chances = check.beside.loc[[run.names[column] for column in leaders.columns]]
+    chances = beside.loc[[run.names[column] for column in leaders.columns]]
     errors = ((chances * (1 - chances)).clip(lower=0) / run.sampling.total) ** 0.5
     errors.iloc[:, 0] = run.mcse[leaders.columns]
     failed = not check.table["passed"].all()
@@ -281,13 +278,11 @@ def prior_sweep(problem: Problem) -> tuple[Problem, Sweep]:
     """Only the Dirichlet model with bounds has a prior strength, so any other gives way to it."""
     notes, own = [], problem.prior_strength if problem.model == "dirichlet" else None
     if own is None:
-        reason = (
-            "The t model's prior is fixed"
-            if problem.model == "t"
-            else "The pooled model has no imaginary examples"
-            if problem.model == "pooled"
-            else "This bootstrap has no prior"
-        )
+        reason = {
+            "t": "The t model's prior is fixed",
+            "pooled": "The pooled model has no imaginary examples",
+            "bootstrap": "This bootstrap has no prior",
+        }[problem.model]
         notes.append(f"{reason}, so this is the Dirichlet model on the same table.")
     if problem.bounds is None:
         low, high = float(problem.table.values.min()), float(problem.table.values.max())

@@ -49,7 +49,7 @@ class Findings:
     parts: Mapping[str, Run] | None = None
 
     @cached_property
-    def ranking(self) -> list[Block]:
+    def ranking(self) -> tuple[Grid, Paragraph]:
         return description.ranking_blocks(self.run, self.top or description.MOST_ROWS, self.margin)
 
     @cached_property
@@ -79,22 +79,17 @@ class Findings:
 
     def blocks(self, details: bool = False) -> list[Block]:
         """What the terminal shows: the answer, the check, and then what the answer rests on."""
-        return [
+        answer = [
             *self.ranking,
             *self.parts_blocks,
             *([] if self.more is None else self.more._blocks()),
             *([] if self.pair is None else description.pair_blocks(self.run, self.pair)),
             *description.conclusion_blocks(self.run, self.pair),
             *self.gate_blocks,
-            *(
-                []
-                if self.check is None
-                else (check_blocks if details else brief_check_blocks)(self.check)
-            ),
-            *description.assumption_blocks(self.run),
-            # The last lines are what a terminal leaves in sight.
-            *([] if self.check is None or self.check.passed else check_blocks(self.check)[:1]),
         ]
+        return around_the_check(
+            answer, description.assumption_blocks(self.run), self.check, details
+        )
 
     def json(self) -> dict[str, Any]:
         """What ``--json`` prints."""
@@ -114,9 +109,18 @@ class Findings:
             write_table(paper_table(self), path)
 
 
+def around_the_check(
+    answer: list[Block], basis: list[Block], check: Check | None, details: bool
+) -> list[Block]:
+    """The check goes between the two. A failure is repeated last, where a terminal leaves it."""
+    if check is None:
+        return answer + basis
+    checked = check_section(check, brief=not details)
+    return answer + checked + basis + ([] if check.passed else checked[:1])
+
+
 def paper_table(findings: Findings) -> PaperTable:
     run, grid = findings.run, findings.ranking[0]
-    assert isinstance(grid, Grid)
     problem, measure = run.problem, description.measure_of(run.problem)
     header, *rows = ([row[0].removeprefix("  "), *row[1:]] for row in (grid.header, *grid.rows))
     order = "higher" if problem.higher_is_better else "lower"

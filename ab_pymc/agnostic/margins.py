@@ -3,6 +3,7 @@
 All are read from the draws of the regret, so they hold for every model and metric.
 """
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -21,6 +22,7 @@ from ab_pymc.render.blocks import number_texts
 from ab_pymc.tables.units import rope_warning
 
 _ROUNDING = 1e-11
+_MOST_ROWS = 2**30
 
 
 @dataclass(frozen=True)
@@ -151,20 +153,12 @@ def _rows_if_unchanged(problem: Problem, margin: float, required: float) -> int 
     """Only the prior parts two copies: it allows for a difference that has not been seen yet."""
     if problem.model != "dirichlet" or not problem.prior_strength or problem.bounds is None:
         return 0 if problem.model != "t" else None
-    gaps, quarter = (
-        np.array([-1, 0, 1]) * np.ptp(problem.bounds) - margin,
-        problem.prior_strength / 4,
-    )
+    gaps = np.array([-1, 0, 1]) * np.ptp(problem.bounds) - margin
+    quarter = problem.prior_strength / 4
     ratio = problem.ess_ratio if problem.grouping is None else 1.0
 
     def passes(rows: int) -> bool:
         masses = np.array([quarter, 2 * quarter + ratio * rows, quarter])
         return 1 - sign_probabilities(gaps, masses)[1] >= required
 
-    low, high = 0, 2**30
-    if not passes(high):
-        return None
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (low, middle) if passes(middle) else (middle, high)
-    return high
+    return bisect_left(range(_MOST_ROWS), True, 1, key=passes) if passes(_MOST_ROWS) else None

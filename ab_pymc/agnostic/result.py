@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from ab_pymc import arguments
 from ab_pymc.agnostic import combining, margins
 from ab_pymc.agnostic.check import check_external, check_run
-from ab_pymc.agnostic.description import comparison_blocks, notes_of
+from ab_pymc.agnostic.description import notes_of
 from ab_pymc.agnostic.exact.closed_forms import Pair
 from ab_pymc.agnostic.findings import Findings
 from ab_pymc.agnostic.metrics import Metric, positive_among
@@ -199,15 +199,12 @@ class Comparison(Displayed):
         """
         if (first is None) != (second is None):
             raise InputError("Name both predictors, or neither to ask about the best of all.")
-        return forecast(
-            self._run,
-            [] if first is None or second is None else list(self._two(first, second)),
-            None
-            if most is None
-            else arguments.whole_number("most", most, at_least=1, at_most=10**11),
-            arguments.number("probability", probability, above=0.5, below=1),
-            margins.checked_width(self._run.problem, "margin", margin),
-        )
+        pair = [] if first is None or second is None else list(self._two(first, second))
+        if most is not None:
+            most = arguments.whole_number("most", most, at_least=1, at_most=10**11)
+        probability = arguments.number("probability", probability, above=0.5, below=1)
+        margin = margins.checked_width(self._run.problem, "margin", margin)
+        return forecast(self._run, pair, most, probability, margin)
 
     def by(self, labels: ArrayLike | pd.Series | None = None) -> dict[str, Comparison]:
         """The answer within each part of the table, by direct draws, under the same prior.
@@ -358,7 +355,7 @@ class Comparison(Displayed):
         Findings(run, self.check() if needs_check else None, pair, top, margin=margin).write(path)
 
     def _blocks(self) -> list[Block]:
-        return comparison_blocks(self._run)
+        return Findings(self._run).blocks()
 
     def _described(self) -> dict[str, Any]:
         """What is stored besides the draws. What follows from these is worked out again."""

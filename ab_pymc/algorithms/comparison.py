@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations
@@ -12,7 +12,12 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.findings import check_section, failure_in_a_caption, reproduction
+from ab_pymc.agnostic.findings import (
+    around_the_check,
+    check_section,
+    failure_in_a_caption,
+    reproduction,
+)
 from ab_pymc.agnostic.warnings import about_the_data, convergence_warning, warn_of
 from ab_pymc.algorithms.result import (
     LEVEL,
@@ -26,7 +31,7 @@ from ab_pymc.algorithms.result import (
 )
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.errors import InputError
-from ab_pymc.inference.check import Check
+from ab_pymc.inference.check import Check, check_json
 from ab_pymc.inference.diagnostics import Diagnostics, diagnostics_json
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.messages import merged
@@ -255,22 +260,18 @@ def _together(runs: dict[str, Diagnostics]) -> Diagnostics | None:
 
 
 def comparison_blocks(
-    result: AlgorithmComparison, detail: Result, checks: Sequence[Block] = ()
+    result: AlgorithmComparison, detail: Result, check: Check | None = None, details: bool = False
 ) -> list[Block]:
     """The ranking, the matrix and the answer for one pair; then what was read and chosen."""
-    return [
-        *ranking_blocks(result),
-        *(matrix_blocks(result) if len(result.prob_best) > 2 else []),
-        *answer_blocks(detail),
-        *checks,
-        *_problem_blocks(result),
-        *_method_blocks(result),
-        *warning_blocks(_with_the_pair_s(result, detail)),
-    ]
+    matrix = matrix_blocks(result) if len(result.prob_best) > 2 else []
+    answer = [*ranking_blocks(result), *matrix, *answer_blocks(detail)]
+    return around_the_check(answer, _assumption_blocks(result, detail), check, details)
 
 
-def _problem_blocks(result: AlgorithmComparison) -> list[Block]:
-    return [Paragraph(result.data, "Data"), *setting_blocks(result)]
+def _assumption_blocks(result: AlgorithmComparison, detail: Result) -> list[Block]:
+    warnings = warning_blocks(_with_the_pair_s(result, detail))
+    data = Paragraph(result.data, "Data")
+    return [data, *setting_blocks(result), *_method_blocks(result), *warnings]
 
 
 def _method_blocks(result: AlgorithmComparison) -> list[Paragraph]:
@@ -289,7 +290,9 @@ def _with_the_pair_s(result: AlgorithmComparison, detail: Result) -> dict[str, s
     return merged(result.warnings, {k: x for k, x in own if x not in result.warnings.get(k, "")})
 
 
-def comparison_json(result: AlgorithmComparison, detail: Result) -> dict[str, Any]:
+def comparison_json(
+    result: AlgorithmComparison, detail: Result, check: Check | None
+) -> dict[str, Any]:
     """The result, for ``--json``."""
     fields = ("names", "first", "equivalent", "second", "mcse", "notes")
     ends, found = result._rank_ends, size_of(detail)
@@ -316,10 +319,11 @@ def comparison_json(result: AlgorithmComparison, detail: Result) -> dict[str, An
         "notes": result.notes,
         "direction_note": None,  # a released key, which the manual promises to keep
         "warnings_by_name": _with_the_pair_s(result, detail),
+        "check": None if check is None else check_json(check),
     }
 
 
-def ranking_blocks(result: AlgorithmComparison, top: int = MOST_ROWS) -> list[Block]:
+def ranking_blocks(result: AlgorithmComparison, top: int = MOST_ROWS) -> tuple[Grid, Paragraph]:
     summary = _best_first(result._ranking)
     shown, has_ends = summary.head(top), "lower" in summary
     style = ".0f" if result.test == "correlated-t" else ".2f"
@@ -343,7 +347,7 @@ def ranking_blocks(result: AlgorithmComparison, top: int = MOST_ROWS) -> list[Bl
     if hidden := len(summary) - len(shown):
         legend += f" Not shown: {counted(hidden, 'more algorithm')}."
     header = ["", "algorithm", "mean", "mean rank", *["95% interval"] * has_ends, "Pr(best)"]
-    return [Grid(header, rows, text_columns=2), Paragraph(legend, tone="quiet")]
+    return Grid(header, rows, text_columns=2), Paragraph(legend, tone="quiet")
 
 
 def matrix_blocks(result: AlgorithmComparison) -> list[Block]:
@@ -382,7 +386,6 @@ def write_comparison(
 
 def _paper_table(result: AlgorithmComparison, check: Check | None, top: int | None) -> PaperTable:
     grid = ranking_blocks(result, top or _MOST_IN_A_PAPER)[0]
-    assert isinstance(grid, Grid)
     header, *rows = (list(row[1:]) for row in (grid.header, *grid.rows))
     order = "higher" if result.higher_is_better else "lower"
     is_one = result.test == "correlated-t"
@@ -420,21 +423,17 @@ def _report_page(
     matrix.set_label("Who beats whom")
     for figure in (ranks, matrix, *pair):
         plt.close(figure)
-    problem, warnings = _problem_blocks(result), warning_blocks(_with_the_pair_s(result, detail))
+    basis = _assumption_blocks(result, detail)
+    warnings = warning_blocks(_with_the_pair_s(result, detail))
     assumed = _ONE_SET if result.test == "correlated-t" else _INDEPENDENT_SETS
     sections: dict[str, list[Block | Figure]] = {
         "Ranking": [*ranking_blocks(result, top or MOST_ROWS), ranks],
         "Pairs": [*matrix_blocks(result), matrix],
         "Head to head": [*answer_blocks(detail), *pair],
-        "Assumptions": [
-            Paragraph(assumed, "Assumed"),
-            *problem,
-            *_method_blocks(result),
-            *warnings,
-        ],
+        "Assumptions": [Paragraph(assumed, "Assumed"), *basis],
         "Checks": [*check_section(check)],
         "Reproduce": [*reproduction(command)],
     }
     verdict = check_section(check, brief=True)[0]
-    opening = [answer_blocks(detail)[-1], *problem[:2], *warnings, verdict]
+    opening = [answer_blocks(detail)[-1], *basis[:2], *warnings, verdict]
     return as_page("Which algorithm is best?", opening, sections)

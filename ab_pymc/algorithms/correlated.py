@@ -142,15 +142,7 @@ def correlated_t(
     0.923
     """
     with collecting() as said:
-        differences = Differences.of(
-            a,
-            b,
-            "one data set",
-            folds=folds,
-            rope=rope,
-            higher_is_better=higher_is_better,
-            names=names,
-        )
+        differences = Differences.of(a, b, "one data set", rope, higher_is_better, names, folds)
     return correlated_result(differences)._warned(said.warnings)
 
 

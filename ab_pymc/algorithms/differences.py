@@ -48,11 +48,10 @@ class Differences:
         a: Any,
         b: Any,
         shape: Shape,
-        *,
-        folds: Any = None,
         rope: float,
         higher_is_better: bool,
         names: Sequence[str] | None,
+        folds: Any = None,
     ) -> Self:
         """Validate the arguments of a two-algorithm test, and warn of what looks unintended."""
         rope = arguments.number("rope", rope, at_least=0)

@@ -158,13 +158,7 @@ def hierarchical(
     sampling = Sampling.of(draws, chains, random_seed, progressbar)
     with collecting() as said:
         differences = Differences.of(
-            a,
-            b,
-            "data sets by scores",
-            folds=folds,
-            rope=rope,
-            higher_is_better=higher_is_better,
-            names=names,
+            a, b, "data sets by scores", rope, higher_is_better, names, folds
         )
     return hierarchical_result(differences, sampling)._warned(said.warnings)
 
@@ -298,16 +292,10 @@ def model_data(differences: Differences, unit: float) -> dict[str, Floats]:
 
 def sample(differences: Differences, sampling: Sampling) -> HierarchicalRun:
     """Run NUTS on differences of which at least one data set's vary."""
-    unit = differences.orientation * float(differences.deviations.mean())
-    return sample_data(model_data(differences, unit), unit, differences.labels, sampling)
-
-
-def sample_data(
-    data: dict[str, Floats], unit: float, labels: tuple[str, ...], sampling: Sampling
-) -> HierarchicalRun:
-    """Run NUTS on the model's own data."""
     from ab_pymc.algorithms import models
 
+    unit = differences.orientation * float(differences.deviations.mean())
+    data = model_data(differences, unit)
     model, keep = models.hierarchical_model(data), [*_POPULATION, "sigma"]
     for thinning, target_accept in _RUNS:
         longer = replace(sampling, draws=thinning * sampling.draws)
@@ -319,7 +307,7 @@ def sample_data(
         )
         if diagnostics.passed:
             break
-    return HierarchicalRun(trace, data, unit, labels, sampling, diagnostics)
+    return HierarchicalRun(trace, data, unit, differences.labels, sampling, diagnostics)
 
 
 def _renumbered(group: Dataset) -> Dataset:

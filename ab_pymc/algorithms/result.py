@@ -151,7 +151,13 @@ class Result(Displayed, Pair):
         vars(self).update(with_named_warnings(state))
 
     def _blocks(self) -> list[Block]:
-        return result_blocks(self)
+        return [
+            Paragraph(f"{TITLES[self.test]}: {QUESTIONS[self.test]}.", "Test"),
+            *setting_blocks(getattr(self, "differences", None)),
+            *diagnostics_blocks(self.diagnostics)[:1],
+            *warning_blocks(self.warnings),
+            *answer_blocks(self),
+        ]
 
 
 def with_named_warnings(state: dict[str, Any]) -> dict[str, Any]:
@@ -194,17 +200,6 @@ def diagnosed(trace: DataTree, quantities: dict[str, Any]) -> Diagnostics:
     diagnostics = diagnose(quantities, trace["sample_stats"]["diverging"])
     diagnostics.warn()
     return diagnostics
-
-
-def result_blocks(result: Result) -> list[Block]:
-    """A two-algorithm test: its question, diagnostics, warnings and three-way answer."""
-    return [
-        Paragraph(f"{TITLES[result.test]}: {QUESTIONS[result.test]}.", "Test"),
-        *setting_blocks(getattr(result, "differences", None)),
-        *diagnostics_blocks(result.diagnostics)[:1],
-        *warning_blocks(result.warnings),
-        *answer_blocks(result),
-    ]
 
 
 def outcomes(result: Result) -> list[tuple[str, float]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
@@ -57,7 +57,8 @@ class SignResult(Result):
         """The PyMC model. Its ``weights`` are the imaginary zero's, then each data set's."""
         from ab_pymc.algorithms import models
 
-        return models.weights_model(self._data())
+        seen = np.append(0.0, np.ones(len(self.differences.sets)))
+        return models.weights_model({"prior": _TESTS[self.test][0] * (1 - seen), "seen": seen})
 
     def check(
         self,
@@ -106,10 +107,6 @@ class SignResult(Result):
         names_a_winner = self.equivalent < max(self.first, self.second)
         return int(np.count_nonzero(means) if names_a_winner else len(means)) < FEWEST_FOR_RANKS
 
-    def _data(self) -> dict[str, Floats]:
-        seen = np.append(0.0, np.ones(len(self.differences.sets)))
-        return {"prior": _TESTS[self.test][0] * (1 - seen), "seen": seen}
-
 
 def sign(
     a: ArrayLike,
@@ -149,9 +146,7 @@ def sign(
     0.875
     """
     with collecting() as said:
-        differences = Differences.of(
-            a, b, "one score a data set", rope=rope, higher_is_better=higher_is_better, names=names
-        )
+        differences = Differences.of(a, b, "one score a data set", rope, higher_is_better, names)
     sampling = Sampling.of(draws, chains, random_seed, progressbar)
     return sign_result("sign", differences, sampling)._warned(said.warnings)
 
@@ -186,9 +181,7 @@ def signed_rank(
     True
     """
     with collecting() as said:
-        differences = Differences.of(
-            a, b, "one score a data set", rope=rope, higher_is_better=higher_is_better, names=names
-        )
+        differences = Differences.of(a, b, "one score a data set", rope, higher_is_better, names)
     sampling = Sampling.of(draws, chains, random_seed, progressbar)
     return sign_result("signed-rank", differences, sampling)._warned(said.warnings)
 
@@ -278,16 +271,11 @@ def of_pair_means(differences: Differences) -> Rule:
     return rule
 
 
-def weight_batches(masses: Floats, sampling: Sampling) -> Iterator[Floats]:
-    """Dirichlet weights, not normalised, as a few draws by values at a time."""
-    rng, step = sampling.rng("data set weights"), max(_CELLS_AT_ONCE // len(masses), 16)
-    for done in range(0, sampling.total, step):
-        yield dirichlet_weights(rng, masses, min(step, sampling.total - done)).linear
-
-
 def draw(rule: Rule, masses: Floats, sampling: Sampling) -> Floats:
     """Direct draws of the shares, as (chain, draw, 3)."""
-    drawn = np.concatenate([rule(weights.T) for weights in weight_batches(masses, sampling)])
+    rng, step = sampling.rng("data set weights"), max(_CELLS_AT_ONCE // len(masses), 16)
+    sizes = (min(step, sampling.total - done) for done in range(0, sampling.total, step))
+    drawn = np.concatenate([rule(dirichlet_weights(rng, masses, size).linear.T) for size in sizes])
     return drawn.reshape(sampling.chains, sampling.draws, 3)
 
 

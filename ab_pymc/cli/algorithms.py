@@ -7,14 +7,19 @@ import click
 from ab_pymc.cli.common import (
     check_option,
     details_option,
+    direction_option,
+    draw_without_display,
     exit_unless,
     json_option,
+    prepare_plot,
     print_json,
     sampling_options,
     tell,
 )
 from ab_pymc.cli.outputs import document_options, documents, typed_command
 from ab_pymc.cli.reading import FORMAT_KEYS, format_options
+from ab_pymc.errors import InputError
+from ab_pymc.writing import check_writable
 
 _TESTS = ["correlated-t", "sign", "signed-rank", "hierarchical", "poisson-binomial", "win-rate"]
 _READING_KEYS = (
@@ -25,11 +30,7 @@ _READING_KEYS = (
 
 @click.command("algorithms", short_help="Which algorithm is best, across folds and data sets.")
 @click.argument("file")
-@click.option(
-    "--higher-is-better/--lower-is-better",
-    default=None,
-    help="Scores, or losses. Needed unless the file says which.",
-)
+@direction_option
 @click.option("--rope", default=0.0, help="Smaller differences, in the scores' units, are ties.")
 @click.option("--folds", type=int, help="The folds in one run, however often it was repeated.")
 @click.option(
@@ -90,16 +91,15 @@ def command(
     from ab_pymc.algorithms.comparison import comparison_blocks, comparison_json, write_comparison
     from ab_pymc.algorithms.many import planned
     from ab_pymc.algorithms.reading import read_scores
-    from ab_pymc.inference.check import brief_check_blocks, check_blocks, check_json
     from ab_pymc.messages import refusing
     from ab_pymc.render.blocks import print_blocks
     from ab_pymc.tables.choices import find
-    from ab_pymc.writing import check_writable, expanded
 
-    _refuse_bad_plot(plot, plot_kind)
+    if plot_kind and not plot:
+        raise click.UsageError("--plot-kind needs a file to draw in: give --plot FILE.png.")
+    save_plot = prepare_plot(plot) if plot else None
     paths = documents(report, exports)
-    within = expanded(file).rglob("*") if plot or paths else ()
-    check_writable([plot, *paths], [file, *within])
+    check_writable([plot, *paths], [file])
     with refusing():  # so that one refusal raises the questions of both
         scores = read_scores(file, **{key: options.pop(key) for key in _READING_KEYS})
         planned(scores, options["test"], options["folds"], options["higher_is_better"])
@@ -108,43 +108,23 @@ def command(
     detail = result.pair(*(asked or result.summary().index[:2]))
     verdict = _checked(detail, result._sampling) if check else None
     if as_json:
-        checked = None if verdict is None else check_json(verdict)
-        print_json(comparison_json(result, detail) | {"check": checked})
+        print_json(comparison_json(result, detail, verdict))
     else:
-        checks = (
-            [] if verdict is None else (check_blocks if details else brief_check_blocks)(verdict)
-        )
-        last = [] if verdict is None or verdict.passed else checks[:1]
-        print_blocks(comparison_blocks(result, detail, checks) + last)
-    if plot or paths:
-        import matplotlib
-
-        matplotlib.use("agg")  # files need no display, and a broken one must not matter
+        print_blocks(comparison_blocks(result, detail, verdict, details))
+    if paths:
+        draw_without_display()
     for path in paths:
         typed = typed_command(random_seed=result.random_seed)
         write_comparison(result, detail, verdict, path, command=typed)
         tell("Wrote", path)
-    if plot:
-        from ab_pymc.render.figures import save_figure
-
+    if save_plot:
         is_pair = plot_kind or pair or len(result.prob_best) == 2
         whole = plot_kind in ("matrix", "ranks") or not is_pair
-        save_figure(result.plot(plot_kind or "matrix") if whole else detail.plot(plot_kind), plot)
+        save_plot(result.plot(plot_kind or "matrix") if whole else detail.plot(plot_kind))
     exit_unless(verdict is None or verdict.passed)
 
 
-def _refuse_bad_plot(plot: str | None, kind: str | None) -> None:
-    if kind and not plot:
-        raise click.UsageError("--plot-kind needs a file to draw in: give --plot FILE.png.")
-    if plot:
-        from ab_pymc.render.figures import check_picture_format
-
-        check_picture_format(plot)
-
-
 def _checked(detail: Any, sampling: Any) -> Any:
-    from ab_pymc.errors import InputError
-
     try:
         seed = sampling.branch("check").seed
         return detail.check(random_seed=seed, progressbar=sampling.progressbar)

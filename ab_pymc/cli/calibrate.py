@@ -4,7 +4,14 @@ from typing import Any
 
 import click
 
-from ab_pymc.cli.common import exit_unless, json_option, print_json, progress_option, seed_option
+from ab_pymc.cli.common import (
+    exit_unless,
+    json_option,
+    prepare_plot,
+    print_json,
+    progress_option,
+    seed_option,
+)
 
 
 @click.command("calibrate", short_help="Simulation-based calibration of this package's own models.")
@@ -38,21 +45,16 @@ def command(
     from ab_pymc import arguments
     from ab_pymc.render.blocks import print_blocks
     from ab_pymc.validation.calibrate import MODELS, calibrate, calibration_json
-    from ab_pymc.writing import check_writable
 
     models = MODELS if arguments.choice("MODEL", model, (*MODELS, "all")) == "all" else [model]
     runs = [(each, how) for each in models for how in ("mcmc", "direct") if method in (how, "both")]
     share = arguments.number("false_alarm", false_alarm, above=0, below=1) / len(runs)
-    if plot:
-        from ab_pymc.render.figures import check_picture_format, save_figure
-
-        if len(runs) > 1:
-            raise click.UsageError("--plot draws one run. Name one model and one method.")
-        check_picture_format(plot)
-        check_writable([plot])
+    if plot and len(runs) > 1:
+        raise click.UsageError("--plot draws one run. Name one model and one method.")
+    save_plot = prepare_plot(plot) if plot else None
     results = [calibrate(*run, false_alarm=share, **options) for run in runs]
-    if plot:
-        save_figure(results[0].plot(), plot)
+    if save_plot:
+        save_plot(results[0].plot())
     if as_json:
         print_json({"passed": all(results), "runs": [calibration_json(each) for each in results]})
     else:

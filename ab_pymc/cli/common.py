@@ -3,7 +3,7 @@
 import json
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,6 +11,7 @@ import click
 
 from ab_pymc.errors import ConvergenceWarning, DataWarning
 from ab_pymc.wording import printable
+from ab_pymc.writing import check_writable
 
 CHECK_FAILED = 1
 BAD_INPUT = 2
@@ -33,6 +34,11 @@ def options(*decorators: Decorator) -> Decorator:
     return apply
 
 
+direction_option = click.option(
+    "--higher-is-better/--lower-is-better",
+    default=None,
+    help="Scores, or losses. Needed unless the file says which.",
+)
 seed_option = click.option("--seed", "random_seed", type=int, help="Makes the run repeatable.")
 progress_option = click.option(
     "--progress/--no-progress", "progressbar", default=True, help="Show progress on standard error."
@@ -62,6 +68,12 @@ details_option = click.option(
 check_option = click.option(
     "--check/--no-check", default=True, help="Check the draws against other routes (default)."
 )
+
+
+def was_typed(name: str) -> bool:
+    """Whether the running command's parameter was given, and not left to its default."""
+    source = click.get_current_context().get_parameter_source(name)
+    return source is click.core.ParameterSource.COMMANDLINE
 
 
 def tell(label: str, message: str) -> None:
@@ -94,6 +106,23 @@ def collecting_warnings(context: click.Context) -> Iterator[None]:
             if _JSON in context.meta:
                 content = _plain(context.meta[_JSON] | {"warnings": told})
                 click.echo(json.dumps(content, indent=2, allow_nan=False))
+
+
+def draw_without_display() -> None:
+    """Files need no display, and a broken one must not matter."""
+    import matplotlib
+
+    matplotlib.use("agg")
+
+
+def prepare_plot(path: str, inputs: Iterable[str] = ()) -> Callable[[Any], None]:
+    """Refuse, before any long work, a picture that could not be written. Return what saves it."""
+    draw_without_display()
+    from ab_pymc.render.figures import check_picture_format, save_figure
+
+    check_picture_format(path)
+    check_writable([path], inputs)
+    return lambda figure: save_figure(figure, path)
 
 
 def exit_unless(passed: bool) -> None:

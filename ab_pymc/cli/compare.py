@@ -2,34 +2,31 @@
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from ab_pymc.cli.common import (
+    direction_option,
     exit_unless,
     json_option,
     options,
+    prepare_plot,
     print_json,
     progress_option,
     sampling_options,
     seed_option,
     tuning_options,
     var_names_option,
+    was_typed,
 )
 from ab_pymc.cli.outputs import Outputs, output_options, typed_command
 from ab_pymc.cli.reading import read_files, reading_options
 from ab_pymc.errors import InputError
 
 problem_options = options(
-    click.option(
-        "--higher-is-better/--lower-is-better",
-        default=None,
-        help="Scores, or losses. Needed unless the file says which.",
-    ),
+    direction_option,
     click.option(
         "--model",
         type=click.Choice(["dirichlet", "t", "bootstrap", "pooled"]),
@@ -42,7 +39,7 @@ problem_options = options(
     click.option(
         "--ess-ratio",
         default=1.0,
-        callback=lambda context, option, ratio: ratio if _was_typed(context, option) else None,
+        callback=lambda _, __, ratio: ratio if was_typed("ess_ratio") else None,
         help="What each row or group counts for. By default 1, and less for few groups.",
     ),
     click.option(
@@ -60,10 +57,6 @@ problem_options = options(
         help="What each stratum counts for: proportional, equal, or a list such as law=2,math=1.",
     ),
 )
-
-
-def _was_typed(context: click.Context, option: click.Parameter) -> bool:
-    return context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
 
 
 def _strata_weights(text: str) -> Any:
@@ -103,12 +96,11 @@ def compare_command(save: str | None, by: str | None, measure: str | None, **opt
     FILE has a row an example and a column a predictor, or a row a result. Several files are joined
     by example id, and - is standard input.
     """
-    outputs = Outputs.take(options)
+    outputs = Outputs.take(options, by=by is not None)
     outputs.check_paths(options["files"], save)
     table, compare = _reading(options, by, measure)
     outputs.check_names(table.names)
     result = compare(table, **options)
-    outputs = replace(outputs, by=by is not None)
     typed = typed_command(random_seed=result.settings["random_seed"])
     try:
         if save:
@@ -122,13 +114,11 @@ def compare_command(save: str | None, by: str | None, measure: str | None, **opt
 
 def _reading(options: dict[str, Any], by: Any, measure: Any) -> tuple[Any, Any]:
     """The table, and the function that compares it. ``options`` keeps what that one takes."""
-    if measure is None:
-        from ab_pymc.agnostic.compare import compare
-
-        return read_files(options, by=by), compare
-    from ab_pymc.agnostic.compare import compare_metric
+    from ab_pymc.agnostic.compare import compare, compare_metric
     from ab_pymc.agnostic.metrics import Metric
 
+    if measure is None:
+        return read_files(options, by=by), compare
     metric, positive = Metric.of(measure), options["positive"]
     if options["truth"] is None:
         raise click.UsageError("--measure needs the true values. Name their column with --truth.")
@@ -189,13 +179,8 @@ def check_command(
     from ab_pymc.inference.check import check_blocks, check_json
     from ab_pymc.io.draws import read_draws
     from ab_pymc.render.blocks import print_blocks
-    from ab_pymc.writing import check_writable
 
-    if plot:
-        from ab_pymc.render.figures import check_picture_format, save_figure
-
-        check_picture_format(plot)
-        check_writable([plot], [draws, *options["files"]])
+    save_plot = prepare_plot(plot, [draws, *options["files"]]) if plot else None
     idata, progressbar = read_draws(draws), options["progressbar"]
     result, read = _result(options)
     verdict = result.check(
@@ -205,8 +190,8 @@ def check_command(
         print_json({"settings": result.settings, "check": check_json(verdict)})
     else:
         print_blocks([*read, *check_blocks(verdict)])
-    if plot:
-        save_figure(verdict.plot(), plot)
+    if save_plot:
+        save_plot(verdict.plot())
     exit_unless(verdict.passed)
 
 
@@ -217,9 +202,7 @@ def _result(options: dict[str, Any]) -> tuple[Any, list[Any]]:
     from ab_pymc.agnostic.result import load, run_of
 
     if len(options["files"]) == 1 and options["files"][0].lower().endswith(".nc"):
-        source = click.get_current_context().get_parameter_source
-        typed = [name for name in options if source(name) == click.core.ParameterSource.COMMANDLINE]
-        if set(typed) - {"files", "progressbar", "random_seed"}:
+        if set(filter(was_typed, options)) - {"files", "progressbar", "random_seed"}:
             raise click.UsageError("A saved result has its own table and settings. Leave them out.")
         result = load(options["files"][0])
     else:

@@ -10,6 +10,7 @@ from ab_pymc.cli.common import (
     exit_unless,
     json_option,
     options,
+    prepare_plot,
     print_json,
     sampling_options,
     tuning_options,
@@ -167,8 +168,7 @@ def _run(
         given = read_draws(idata) if idata else None
         verdict = prior.check(**data, idata=given, var_names=var_names, evidence=evidence)
     blocks, content = problem.blocks(probability), problem.json(probability)
-    if plot is not None:
-        _check_plot_path(plot)
+    save_plot = None if plot is None else prepare_plot(plot)
     if not as_json:  # the exact answer need not wait for the sampler
         print_blocks(blocks)
     fit = problem.fit(sampling) if check and verdict is None else None
@@ -180,16 +180,6 @@ def _run(
     elif verdict is not None:
         click.echo()
         print_blocks([*check_blocks(verdict), *diagnostics_blocks(fit and fit.diagnostics)])
-    if plot is not None:
-        from ab_pymc.render.figures import save_figure
-
-        save_figure(verdict.plot() if idata and verdict is not None else problem.plot(fit), plot)
+    if save_plot:
+        save_plot(verdict.plot() if idata and verdict is not None else problem.plot(fit))
     exit_unless(verdict is None or verdict.passed)
-
-
-def _check_plot_path(path: str) -> None:
-    from ab_pymc.render.figures import check_picture_format
-    from ab_pymc.writing import check_writable
-
-    check_picture_format(path)
-    check_writable([path])

@@ -10,21 +10,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import click
-from click.core import ParameterSource
 
 from ab_pymc.cli.common import (
     NOT_MET,
     check_option,
     details_option,
+    draw_without_display,
     exit_unless,
     json_option,
     options,
     print_json,
     tell,
+    was_typed,
 )
 from ab_pymc.errors import InputError
 from ab_pymc.messages import collecting
 from ab_pymc.progress import progress
+from ab_pymc.wording import listed
+from ab_pymc.writing import check_writable, expanded
 
 if TYPE_CHECKING:
     from ab_pymc.agnostic.exact.closed_forms import Pair
@@ -123,34 +126,26 @@ class Outputs:
     margin: float
     probability: float | None
     more: int | None
-    by: bool = False
+    by: bool
 
     @classmethod
-    def take(cls, options: dict[str, Any]) -> Self:
+    def take(cls, options: dict[str, Any], by: bool = False) -> Self:
         """Remove the keys of ``output_options`` from a command's arguments."""
-        return cls(
-            **{field.name: options.pop(field.name) for field in fields(cls) if field.name != "by"}
-        )
+        own = (field.name for field in fields(cls) if field.name != "by")
+        return cls(**{name: options.pop(name) for name in own}, by=by)
 
     def check_paths(self, inputs: Iterable[str], save: str | None = None) -> None:
         """Refuse, before any long work, whatever could not be written."""
-        from ab_pymc.writing import check_writable, expanded
-
         if "" in (save, self.report, self.plots):
             raise InputError("The name of an output is empty. Give a name, or leave its flag out.")
         paths = documents(self.report, self.exports)
         if self.plots:
             _make_folder(expanded(self.plots))
-        outputs = [save, *paths, *self._plot_paths().values()]
-        # As for the reader, a folder stands for the files in it.
-        inputs = list(inputs)
-        within = (file for path in inputs for file in expanded(path).rglob("*") if file.is_file())
-        check_writable(outputs, [*inputs, *(within if any(outputs) else ())])
+        check_writable([save, *paths, *self._plot_paths().values()], inputs)
 
     def check_names(self, names: Sequence[str]) -> None:
         """Refuse, before any long work, a pair or a gate that could not be judged."""
         from ab_pymc import arguments
-        from ab_pymc.wording import listed
 
         arguments.number("--rope", self.rope or 0, at_least=0)
         arguments.number("--margin", self.margin, at_least=0)
@@ -221,9 +216,7 @@ class Outputs:
         paths = documents(self.report, self.exports)
         draws = bool(self.plots) or any(map(is_report, paths))
         if draws:
-            import matplotlib
-
-            matplotlib.use("agg")  # files need no display, and a broken one must not matter
+            draw_without_display()
         with progress("Drawing the plots", None, progressbar and draws):
             for path in paths:
                 findings.write(path)
@@ -253,8 +246,7 @@ def typed_command(**filled_in: Any) -> str:
     words, files = [], []
     for parameter in context.command.params:
         name = parameter.name or ""
-        typed = context.get_parameter_source(name) is ParameterSource.COMMANDLINE
-        if not (typed or name in filled_in):
+        if not (was_typed(name) or name in filled_in):
             continue
         value = filled_in.get(name, context.params[name])
         if name == "strata_weights" and not isinstance(value, str):

@@ -3,7 +3,7 @@
 from abc import ABCMeta, abstractmethod
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -72,20 +72,22 @@ PARAMETERS = """
 """
 
 
+@dataclass(eq=False, repr=False)
 class AgnosticBayes(MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
     """Subclasses say how a member predicts, and what a prediction loses."""
 
     estimators: Any
-    param_grid: Any
-    cv: Any
-    ess_ratio: float | str
-    model: str
-    method: str
-    draws: int
-    chains: int
-    n_jobs: int | None
-    random_state: Any
-    progressbar: bool
+    cv: Any = 5
+    ess_ratio: float | str = "auto"
+    _: KW_ONLY
+    param_grid: Any = None
+    model: str = "dirichlet"
+    method: str = "direct"
+    draws: int = 1000
+    chains: int = 4
+    n_jobs: int | None = None
+    random_state: Any = None
+    progressbar: bool = True
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Weigh the candidates by their held-out losses, and refit those with weight.

@@ -1,5 +1,6 @@
 """The ensemble for labels."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -26,6 +27,7 @@ from ab_pymc.wording import listed
 _OF_PROBABILITIES = ("log", "brier")
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class AgnosticBayesClassifier(ClassifierMixin, AgnosticBayes):
     __doc__ = f"""A vote of classifiers, each weighted by its probability of being the best.
 
@@ -50,36 +52,8 @@ class AgnosticBayesClassifier(ClassifierMixin, AgnosticBayes):
     'bayes'
     """
 
-    def __init__(
-        self,
-        estimators: Any,
-        cv: Any = 5,
-        ess_ratio: float | str = "auto",
-        *,
-        param_grid: Any = None,
-        loss: Loss = "zero-one",
-        voting: str = "auto",
-        model: str = "dirichlet",
-        method: str = "direct",
-        draws: int = 1000,
-        chains: int = 4,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        progressbar: bool = True,
-    ) -> None:
-        self.estimators = estimators
-        self.cv = cv
-        self.ess_ratio = ess_ratio
-        self.param_grid = param_grid
-        self.loss = loss
-        self.voting = voting
-        self.model = model
-        self.method = method
-        self.draws = draws
-        self.chains = chains
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.progressbar = progressbar
+    loss: Loss = "zero-one"
+    voting: str = "auto"
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The label of most weight, or of least expected cost."""

@@ -34,10 +34,9 @@ from ab_pymc.progress import progress
 type Split = tuple[NDArray[np.intp], NDArray[np.intp]]
 type Predict = Callable[[Any, Any], NDArray[Any]]
 type Fitter = Callable[[Any, Any, Any], Any]
+type Scorer = Callable[[str, Floats, NDArray[Any]], Floats]
 
 _QUIET_SECONDS = 3  # a fit that ends sooner shows no progress
-
-type Scorer = Callable[[str, Floats, NDArray[Any]], Floats]
 
 # The weights were fitted on the very predictions that score them, which flatters large ratios.
 # Leaving those out did as well as cross-fitting the weights, at a fraction of the cost.
@@ -185,7 +184,7 @@ class HeldOut:
 
     def without(self, names: Collection[str]) -> Self:
         kept = {name: values for name, values in self.outputs.items() if name not in names}
-        return type(self)(kept, self.truth, self.example, self.groups, self.loss)
+        return replace(self, outputs=kept)
 
 
 def tune_ratio(problem: Problem, held_out: HeldOut, sampling: Sampling) -> float:

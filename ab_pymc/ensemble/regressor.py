@@ -1,5 +1,6 @@
 """The ensemble for numbers."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ab_pymc.tables.labels import same_rows
 from ab_pymc.tables.losses import Loss, example_losses
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class AgnosticBayesRegressor(RegressorMixin, AgnosticBayes):
     __doc__ = f"""The mean of regressors, each weighted by its probability of being the best.
 
@@ -33,34 +35,7 @@ class AgnosticBayesRegressor(RegressorMixin, AgnosticBayes):
     'Ridge(alpha=0.1)'
     """
 
-    def __init__(
-        self,
-        estimators: Any,
-        cv: Any = 5,
-        ess_ratio: float | str = "auto",
-        *,
-        param_grid: Any = None,
-        loss: Loss = "squared",
-        model: str = "dirichlet",
-        method: str = "direct",
-        draws: int = 1000,
-        chains: int = 4,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        progressbar: bool = True,
-    ) -> None:
-        self.estimators = estimators
-        self.cv = cv
-        self.ess_ratio = ess_ratio
-        self.param_grid = param_grid
-        self.loss = loss
-        self.model = model
-        self.method = method
-        self.draws = draws
-        self.chains = chains
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.progressbar = progressbar
+    loss: Loss = "squared"
 
     def predict(self, X: Any) -> Floats:
         """The weighted mean of the members' predictions."""

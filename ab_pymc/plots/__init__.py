@@ -52,19 +52,8 @@ def plot_prob_best(result: Comparison, *, top: int = TOP) -> Figure:
 def plot_risks(result: Comparison, *, probability: float = LEVEL, top: int = TOP) -> Figure:
     """Each predictor's risk, or true mean score, with its intervals: ArviZ's forest plot.
 
-    Parameters
-    ----------
-    result
-        What :func:`ab_pymc.compare` or :func:`ab_pymc.load` returned.
-    probability
-        The probability of the wider equal-tailed interval.
-    top
-        How many of the likeliest predictors to show, up to 200.
-
-    Returns
-    -------
-    Figure
-        A matplotlib figure, which its ``savefig`` writes to a file.
+    ``probability`` is that of the wider equal-tailed interval. The rest is as in
+    :func:`plot_prob_best`.
     """
     probability = arguments.number("probability", probability, above=0, below=1)
     return figures.plot_risks(run_of(result), probability, top)
@@ -73,17 +62,7 @@ def plot_risks(result: Comparison, *, probability: float = LEVEL, top: int = TOP
 def plot_ranks(result: Comparison, *, top: int = TOP) -> Figure:
     """The probability of each rank for each predictor, with its 95% interval.
 
-    Parameters
-    ----------
-    result
-        What :func:`ab_pymc.compare` or :func:`ab_pymc.load` returned.
-    top
-        How many of the likeliest predictors to show, up to 200.
-
-    Returns
-    -------
-    Figure
-        A matplotlib figure, which its ``savefig`` writes to a file.
+    The arguments are those of :func:`plot_prob_best`.
     """
     return figures.plot_ranks(run_of(result), top)
 
@@ -95,17 +74,10 @@ def plot_pair(
 
     Parameters
     ----------
-    result
-        What :func:`ab_pymc.compare` or :func:`ab_pymc.load` returned.
     first, second
         The predictors' names; by default the two likeliest to be the best.
     rope
         Differences of at most this count as equivalent, and are shaded.
-
-    Returns
-    -------
-    Figure
-        A matplotlib figure, which its ``savefig`` writes to a file.
     """
     run = run_of(result)
     if first is None and second is None:
@@ -123,17 +95,10 @@ def plot_pairwise(result: Comparison, rope: float = 0.0, *, top: int = TOP) -> F
 
     Parameters
     ----------
-    result
-        What :func:`ab_pymc.compare` or :func:`ab_pymc.load` returned.
     rope
         A predictor beats another only by more than this.
-    top
-        How many of the likeliest predictors to show, from 2 to 200.
-
-    Returns
-    -------
-    Figure
-        A matplotlib figure, which its ``savefig`` writes to a file.
+    result, top
+        As in :func:`plot_prob_best`, but ``top`` is at least 2.
     """
     return figures.plot_pairwise(run_of(result), arguments.number("rope", rope, at_least=0), top)
 
@@ -143,17 +108,10 @@ def plot_check(result: Comparison, check: Check | None = None, *, top: int = CHE
 
     Parameters
     ----------
-    result
-        What :func:`ab_pymc.compare` or :func:`ab_pymc.load` returned.
     check
         What ``result.check()`` returned, to save running it again.
-    top
-        How many of the likeliest predictors to show, from 2 to 200.
-
-    Returns
-    -------
-    Figure
-        A matplotlib figure, which its ``savefig`` writes to a file.
+    result, top
+        As in :func:`plot_prob_best`, but ``top`` is at least 2.
     """
     return figures.plot_check(run_of(result), result.check() if check is None else check, top)
 
@@ -167,15 +125,8 @@ def plot_sensitivity(result: Comparison, to: str = "prior_strength") -> Figure:
 
     Parameters
     ----------
-    result
-        What :func:`ab_pymc.compare` or :func:`ab_pymc.load` returned.
     to
         ``"prior_strength"``, ``"ess_ratio"`` or ``"examples"``. The first always shows the
         Dirichlet model, whose prior spans the range of the table if no bounds were given.
-
-    Returns
-    -------
-    Figure
-        A matplotlib figure, which its ``savefig`` writes to a file.
     """
     return figures.plot_sensitivity(run_of(result), to)

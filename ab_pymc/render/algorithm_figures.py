@@ -41,6 +41,10 @@ class Answer(NamedTuple):
     chances: Sequence[str]
     rope: float
 
+    @property
+    def title(self) -> str:
+        return _title(self.test, self.rope)
+
 
 def pairwise(
     summary: pd.DataFrame, pairs: pd.DataFrame, test: str, rope: float, best: str
@@ -121,14 +125,10 @@ def joined(alike: np.ndarray) -> list[list[int]]:
 
 def exact_difference(posterior: Distribution, error: float, higher: bool, answer: Answer) -> Figure:
     """The density of the true difference on one data set."""
-    (low, high), rope = posterior.median() + np.array([-5, 5]) * error, answer.rope
-    x = np.linspace(min(low, -1.3 * rope), max(high, 1.3 * rope), 600)
-    x = np.unique([*x, *np.linspace(low, high, 400), -rope, rope])
+    low, high = posterior.median() + np.array([-5, 5]) * error
+    x = _grid(low, high, answer.rope, 600, 400)
     figure, axes = new_axes()
-    _shade(axes, x, posterior.pdf(x), rope, higher, _legends(answer))
-    axes.set(
-        title=_title(answer.test, answer.rope), xlabel=f"true difference, {_difference(answer)}"
-    )
+    _shade(axes, x, posterior.pdf(x), higher, answer)
     return figure
 
 
@@ -138,19 +138,13 @@ def hierarchical_difference(
     """The densities of the centre of all data sets' differences, and of a new data set's."""
     from scipy import stats
 
-    rope = answer.rope
     low, high = np.quantile(delta0, [0.01, 0.99]) + np.array([-3, 3]) * np.median(sigma0)
-    x = np.linspace(min(low, -1.3 * rope), max(high, 1.3 * rope), 300)
-    x = np.unique([*x, *np.linspace(low, high, 300), -rope, rope])
+    x = _grid(low, high, answer.rope, 300, 300)
     some = slice(None, None, max(len(nu) // _MOST_POINTS, 1))
     new = stats.t.pdf(x[:, None], nu[some], delta0[some], sigma0[some]).mean(axis=1)
     figure, axes = new_axes()
     axes.plot(x, new, color="black", linestyle=":", label="on a new data set")
-    legends = [f"at the centre (delta0), {text}" for text in _legends(answer)]
-    _shade(axes, x, stats.gaussian_kde(delta0)(x), rope, higher, legends)
-    axes.set(
-        title=_title(answer.test, answer.rope), xlabel=f"true difference, {_difference(answer)}"
-    )
+    _shade(axes, x, stats.gaussian_kde(delta0)(x), higher, answer, "at the centre (delta0), ")
     return figure
 
 
@@ -163,13 +157,7 @@ def win_rate(cdf: Callable[[Floats], Floats], answer: Answer) -> Figure:
     axes.fill_between(x[200:], density[200:], color=BLUE, alpha=0.6, label=first)
     axes.fill_between(x[:201], density[:201], color=ORANGE, alpha=0.6, label=second)
     share = f"share of data sets on which {_name(answer.names[0])} wins"
-    axes.set(
-        title=_title(answer.test, answer.rope),
-        xlabel=share,
-        ylabel="density",
-        xlim=(0, 1),
-        ylim=(0, None),
-    )
+    axes.set(title=answer.title, xlabel=share, ylabel="density", xlim=(0, 1), ylim=(0, None))
     figure.legend(loc="outside lower center", frameon=False)
     return figure
 
@@ -188,9 +176,7 @@ def simplex(shares: Floats, answer: Answer) -> Figure:
     for (x, y), text, chance in zip(_CORNERS, answer.outcomes, answer.chances, strict=True):
         words = f"{_name(text, 22)}\n{chance}"
         axes.text(x, y + (0.03 if y else -0.03), words, ha="center", va="bottom" if y else "top")
-    axes.set(
-        title=_title(answer.test, answer.rope), aspect="equal", xlim=(-0.2, 1.2), ylim=(-0.15, 1.02)
-    )
+    axes.set(title=answer.title, aspect="equal", xlim=(-0.2, 1.2), ylim=(-0.15, 1.02))
     axes.set_axis_off()
     return figure
 
@@ -209,24 +195,30 @@ def shrinkage(table: pd.DataFrame, centre: float, answer: Answer) -> Figure:
     axes.plot(table["observed"], rows, "x", color=ORANGE, ms=5, label="observed")
     named = len(table) <= _MOST_LABELS
     axes.set_yticks(rows if named else [], map(label, table.index) if named else [], size=7)
-    axes.set(
-        title=_title(answer.test, answer.rope), xlabel=_difference(answer), ylim=(-1, len(table))
-    )
+    axes.set(title=answer.title, xlabel=_difference(answer), ylim=(-1, len(table)))
     figure.legend(loc="outside lower center", ncols=4, frameon=False)
     return figure
 
 
+def _grid(low: float, high: float, rope: float, outer: int, inner: int) -> Floats:
+    """Points that take in the rope and its ends, with more of them from ``low`` to ``high``."""
+    wide = np.linspace(min(low, -1.3 * rope), max(high, 1.3 * rope), outer)
+    return np.unique([*wide, *np.linspace(low, high, inner), -rope, rope])
+
+
 def _shade(
-    axes: Axes, x: Floats, density: Floats, rope: float, higher: bool, legends: list[str]
+    axes: Axes, x: Floats, density: Floats, higher: bool, answer: Answer, where: str = ""
 ) -> None:
     """Colour a density by the side of the rope, and mark the rope's ends."""
+    rope, legends = answer.rope, [where + text for text in _legends(answer)]
     sides = [x <= -rope, np.abs(x) <= rope, x >= rope][:: -1 if higher else 1]
     for side, colour, text in zip(sides, _COLOURS, legends, strict=True):
         if rope or colour != GREY:
             axes.fill_between(x[side], density[side], color=colour, alpha=0.6, lw=0, label=text)
     for edge in {-rope, rope}:
         axes.axvline(edge, color="black", linestyle="--", linewidth=0.8)
-    axes.set(ylabel="density", ylim=(0, None))
+    xlabel = f"true difference, {_difference(answer)}"
+    axes.set(title=answer.title, xlabel=xlabel, ylabel="density", ylim=(0, None))
     axes.figure.legend(loc="outside lower center", frameon=False)
 
 

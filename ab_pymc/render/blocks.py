@@ -109,9 +109,9 @@ def number_texts(values: Sequence[float], resolution: float) -> list[str]:
     return [f"{value:z.{digits}e}" for value in values]
 
 
-def print_blocks(blocks: Iterable[Block], *, stderr: bool = False) -> None:
+def print_blocks(blocks: Iterable[Block]) -> None:
     """Print to the terminal, at its width."""
-    console = Console(stderr=stderr, force_jupyter=False)
+    console = Console(force_jupyter=False)
     lines = _Page(console.width, console.encoding).lines(blocks)
     console.print(Text("\n").join(lines), soft_wrap=True)
 

@@ -21,6 +21,7 @@ from ab_pymc.render.figures import (
     VERMILION,
     Distribution,
     add_fonts,
+    histogram,
     label,
     new_axes,
 )
@@ -121,8 +122,7 @@ def _densities(axes: Axes, draws: Floats, exact: Distribution, source: str) -> N
     tails = [0.002, 0.998]
     ends = np.concatenate([np.quantile(draws, tails), exact.ppf(tails)])
     edges = np.linspace(ends.min(), ends.max(), 61)
-    heights = np.histogram(draws, edges)[0] / (draws.size * np.diff(edges))
-    axes.stairs(heights, edges, fill=True, color=BLUE, alpha=0.5, label="your draws")
+    histogram(axes, draws, edges, color=BLUE, alpha=0.5, label="your draws")
     # Averaged over each bar, as the draws are, so that a pole at an end stays finite.
     density = np.diff(exact.cdf(edges)) / np.diff(edges)
     axes.plot((edges[1:] + edges[:-1]) / 2, density, color=ORANGE, label=source)

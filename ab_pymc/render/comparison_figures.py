@@ -28,7 +28,9 @@ from ab_pymc.render.figures import (
     VERMILION,
     Leaders,
     finish,
+    histogram,
     label,
+    legend_above,
     name_labels,
     new_axes,
 )
@@ -66,14 +68,7 @@ def prob_best(
     keys = [Patch(color=BLUE, label=f"the set that holds the best with {level:.0%} probability")]
     if in_set < len(rows):
         keys.append(Patch(color=_PALE, label="the rest"))
-    axes.legend(
-        handles=keys,
-        ncols=2,
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        frameon=False,
-        fontsize=SMALL,
-    )
+    legend_above(axes, handles=keys, ncols=2)
     rest = f"Their Pr(best) is {probability_text(1 - chances.sum(), draws)} in all."
     return finish(
         figure,
@@ -174,7 +169,7 @@ def more_examples(table: pd.DataFrame, leader: str, unit: str, enough: float, no
     axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
     axes.minorticks_off()
     keys = ["that it is settled", f"that it is settled for {leader}"]
-    axes.legend(lines, keys, loc="lower left", bbox_to_anchor=(0, 1), frameon=False, fontsize=SMALL)
+    legend_above(axes, lines, keys)
     dotted = f"The dotted line marks a chance of {enough:g}."
     return finish(figure, f"Would more {unit}s settle it?", note, dotted)
 
@@ -205,9 +200,11 @@ def difference(
     names = name_labels(pair)
     figure, axes = new_axes(7.5, 4.2 + LINE * "".join(names).count("\n"))
     if spread.spikes is None:
-        _histogram(axes, draws, *spread.window, spread.name)
+        histogram(axes, draws, np.linspace(*spread.window, _BINS + 1), color=SKY, label=spread.name)
     else:
-        _spikes(axes, *spread.spikes, spread.name)
+        values, shares = spread.spikes
+        axes.vlines(values, 0, shares, color=SKY, linewidth=3, label=spread.name)
+    axes.set_ylabel("density" if spread.spikes is None else "probability")
     if spread.curve is not None:
         axes.plot(*spread.curve, color="black", label="exact")
     note = spread.note + _zero_and_rope(axes, spread.window, rope)
@@ -218,18 +215,6 @@ def difference(
     axes.legend(ncols=3, loc="upper center", fontsize=SMALL, edgecolor="none", framealpha=0.9)
     axes.set_title(f"A: {names[0]}\nB: {names[1]}", loc="left", fontsize=SMALL + 1)
     return finish(figure, title, size, note)
-
-
-def _histogram(axes: Axes, draws: Floats, low: float, high: float, name: str) -> None:
-    counts, edges = np.histogram(draws, np.linspace(low, high, _BINS + 1))
-    density = counts / len(draws) / np.diff(edges)  # draws out of sight still count
-    axes.stairs(density, edges, fill=True, color=SKY, label=name)
-    axes.set_ylabel("density")
-
-
-def _spikes(axes: Axes, values: Floats, shares: Floats, name: str) -> None:
-    axes.vlines(values, 0, shares, color=SKY, linewidth=3, label=name)
-    axes.set_ylabel("probability")
 
 
 def _zero_and_rope(axes: Axes, window: tuple[float, float], rope: float) -> str:
@@ -367,17 +352,9 @@ def sensitivity(
         axes.axvline(own, color=GREY, linestyle=":", zorder=0)
     axes.set(ylim=(-0.03, 1.03), ylabel="Pr(best)" if leader is None else "Pr(leader is better)")
     short = leader is None and sum(map(len, names)) < 50
-    axes.legend(
-        lines,
-        names,
-        title=heading,
-        ncols=len(names) if short else 1,
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        alignment="left",
-        frameon=False,
-        fontsize=SMALL,
-        title_fontsize=SMALL,
+    columns = len(names) if short else 1
+    legend_above(
+        axes, lines, names, title=heading, ncols=columns, alignment="left", title_fontsize=SMALL
     )
     axes.set_xlabel(axis)
     _scale(axes, values)

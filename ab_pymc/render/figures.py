@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import matplotlib.pyplot as plt
+import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
@@ -18,6 +19,7 @@ from numpy.typing import NDArray
 from rich.cells import cell_len, chop_cells
 
 from ab_pymc import arguments
+from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.wording import counted, printable
 from ab_pymc.writing import PathLike, replacing
@@ -49,6 +51,19 @@ def new_axes(width: float = 7.0, height: float = 4.0) -> tuple[Figure, Axes]:
     figure, axes = plt.subplots(figsize=(width, height), layout="constrained")
     axes.spines[["top", "right"]].set_visible(False)
     return figure, axes
+
+
+def legend_above(axes: Axes, *entries: Any, **style: Any) -> None:
+    """A legend between the title and the plot, where it can hide nothing."""
+    axes.legend(
+        *entries, loc="lower left", bbox_to_anchor=(0, 1), frameon=False, fontsize=SMALL, **style
+    )
+
+
+def histogram(axes: Axes, draws: Floats, edges: Floats, **style: Any) -> None:
+    """The density of the draws between these edges. Draws out of sight still count."""
+    density = np.histogram(draws, edges)[0] / draws.size / np.diff(edges)
+    axes.stairs(density, edges, fill=True, **style)
 
 
 def label(text: str) -> str:

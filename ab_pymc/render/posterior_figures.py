@@ -12,7 +12,18 @@ from matplotlib.figure import Figure
 
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.render.figures import BLUE, GREY, ORANGE, SKY, SMALL, Distribution, finish, label
+from ab_pymc.render.figures import (
+    BLUE,
+    GREY,
+    ORANGE,
+    SKY,
+    SMALL,
+    Distribution,
+    finish,
+    histogram,
+    label,
+    legend_above,
+)
 
 _MOST_PANELS = 12
 _POINTS = 1000
@@ -37,7 +48,8 @@ def prior_to_posterior(
     for place, ((name, posterior), prior) in enumerate(pairs):
         axes = figure.add_subplot(rows, columns, place + 1)
         if draws is not None:
-            _histogram(axes, draws[name].ravel(), _bulk(posterior))
+            edges = np.linspace(*_bulk(posterior), _BINS + 1)
+            histogram(axes, draws[name], edges, color=SKY, alpha=0.45, label="MCMC draws")
         _curves(axes, prior, posterior, windows[place])
         axes.set(xlabel=label(name), ylabel="" if place % columns else "density")
         axes.spines[["top", "right"]].set_visible(False)
@@ -69,12 +81,6 @@ def _curves(
     top = max(curve[inner].max() for curve in (prior.pdf(x), posterior.pdf(x), likelihood))
     axes.set(xlim=window, ylim=(0, 1.15 * top))
     axes.ticklabel_format(scilimits=(-3, 4))
-
-
-def _histogram(axes: Axes, draws: Floats, span: tuple[float, float]) -> None:
-    counts, edges = np.histogram(draws, np.linspace(*span, _BINS + 1))
-    density = counts / len(draws) / np.diff(edges)  # draws out of sight still count
-    axes.stairs(density, edges, fill=True, color=SKY, alpha=0.45, label="MCMC draws")
 
 
 def _bulk(marginal: Distribution) -> tuple[float, float]:
@@ -154,7 +160,7 @@ def _predictions(axes: Axes, curve: Curve) -> None:
     )
     axes.plot(band.index, band["mean"], color=BLUE, label="mean prediction")
     axes.set(xlabel=label(curve.feature), ylabel=label(curve.outcome))
-    axes.legend(ncols=3, loc="lower left", bbox_to_anchor=(0, 1), frameon=False, fontsize=SMALL)
+    legend_above(axes, ncols=3)
 
 
 def _distribution(axes: Axes, draws: Floats) -> None:

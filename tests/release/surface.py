@@ -43,7 +43,8 @@ def signatures():
 
 
 def members(name, thing):
-    is_result = hasattr(thing, "_repr_html_") and is_dataclass(thing)  # only we construct these
+    is_shown = hasattr(thing, "_repr_html_") and is_dataclass(thing)
+    is_result = is_shown and not hasattr(thing, "get_params")  # only we construct these
     found = {name: [] if is_result else parameters(thing)}
     if inspect.isclass(thing) and not issubclass(thing, BaseException):
         own = [base for base in thing.__mro__ if base.__module__.startswith("ab_pymc")]

@@ -64,7 +64,7 @@ class UnseenCorners:
     @property
     def sticks(self) -> int:
         """Enough pieces that the last, which takes what is left, is about exp(-20) of the whole."""
-        return sticks_for(self.mass)
+        return math.ceil(20 * self.mass + min(2 + 8 * math.sqrt(self.mass), 10))
 
     def vectors(self) -> Floats:
         """All the unseen corners, for when they are few."""
@@ -93,10 +93,6 @@ class UnseenCorners:
         codes = ranks + np.searchsorted(self.unseen_below, ranks, side="right")
         octets = codes.astype("<u8")[..., None].view(np.uint8)
         return np.unpackbits(octets, axis=-1, count=self.code_bits, bitorder="little")
-
-
-def sticks_for(mass: float) -> int:
-    return math.ceil(20 * mass + min(2 + 8 * math.sqrt(mass), 10))
 
 
 def corner_codes(at_high: NDArray[np.bool_]) -> NDArray[np.int64]:
@@ -165,10 +161,6 @@ class Cells:
     @cached_property
     def all_sizes(self) -> Floats:
         return np.append(self.sizes, [each.size for each in self.merged])
-
-    @property
-    def prior_is_proper(self) -> bool:
-        return is_proper(self.all_prior)
 
     def log_q(self, log_g: Floats) -> Floats:
         """Weights along the last axis, made to sum to 1 in each stratum."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
-from ab_pymc.agnostic.models.cells import Cells, Weights, cell_of_each_example
+from ab_pymc.agnostic.models.cells import Cells, Weights, cell_of_each_example, is_proper
 from ab_pymc.agnostic.models.posterior import Chains, Draws, Posterior
 from ab_pymc.agnostic.models.weights import dirichlet_weights, weighed
 from ab_pymc.agnostic.problem import Problem
@@ -132,7 +132,7 @@ class DirichletPosterior(Posterior):
             draws, log_g = self._draw_log_g(self._masses, self._rate + problem.ess_ratio, sampling)
         groups["posterior"] = self._variables(draws, log_g)
         groups["log_prior"] = {"g": (prior - 1) * log_g - self._rate * np.exp(log_g)}
-        if cells.prior_is_proper:
+        if is_proper(prior):
             groups["log_prior"]["g"] += prior * np.log(self._rate) - special.gammaln(prior)
             drawn = self._draw_log_g(prior, self._rate, sampling.branch("prior"))
             groups["prior"] = self._variables(*drawn)
