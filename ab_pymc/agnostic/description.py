@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +12,6 @@ from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.ranks import rank_ends
 from ab_pymc.agnostic.run import Run
 from ab_pymc.agnostic.warnings import DROPPED_PREDICTORS, FEW_DIFFERENCES, about_the_data
-from ab_pymc.inference.diagnostics import diagnostics_json
 from ab_pymc.messages import option
 from ab_pymc.render.blocks import (
     Block,
@@ -29,7 +26,6 @@ from ab_pymc.wording import counted, listed
 
 LEVEL = 0.95
 MOST_ROWS = 60
-_MOST_RANKED_IN_JSON = 200
 _WIDEST_SPREADS = 1000
 _LONGEST_NUMBER = 18
 
@@ -63,7 +59,9 @@ def problem_blocks(run: Run, *, reading: bool = True) -> list[Block]:
     problem = run.problem
     kind = "scores" if problem.higher_is_better else "losses"
     if problem.metric is not None:
-        kind = measure_of(problem) + _positive_text(problem)
+        positive = run.settings.get("positive")
+        kind = measure_of(problem)
+        kind += "" if positive is None else f", with {positive!r} as the positive class"
     direction = f"{'Higher' if problem.higher_is_better else 'Lower'} is better: {kind}."
     size = f"{counted(len(problem.names), 'predictor')} on {size_text(problem)}."
     return [
@@ -278,56 +276,6 @@ def parts_blocks(run: Run, parts: Mapping[str, Run]) -> list[Block]:
         legend += " (few): the leaders differ on too few rows there for this to be trusted."
     header = ["part", "likeliest best", "rows", "Pr(best)", "overall leader's"]
     return [Grid(header, rows, text_columns=2), Paragraph(legend, tone="quiet")]
-
-
-def comparison_json(run: Run, margin: float = 0.0) -> dict[str, Any]:
-    """The result, for ``--json``."""
-
-    def by_name(values: np.ndarray) -> dict[str, Any]:
-        return dict(zip(run.names, values.tolist(), strict=True))
-
-    is_small = len(run.names) <= _MOST_RANKED_IN_JSON
-    return {
-        "prob_best": by_name(run.prob_best),
-        "mcse": by_name(run.mcse),
-        "best_set": run.best_set(LEVEL),
-        "method": run.method,
-        "summary": run.summary(LEVEL).to_dict("index"),
-        "ranks": by_name(run.rank_chances) if is_small else None,
-        "rank_intervals": by_name(rank_ends(run.rank_chances, LEVEL)),
-        "margin": margin,
-        "prob_within": by_name(margins.prob_within(run, margin)[0]),
-        "rows": len(run.problem.table.values),
-        "groups": None if run.problem.grouping is None else run.problem.examples,
-        "settings": run.settings,
-        "diagnostics": diagnostics_json(run.diagnostics),
-        "notes": [*run.problem.table.notes, *notes_of(run)],
-        "direction_note": None,  # a released key, which the manual promises to keep
-        "warnings_by_name": dict(run.warnings),
-    }
-
-
-def pair_json(run: Run, pair: Pair) -> dict[str, Any]:
-    size = difference_of(run, pair)
-    return asdict(pair) | {"difference": {k: getattr(size, k) for k in ("mean", "lower", "upper")}}
-
-
-def parts_json(parts: Mapping[str, Run]) -> dict[str, Any]:
-    return {
-        label: {
-            "rows": len(part.problem.table.values),
-            "prob_best": dict(zip(part.names, part.prob_best.tolist(), strict=True)),
-            "observed": dict(zip(part.names, part.problem.observed.tolist(), strict=True)),
-            "best_set": part.best_set(LEVEL),
-            "few": FEW_DIFFERENCES in part.warnings,
-        }
-        for label, part in parts.items()
-    }
-
-
-def _positive_text(problem: Any) -> str:
-    place = problem.metric.positive
-    return "" if place is None else f", with {problem.table.classes[place]!r} as the positive class"
 
 
 def _risk_texts(summary: pd.DataFrame) -> list[list[str]]:

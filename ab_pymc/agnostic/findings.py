@@ -8,13 +8,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ab_pymc.agnostic import description
-from ab_pymc.agnostic.description import LEVEL
+from ab_pymc.agnostic.description import LEVEL, difference_of
 from ab_pymc.agnostic.exact.closed_forms import Pair
-from ab_pymc.agnostic.margins import Gate
+from ab_pymc.agnostic.margins import Gate, prob_within
+from ab_pymc.agnostic.ranks import rank_ends
 from ab_pymc.agnostic.run import Run, library_versions
-from ab_pymc.agnostic.sample_size import Outlook, forecast, forecast_json
+from ab_pymc.agnostic.sample_size import Outlook, forecast
+from ab_pymc.agnostic.warnings import FEW_DIFFERENCES
 from ab_pymc.inference.check import Check, brief_check_blocks, check_blocks, check_json
-from ab_pymc.inference.diagnostics import Diagnostics, diagnostics_blocks
+from ab_pymc.inference.diagnostics import Diagnostics, diagnostics_blocks, diagnostics_json
 from ab_pymc.render.blocks import Block, Code, Grid, Paragraph
 from ab_pymc.render.paper import PaperTable, is_report, write_table
 from ab_pymc.wording import counted
@@ -23,6 +25,8 @@ from ab_pymc.writing import PathLike, write_text
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+ENDS = ("mean", "lower", "upper")  # what JSON gives of a difference
+_MOST_RANKED_IN_JSON = 200
 _MOST_DIAGNOSED = 10
 _MEANING = (
     "Pr(best) is the probability that a predictor would do best on average over all examples like "
@@ -93,11 +97,29 @@ class Findings:
 
     def json(self) -> dict[str, Any]:
         """What ``--json`` prints."""
-        return description.comparison_json(self.run, self.margin) | {
-            "pair": self.pair and description.pair_json(self.run, self.pair),
+        run, pair, more = self.run, self.pair, self.more
+        is_small = len(run.names) <= _MOST_RANKED_IN_JSON
+        return {
+            "prob_best": _by_name(run, run.prob_best),
+            "mcse": _by_name(run, run.mcse),
+            "best_set": run.best_set(LEVEL),
+            "method": run.method,
+            "summary": run.summary(LEVEL).to_dict("index"),
+            "ranks": _by_name(run, run.rank_chances) if is_small else None,
+            "rank_intervals": _by_name(run, rank_ends(run.rank_chances, LEVEL)),
+            "margin": self.margin,
+            "prob_within": _by_name(run, prob_within(run, self.margin)[0]),
+            "rows": len(run.problem.table.values),
+            "groups": None if run.problem.grouping is None else run.problem.examples,
+            "settings": run.settings,
+            "diagnostics": diagnostics_json(run.diagnostics),
+            "notes": [*run.problem.table.notes, *description.notes_of(run)],
+            "direction_note": None,  # a released key, which the manual promises to keep
+            "warnings_by_name": dict(run.warnings),
+            "pair": pair and asdict(pair) | {"difference": picked(difference_of(run, pair), ENDS)},
             "require": self.gate and asdict(self.gate) | {"met": self.gate.met},
-            "more": self.more and forecast_json(self.more),
-            "by": self.parts and description.parts_json(self.parts),
+            "more": more and _more_json(more),
+            "by": self.parts and {label: _part_json(part) for label, part in self.parts.items()},
             "check": None if self.check is None else check_json(self.check),
         }
 
@@ -107,6 +129,30 @@ class Findings:
             write_text(report_page(self), path)
         else:
             write_table(paper_table(self), path)
+
+
+def picked(record: Any, fields: Sequence[str]) -> dict[str, Any]:
+    """These fields of a record, for ``--json``."""
+    return {name: getattr(record, name) for name in fields}
+
+
+def _by_name(run: Run, values: Any) -> dict[str, Any]:
+    return dict(zip(run.names, values.tolist(), strict=True))
+
+
+def _more_json(more: Outlook) -> dict[str, Any]:
+    fields = ("names", "leader", "probability", "margin", "unit", "needed", "notes")
+    return picked(more, fields) | {"chances": more.table.reset_index().to_dict("records")}
+
+
+def _part_json(part: Run) -> dict[str, Any]:
+    return {
+        "rows": len(part.problem.table.values),
+        "prob_best": _by_name(part, part.prob_best),
+        "observed": _by_name(part, part.problem.observed),
+        "best_set": part.best_set(LEVEL),
+        "few": FEW_DIFFERENCES in part.warnings,
+    }
 
 
 def around_the_check(

@@ -9,7 +9,7 @@ about it. That is exact in mean and covariance for the Dirichlet model, and serv
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -136,13 +136,6 @@ def forecast(
     return Outlook(
         table.rename_axis("more"), names, leader, probability, margin, problem.unit, tuple(notes)
     )
-
-
-def forecast_json(found: Outlook) -> dict[str, Any]:
-    """The forecast, for ``--json``."""
-    fields = ("names", "leader", "probability", "margin", "unit", "needed", "notes")
-    chances = found.table.reset_index().to_dict("records")
-    return {name: getattr(found, name) for name in fields} | {"chances": chances}
 
 
 def _numbers(examples: int, most: int) -> list[int]:

@@ -13,9 +13,11 @@ import pandas as pd
 
 from ab_pymc import arguments
 from ab_pymc.agnostic.findings import (
+    ENDS,
     around_the_check,
     check_section,
     failure_in_a_caption,
+    picked,
     reproduction,
 )
 from ab_pymc.agnostic.warnings import about_the_data, convergence_warning, warn_of
@@ -296,7 +298,7 @@ def comparison_json(
     """The result, for ``--json``."""
     fields = ("names", "first", "equivalent", "second", "mcse", "notes")
     ends, found = result._rank_ends, size_of(detail)
-    size = found and {name: getattr(found[0], name) for name in ("mean", "lower", "upper")}
+    size = found and picked(found[0], ENDS)
     return {
         "test": result.test,
         "reason": result.reason,
@@ -307,7 +309,7 @@ def comparison_json(
         "rank_intervals": None
         if ends is None
         else dict(zip(ends.index, ends.to_numpy(), strict=True)),
-        "pair": {field: getattr(detail, field) for field in fields} | {"difference": size},
+        "pair": picked(detail, fields) | {"difference": size},
         "settings": {
             "rope": result.rope,
             "higher_is_better": result.higher_is_better,
