@@ -123,10 +123,13 @@ def decoded(values: pd.DataFrame, choices: Choices, metric: str | None) -> Resul
 
 def _is_label(frame: pd.DataFrame, name: str, truth: pd.Series | None, choices: Choices) -> bool:
     column = frame[name]
-    if name in choices.labels or _fits_its_header(frame, name):
+    if name in choices.labels:
         return True
-    if truth is not None and (is_text(column) or not is_mostly_numbers(truth)):
+    has_words = truth is not None and (is_text(column) or not is_mostly_numbers(truth))
+    if has_words and role_of(name) != "id" and not is_unnamed(name):
         return not _could_predict(column, truth, choices)
+    if _fits_its_header(frame, name):
+        return True
     if choices.truth is None and is_worded(column):
         return False
     is_first = name == frame.columns[0] and not is_numeric(column)

@@ -413,6 +413,11 @@ def test_formulas_that_were_never_calculated(tmp_path):
     assert after(read_table, path, {"ignore": ["c"]}).names == ("a", "b")
 
 
+def test_predicted_labels_under_a_layouts_header(table):
+    path = table("id,task,y,trial,b|1,x,u,u,v|2,x,v,v,v|3,z,u,u,u")
+    assert read_table(path, truth="y").names == ("trial", "b")
+
+
 def test_labels_keep_their_spelling(table):
     path = table("id,part,y,a,b|1,1.1,1.1,1.1,1.10|2,1.10,1.10,1.10,1.10|3,1.2,1.10,1.1,1.10")
     read = read_table(path, truth="y", loss="zero-one", groups="part")
