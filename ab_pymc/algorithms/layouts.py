@@ -47,6 +47,7 @@ def as_fold_scores(table: object, choices: Choices, named: Keys) -> FoldScores:
         frame, keys, scores = _from_search(frame, keys, choices)
     else:
         frame, keys, scores = _from_table(without_totals(frame, choices), keys, choices)
+    refuse_empty(frame)  # again, since every row may have been a summary
     wide = _by_algorithm(frame, keys, scores)
     refuse_unused(choices, wide.columns, [whole])
     wide = wide[chosen(list(wide), choices, "algorithm")]
@@ -104,6 +105,12 @@ def _from_table(
         keys = _keys(frame, keys | {"algorithm": model}, roles, across)
         if across and "fold" not in keys:
             scores = decoded(frame[across], choices, measured)
+        elif len(keys) == 1 and frame[model].is_unique and len(roles.values) > 1 and not value:
+            raise InputError(
+                f"Each algorithm has one row, and a score in each of {quoted(roles.values)}. If "
+                "those are data sets, transpose the table, so that each is a row. If they are "
+                "measures, give every fold's score."
+            )
         else:
             place = [frame[name] for role, name in keys.items() if role != "algorithm"]
             turn = frame.groupby([frame[model], *place], dropna=False).cumcount()
@@ -266,7 +273,11 @@ def _by_algorithm(frame: pd.DataFrame, keys: Keys, scores: Results) -> pd.DataFr
         for text in spelled_alike(rows[role].unique(), f"{role}s"):
             warn("spelled-alike", text)
     groups = rows.groupby(list(rows), sort=False)
-    _refuse_unclear_repeats(groups.size(), keys, _unused(frame, keys, scores))
+    # A column of fractions, such as a fit's time, is no label that could tell repeats apart.
+    unused = [
+        n for n in _unused(frame, keys, scores) if not (as_numbers(frame[[n]]) % 1).any(axis=None)
+    ]
+    _refuse_unclear_repeats(groups.size(), keys, unused)
     rows["repeat"] = groups.cumcount()  # rows that nothing else tells apart are paired in order
     index = [*_PLACES, "repeat"]
     if "algorithm" not in keys:

@@ -87,14 +87,15 @@ class FoldScores:
                 "column that names them and a column of scores."
             )
         if not columns.all():
-            warn("data", f"Left out {quoted(names[~columns])}: every score is missing.")
+            text = f"Left out {quoted(names[~columns])}: every score is missing."
+            warn("dropped-predictors", text)
         gaps = [np.isnan(scores[:, columns]).sum(axis=0) for scores in self.values]
         if total := int(np.sum(gaps)):
             places = [
                 f"{names[columns][j]} on {self.datasets[i]}" for i, j in np.argwhere(gaps)[:100]
             ]
             warn(
-                "data",
+                "missing-scores",
                 f"Gaps: {counted(total, 'score')} missing ({listed(places, 3)}). Each pair is "
                 "compared on the folds that both have, and ranks use the folds that all have.",
             )

@@ -183,7 +183,7 @@ def _inside(name: str) -> list[str]:
         raise InputError("The folder holds no table and no log. Name the files.")
     if doubtful:
         ask(
-            f"Do {quoted(doubtful, 10)} hold results too? In place of the folder, name the files:"
+            f"Are there results in {quoted(doubtful, 10)} too? Name the files, not the folder:"
             f"\n    {_spelled([*taken, *doubtful])}  # yes\n    {_spelled(taken)}  # no"
         )
     if rest := sorted(str(file.relative_to(folder)) for file in set(found).difference(taken)):

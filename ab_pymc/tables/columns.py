@@ -19,8 +19,8 @@ _MOST_COMPARED = 50  # columns, likewise
 _MANY = 10  # from so many rows on, a column that counts them is no accident
 # A figure with a unit or a margin, as "0.5 s", or "#DIV/0!", is a faulty result, not a label.
 _FIGURE = (
-    r"(?i)\W?-?(\d+\.?\d*(e[-+]?\d+)?|\d*[.,]\d+\b[^.]*|[\d.,]+%? ?(±|\+/?-|[(\[] ?±?[\d.]).*"
-    r"|true|false|#[a-z/0]+[!?])"
+    r"(?i)\W{0,2}-?(\d+/\d+|\d+\.?\d*(e[-+]?\d+)?|\d*[.,]\d+\b[^.]*"
+    r"|[\d.,]+%? ?(±|\+/?-|[(\[] ?±?[\d.]).*|true|false|#[a-z/0]+[!?])"
 )
 
 
@@ -53,7 +53,9 @@ def refuse_duplicates(names: list[str]) -> None:
     """Two columns of one name cannot be told apart."""
     repeated = [name for name, times in Counter(names).items() if times > 1]
     if repeated:
-        raise InputError(f"Duplicate column names: {quoted(repeated)}. Give each its own name.")
+        raise InputError(
+            f"Duplicate column names: {quoted(repeated)}. Give each its own name, in one row."
+        )
 
 
 def is_numeric(column: pd.Series) -> bool:

@@ -16,11 +16,18 @@ from ab_pymc.tables.columns import (
     is_crossed,
     is_numeric,
     is_text,
-    is_worded,
     refuse_duplicates,
 )
 from ab_pymc.tables.labels import as_text
-from ab_pymc.tables.names import MEASURES, is_like_a_measure, is_unnamed, role_of, stem, suggests
+from ab_pymc.tables.names import (
+    MEASURES,
+    is_like_a_measure,
+    is_unnamed,
+    role_of,
+    stem,
+    suggests,
+    words,
+)
 from ab_pymc.tables.predictors import predictors_of
 from ab_pymc.tables.results import Results, as_ids
 from ab_pymc.tables.totals import without_totals
@@ -129,10 +136,13 @@ def hidden_model_column(frame: pd.DataFrame, roles: Roles, choices: Choices) -> 
     ]
     numbers = [name for name in numbers if labels and is_crossed(frame, name, labels)]
     keys = [*labels, *numbers]
+    is_likely = len(roles.values) < 2 or numbers or any(map(is_like_a_measure, roles.values))
     found = [
         name
         for name in keys
-        if name not in roles.ids and role_of(name) in (None, "model") and not is_unnamed(name)
+        if name not in roles.ids and not is_unnamed(name) and words(name) != ("id",)
+        if role_of(name) in (None, "model")
+        or (is_likely and role_of(name) in ("id", "run") and is_text(frame[name]))
         if any(
             is_crossed(frame, name, others)
             for others in ([k for k in keys if k != name], *([k] for k in keys if k != name))
@@ -151,7 +161,6 @@ def hidden_model_column(frame: pd.DataFrame, roles: Roles, choices: Choices) -> 
     others = [("no, each column of numbers is compared", wide)] * (len(roles.values) > 1)
     text = "Does a column name the models? The rows are laid out as if each were one result."
     long.ask_model_column(text, frame, found, choices, *others)
-    is_likely = len(roles.values) < 2 or numbers or any(map(is_like_a_measure, roles.values))
     return found[0] if is_likely else None
 
 
@@ -215,19 +224,15 @@ def _transposed(frame: pd.DataFrame, choices: Choices) -> pd.DataFrame:
     """Turn a table with a row a predictor. Its text column, if any, names the predictors."""
     labels = among([choices.model_column or ""], frame)
     labels += [name for name in frame if role_of(name) == "model"]
-    labels += [
-        name
-        for name in frame
-        if (name == frame.columns[0] and (role_of(name) == "id" or is_unnamed(name)))
-        or (is_text(frame[name]) and not is_worded(frame[name]))
-    ]
+    found = assign_roles(frame, Choices(ignore=choices.ignore, labels=choices.labels)).labels
+    labels += sorted(found, key=lambda name: is_numeric(frame[name]))
     cells = frame.drop(columns=[*labels, *among(choices.ignore, frame)])
     names = [f"f{row + 1}" for row in range(len(frame))]
     if labels:
         names = list(as_text(frame[labels[0]]).fillna(""))
-    refuse_duplicates(["example_id", *names])
+    refuse_duplicates(["id", *names])
     turned = pd.DataFrame(cells.to_numpy().T, columns=names).infer_objects()
-    return pd.concat([pd.DataFrame({"example_id": cells.columns}), turned], axis=1)
+    return pd.concat([pd.DataFrame({"id": cells.columns}), turned], axis=1)
 
 
 def _plain(column: pd.Series) -> pd.Series:

@@ -45,7 +45,8 @@ def predictors_of(frame: pd.DataFrame, roles: Roles, choices: Choices) -> Result
     if choices.truth is None:  # among predictions, a mean of the others is an ensemble
         cells = _without_totals(cells)
     everything = choices.comparing(list(cells))
-    for find_odd in (_by_source, _by_name, _by_measure, _by_figures):
+    # By figures twice, since a column may stand out only once another has gone.
+    for find_odd in (_by_source, _by_name, _by_measure, _by_arithmetic, _by_figures, _by_figures):
         for odd, why, others in list(find_odd(cells, frame, choices)):
             if not (odd := [name for name in odd if name in cells]):
                 continue
@@ -53,7 +54,7 @@ def predictors_of(frame: pd.DataFrame, roles: Roles, choices: Choices) -> Result
             ask(
                 f"{'Is' if is_one else 'Are'} {quoted(odd, 8)} to be compared? {why}",
                 *others,
-                *[("no", {"ignore": odd})] * (rest > 1 or not others),
+                *[("no", {"ignore": odd})] * (rest > 1),
                 ("yes", everything),
             )
             # Go on with the likeliest answer, to find the other questions.
@@ -102,17 +103,18 @@ def _with_metric(names: list[str], metric: str) -> list[str]:
 
 
 def _without_totals(cells: pd.DataFrame) -> pd.DataFrame:
-    named_so = [name for name in cells if suggests(name, named.STATISTICS)]
-    for name in dict.fromkeys([*named_so[:5], *cells.columns[-1:], *cells.columns[:1]]):
-        rests = cells.drop(columns=name), cells.drop(columns=[name, *named_so], errors="ignore")
-        if any(sums_up(cells[name], rest, name in named_so) for rest in rests):
+    """Without a column that is headed like a total, and is one."""
+    headed = [name for name in cells if suggests(name, {*named.TOTALS, "sum"})]
+    for name in headed[:5]:
+        rests = cells.drop(columns=name), cells.drop(columns=headed, errors="ignore")
+        if any(sums_up(cells[name], rest, is_headed=True) for rest in rests):
             note(f"Left out the column {name!r}, which is the mean or the sum of the others.")
             cells = rests[0]
     return cells
 
 
 def _by_source(cells: pd.DataFrame, frame: pd.DataFrame, choices: Choices) -> Iterator[_Odd]:
-    yield list(frame.attrs.get(HIDDEN, ())), "The workbook hides that.", []
+    yield list(frame.attrs.get(HIDDEN, ())), "The workbook hides it from view.", []
     for name in filter(named.is_unnamed, cells):
         row, place = frame[name].notna().argmax() + 1, frame.columns.get_loc(name) + 1
         why = f"Row {row} has a value in column {place}, which has no name."
@@ -146,6 +148,7 @@ def _as_truth(name: str, cells: pd.DataFrame, choices: Choices) -> list[Reading]
 def _as_counts(name: str, cells: pd.DataFrame, choices: Choices) -> list[Reading]:
     is_open = not choices.of_algorithms and choices.counts is None
     fits = is_open and (cells[name] % 1 == 0).all() and cells[name].min() >= 0
+    fits = fits and (cells[name].nunique() == 1 or not is_patterned(cells[name]))
     return [("it says how many examples each row stands for", {"counts": name})] if fits else []
 
 
@@ -167,7 +170,7 @@ def _other_kind(name: str, cells: pd.DataFrame, shared: set[str]) -> str | None:
 def _by_measure(cells: pd.DataFrame, frame: pd.DataFrame, choices: Choices) -> Iterator[_Odd]:
     """Columns such as a_bleu, a_chrf, b_bleu and b_chrf hold two measures of two predictors."""
     measures = {name: " ".join(w for w in words(name) if w in named.MEASURES) for name in cells}
-    parts = [re.fullmatch(r"(.+?)[ _./:(\[]+([^\W\d_]+\d?)[)\]]?", name) for name in cells]
+    parts = [re.fullmatch(r"(.+?)[\W_]+([^\W\d_]+\d?)[)\]]?", name) for name in cells]
     grid = pd.DataFrame([part.groups() for part in parts if part], columns=["first", "last"])
     if len(grid) == cells.shape[1] == grid.nunique().prod() and grid.nunique().min() > 1:
         # Either part of the names may be the measure: one that we know, or one with its own level.
@@ -191,6 +194,18 @@ def _by_measure(cells: pd.DataFrame, frame: pd.DataFrame, choices: Choices) -> I
             "The name is that of a measure.",
             [],
         )
+
+
+def _by_arithmetic(cells: pd.DataFrame, frame: pd.DataFrame, choices: Choices) -> Iterator[_Odd]:
+    """If a is b + c, nothing says which was worked out from the others. It is usually the last."""
+    if cells.shape[1] < 3 or choices.truth is not None:
+        return
+    first, *_, last = cells.columns
+    for name in (last, first):
+        if sums_up(cells[name], cells.drop(columns=name), is_headed=False):
+            why = f"{name!r} is the mean, the sum or an extreme of the other columns."
+            yield [last], why, []
+            return
 
 
 def _by_figures(cells: pd.DataFrame, frame: pd.DataFrame, choices: Choices) -> Iterator[_Odd]:
@@ -225,7 +240,7 @@ def _by_figures(cells: pd.DataFrame, frame: pd.DataFrame, choices: Choices) -> I
         tests["A few values recur in a pattern, as a setting's do."] = cells.columns.isin(designed)
     apart, ratio = _on_another_scale(cells)
     if _FAR <= ratio < _DIVERGED:
-        why = "The others are on another scale. If it is percent beside fractions, use one unit."
+        why = "The others are on another scale. Use one unit, such as percent, for all."
         tests[why] = cells.columns.isin(apart)
     for why, odd in tests.items():
         names, others = list(cells.columns[odd]), []

@@ -140,7 +140,7 @@ class Results:
             row, name = int(faulty[:, column].argmax()), self.values.columns[column]
             ask(
                 f"{self.place(row)}, column {name!r} {not_a_number(self.values.iat[row, column])}",
-                ("leaves it out", {"ignore": [name]}),
+                *[("leaves it out", {"ignore": [name]})] * (self.values.shape[1] > 2),
             )
         return replace(self, values=numbers.mask(faulty, 0.0))
 

@@ -16,14 +16,16 @@ from ab_pymc.messages import ask, note
 from ab_pymc.tables.choices import Choices, among
 from ab_pymc.tables.columns import SAMPLE, is_mostly_numbers, is_numeric, is_worded
 from ab_pymc.tables.labels import as_text
-from ab_pymc.tables.names import STATISTICS, TOTALS, is_unnamed, role_of, suggests
+from ab_pymc.tables.names import STATISTICS, TOTALS, is_unnamed, role_of, words
 from ab_pymc.tables.results import as_numbers, outcomes
 from ab_pymc.wording import quoted
 
 _TOTALS: list[Callable] = [np.nanmean, np.nansum, lambda x, **k: 100 * np.nanmean(x, **k)]
 _OTHERS: list[Callable] = [np.min, np.max, np.median, np.std, partial(np.std, ddof=1), np.size]
-_NAMED = rf"(?i)\W*(grand )?({'|'.join(sorted(STATISTICS))})\b(\W+\w+){{0,2}}\W*"
-_CLOSING = 6  # rows
+_OTHERS += [partial(np.quantile, q=q) for q in (0.25, 0.75)]
+# A label of a few words, one of them a statistic.
+_NAMED = rf"(?i)(\w+\W+)?\W*({'|'.join(sorted(STATISTICS))}|count)\b(\W+\w+){{0,2}}\W*"
+_CLOSING = 9  # rows
 _MOST_COLUMNS = 12
 # How seldom an ordinary last row may fit the arithmetic, for us to leave it out, or to ask.
 _SURE, _POSSIBLE = 2e-4, 0.01
@@ -48,13 +50,13 @@ def without_totals(frame: pd.DataFrame, choices: Choices) -> pd.DataFrame:
             continue
         others = frame[[other for other in naming if other != name]]
         follows = bool(found) and gone[rows[0] - 1] and rows[0] >= len(frame) - _CLOSING
-        is_other = re.fullmatch(_NAMED, label) and not suggests(label, {*TOTALS, "sum"})
+        is_other = re.fullmatch(_NAMED, label) and {*TOTALS, "sum"}.isdisjoint(words(label))
         statistics = _TOTALS * (not is_other) + _OTHERS * bool(is_other or follows)
         pool = ~gone
         for column, _, own, _ in suspects:  # a model called "mean" may be a real one
             pool[own] &= column != name and _names_models(column, choices)
         chance = np.prod([_chance(cells, row, pool, others, statistics) for row in rows[:5]])
-        is_total = suggests(label, TOTALS) and re.fullmatch(_NAMED, label)
+        is_total = re.fullmatch(_NAMED, label) and not TOTALS.isdisjoint(words(label))
         is_sure = (chance <= 1 and (is_total or follows)) or chance < (0.3 if is_odd else _SURE)
         if is_sure and (is_odd or pool.sum() > 3):
             gone[rows] = True
@@ -65,7 +67,7 @@ def without_totals(frame: pd.DataFrame, choices: Choices) -> pd.DataFrame:
             is_odd and rows[0] >= len(frame) - _CLOSING and (follows or not is_other)
         ):
             gone[rows] = True
-            _ask(name, label, rows, choices, "is labelled like one, but is no mean or sum of")
+            _ask(name, label, rows, choices, "is labelled like one, but its figures do not sum up")
         elif chance < _POSSIBLE and pool.sum() > 3:
             gone[rows] = True
             _ask(name, label, rows, choices, "is, up to rounding, the mean or the sum of")
@@ -75,16 +77,20 @@ def without_totals(frame: pd.DataFrame, choices: Choices) -> pd.DataFrame:
     return frame[~gone].reset_index(drop=True).infer_objects() if gone.any() else frame
 
 
-def sums_up(column: pd.Series, others: pd.DataFrame, is_named: bool) -> bool:
-    """Whether the column is the mean or the sum of the others, beyond any accident."""
+def sums_up(column: pd.Series, others: pd.DataFrame, *, is_headed: bool) -> bool:
+    """Whether the column is the mean or the sum of the others, beyond any accident.
+
+    If it is not headed like a total, their least or their greatest counts too.
+    """
     rows = (others.count(axis=1) > 1) & column.notna()
     own, across = column[rows].to_numpy(), others[rows].to_numpy()
-    if len(own) < (3 if is_named else 8) or (own == across.T).all(axis=1).any():
+    if len(own) < (3 if is_headed else 8) or not own.std() or (own == across.T).all(axis=1).any():
         return False
-    if np.isin(own, (0, 1)).all():  # as the results of one that errs wherever another does
+    if np.isin(own, (0, 1)).all() and (is_headed or len(own) < 30):  # which fit by accident
         return False
-    slack = min(_rounding(own), (0.2 if is_named else 0.02) * own.std() + 1e-12)
-    return any(np.abs(own - total(across, axis=1)).max() <= slack for total in _TOTALS)
+    slack = min(_rounding(own), (0.2 if is_headed else 0.02) * own.std())
+    statistics = _TOTALS + [np.nanmin, np.nanmax] * (not is_headed)
+    return any(np.abs(own - each(across, axis=1)).max() <= slack + 1e-12 for each in statistics)
 
 
 def _naming_columns(frame: pd.DataFrame, choices: Choices) -> list[str]:
@@ -131,7 +137,11 @@ def _suspects(
         is_numbered &= (shapes == usual).mean() > 0.5 and role_of(name) != "model"
         for label in labels[labels.str.fullmatch(_NAMED)].unique()[-50:]:
             found[name, label] = True
-        for label in labels.iloc[-_CLOSING:].dropna() if is_numbered else ():
+        closing = labels.iloc[-_CLOSING:].dropna().drop_duplicates()
+        is_named = closing.str.fullmatch(_NAMED)
+        if is_named.sum() > 3:  # a description, as pandas' is, with quartiles among its rows
+            found |= {(name, label): True for label in closing[is_named.cummax()]}
+        for label in closing if is_numbered else ():
             if not re.search(r"\d$", label) and re.sub(r"\d+", "0", label) != usual:
                 found[name, label] = True  # as "Wins" is below 1, 2 and 3
     suspects = [
@@ -150,11 +160,15 @@ def _chance(
 ) -> float:
     """Roughly how often an ordinary row would fit as well as this one; infinite if it does not.
 
-    A summary covers all the other rows, or those that share its other labels, as its data set.
+    A summary covers all the other rows; or those that share its other labels, as its data set; or
+    those since the summary before it.
     """
     same = [(x == x.iloc[row]).to_numpy(dtype=bool, na_value=False) for _, x in labels.items()]
-    peers = [pool, *(pool & rows for rows in same), np.logical_and.reduce([pool, *same])]
-    return min(_fit(cells, row, rows, statistics) for rows in (peers if same else [pool]))
+    places = np.arange(len(pool))
+    since = np.flatnonzero(~pool[:row])[-1:].sum()
+    peers = [*same, np.logical_and.reduce(same)] if same else []
+    peers += [pool, (places >= since) & (places < row)]
+    return min(_fit(cells, row, pool & rows, statistics) for rows in peers)
 
 
 def _fit(cells: Floats, row: int, peers: np.ndarray, statistics: list[Callable]) -> float:

@@ -101,6 +101,13 @@ def after(read, path, remedy):
         ("id,model,value|1,1,0.5|2,1,0.3|1,2,0.1|2,2,0.9", None, "1 2", 2),
         ("nr,model,gain|7,a,0.5|9,a,0.3|7,b,0.1|9,b,0.9", None, "a b", 2),
         ("id,who,gain|7,a,0.5|9,a,0.3|7,b,0.1|9,b,0.9", {"model_column": "who"}, "a b", 2),
+        ("id,run_name,score|1,a,.5|2,a,.3|1,b,.1|2,b,.9", {"model_column": "run_name"}, "a b", 2),
+        (
+            "rank,model,x,y|1,p,.9,.8|2,q,.7,.8|3,r,.6,.5|4,s,.2,.1",
+            {"layout": "transposed"},
+            "p q r s",
+            2,
+        ),
         (",q1,q2,q3|svm,0,1,1|tree,1,1,0", {"layout": "transposed"}, "svm tree", 3),
         ("id,p_7b,p_13b,q_7b,q_13b|x,1,0,1,1|y,0,0,1,0", None, "p_7b p_13b q_7b q_13b", 2),
         (
@@ -183,6 +190,8 @@ def test_the_answers_without_the_summary_rows(table):
     ("text", "message"),
     [
         ("metrics_as_algorithms", "different measures, mae and rmse"),
+        ("method,iris,wine|p,.9,.8|q,.7,.6", "transpose the table"),
+        ("dataset,a,b|mean,1,2|total,3,5", "a summary?"),
         ("halving_last_round", "all_cv_results_"),
         ("mean_sd_cells", r"'p' at data set d1.*'71.2\(1.1\)'"),
     ],
@@ -219,6 +228,34 @@ def test_python_gets_its_own_spelling_and_learns_where_the_options_go(table):
 def test_algorithms_asks_for_the_direction_and_the_folds_at_once(table, run):
     said = run("algorithms", table("split,svm,knn,time|1,.9,.8,3|2,.7,.8,4|3,.8,.6,3")).stderr
     assert all(remedy in said for remedy in ("--ignore time", "--higher-is-better", "--folds 3"))
+
+
+@pytest.mark.parametrize("derive", [np.subtract, np.add, np.maximum, lambda a, b: (a + b) / 2])
+def test_a_column_worked_out_from_the_others_is_a_question(derive):
+    a, b = np.random.default_rng(0).random((2, 30))
+    assert after(
+        read_table, pd.DataFrame({"a": a, "b": b, "c": derive(a, b)}), {"ignore": ["c"]}
+    ).names == ("a", "b")
+
+
+@pytest.mark.parametrize("cell", ["9/10", "**0.91**", "0.2 ms"])
+def test_a_rival_whose_figures_are_dressed_up_is_no_label(table, cell):
+    assert f"column 'c' holds {cell!r}" in refusal(
+        read_table, table(f"id,a,b,c|x,.1,.2,{cell}|y,.3,.1,{cell}")
+    )
+
+
+def test_subtotals_and_a_description_below_the_table():
+    rows = pd.DataFrame(np.random.default_rng(0).random((40, 2)), columns=["a", "b"]).add_prefix(
+        "q", axis=0
+    )
+    halves = {"STEM avg": rows[:20], "Arts avg": rows[20:]}
+    parts = [x for name, half in halves.items() for x in (half, half.mean().to_frame(name).T)]
+    for dressed in (
+        pd.concat([rows, rows.describe()]),
+        pd.concat([*parts, rows.mean().to_frame("Average").T]),
+    ):
+        np.testing.assert_array_equal(read_table(dressed).values, rows)
 
 
 def test_what_the_user_names_wins(table):
@@ -415,7 +452,8 @@ def test_formulas_that_were_never_calculated(tmp_path):
 
 def test_predicted_labels_under_a_layouts_header(table):
     path = table("id,task,y,trial,b|1,x,u,u,v|2,x,v,v,v|3,z,u,u,u")
-    assert read_table(path, truth="y").names == ("trial", "b")
+    assert "Is 'trial' to be compared?" in refusal(lambda x: read_table(x, truth="y"), path)
+    assert read_table(path, truth="y", predictors=["trial", "b"]).names == ("trial", "b")
 
 
 def test_labels_keep_their_spelling(table):
