@@ -36,25 +36,22 @@ _STATISTICS = {
 def sample_nuts(
     model: pm.Model,
     sampling: Sampling,
-    keep: Sequence[str] | Mapping[str, Any] | None = None,
+    keep: Sequence[str] | Mapping[str, Any],
     *,
-    tune: int = TUNE,
     target_accept: float = 0.8,
 ) -> DataTree:
     """The ``posterior`` and the ``sample_stats``. Diagnose them next.
 
-    ``keep`` names the variables to return, or gives names to expressions in them. By default they
-    are the free variables and the deterministics. The user's own ``tune`` and ``target_accept``,
-    in ``sampling``, come before those that suit the model.
+    ``keep`` names the variables to return, or gives names to expressions in them. The user's own
+    ``target_accept``, in ``sampling``, comes before the one that suits the model.
     """
     refuse_too_few_draws(sampling)
-    if keep is None:
-        keep = [variable.name for variable in (*model.free_RVs, *model.deterministics)]
     outputs = keep if isinstance(keep, Mapping) else {name: model[name] for name in keep}
     with progress("Compiling the PyMC model", None, sampling.progressbar):
         compiled = compile_for_nuts(model, outputs)
-    tune = sampling.tune or tune
-    return run_nuts(compiled, sampling, tune, sampling.target_accept or target_accept)
+    return run_nuts(
+        compiled, sampling, sampling.tune or TUNE, sampling.target_accept or target_accept
+    )
 
 
 def compile_for_nuts(model: pm.Model, outputs: Mapping[str, Any]) -> Compiled:

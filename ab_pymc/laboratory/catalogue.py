@@ -21,8 +21,6 @@ CORNERS = np.array(list(_CELLS.values()))
 OUTCOMES = np.repeat(range(4), [150, 14, 6, 30])
 COORDS = {"cell": list(_CELLS), "predictor": ["f1", "f2"], "row": range(len(OUTCOMES))}
 
-_TARGETS: dict[str, Target] = {}
-
 
 def targets() -> dict[str, Target]:
     """Every target, by name.
@@ -45,7 +43,7 @@ def add_target(target: Target) -> Target:
     """
     if not isinstance(target, Target):
         raise InputError(f"Give a laboratory.Target, not a {type(target).__name__}.")
-    if target.name in _BUILT_IN:
+    if any(target.name == each.name for each in _BUILT_IN):
         raise InputError(f"{target.name!r} is one of the laboratory's own. Choose another name.")
     _TARGETS[target.name] = target
     return target
@@ -290,66 +288,63 @@ _FAMILIES: dict[str, tuple[conjugate.Family, Callable[[Floats], tuple]]] = {
         lambda z: (np.vander(np.sort(z), 2), 1 + 2 * np.sort(z) + z),
     ),
 }
-_TARGETS |= {
-    target.name: target
-    for target in [
-        of_losses(
-            "two-predictors",
-            two_predictor_losses(),
-            two_predictors,
-            "The loss-vector model of two classifiers on 200 examples.",
-        ),
-        of_losses(
-            "loss-vector-textbook",
-            two_predictor_losses(),
-            loss_vector_textbook,
-            f"The Dirichlet form, with cells that no example fell in. {_EMPTY}",
-            empty_cells=60,
-        ),
-        of_losses(
-            "loss-vector-gamma",
-            two_predictor_losses(),
-            loss_vector_gamma,
-            f"The Gamma form, with cells that no example fell in. {_EMPTY}",
-            empty_cells=60,
-        ),
-        *(
-            Target(name, build, _funnel_marginals, None, {"noise": 1.0}, about)
-            for name, build, about in [
-                ("funnel", funnel, "Eight groups. With more noise, more mass lies in the neck."),
-                ("funnel-non-centred", funnel_non_centred, "The same. Little noise makes it hard."),
-            ]
-        ),
-        Target(
-            "correlated-regression",
-            correlated_regression,
-            _regression_marginals,
-            dials={"correlation": 0.99},
-            about="Two features that are nearly the same, so that the weights lie along a ridge.",
-        ),
-        Target(
-            "two-modes",
-            two_modes,
-            _two_modes_marginals,
-            _positive_mode,
-            {"distance": 3.0},
-            "Only the square of theta is measured, so there are two modes, this distance apart.",
-        ),
-        Target(
-            "heavy-tails",
-            heavy_tails,
-            _heavy_marginals,
-            dials={"nu": 1.0},
-            about="Ten successes in ten leave the prior's upper tail, which at nu=1 is Cauchy's.",
-        ),
-        Target(
-            "boundary",
-            boundary,
-            _boundary_marginals,
-            dials={"depth": 2.0, "transformed": False},
-            about="A mass whose mean reading lies this many standard errors below zero.",
-        ),
-        *(_of_family(name, *both) for name, both in _FAMILIES.items()),
-    ]
-}
-_BUILT_IN = frozenset(_TARGETS)
+_BUILT_IN = [
+    of_losses(
+        "two-predictors",
+        two_predictor_losses(),
+        two_predictors,
+        "The loss-vector model of two classifiers on 200 examples.",
+    ),
+    of_losses(
+        "loss-vector-textbook",
+        two_predictor_losses(),
+        loss_vector_textbook,
+        f"The Dirichlet form, with cells that no example fell in. {_EMPTY}",
+        empty_cells=60,
+    ),
+    of_losses(
+        "loss-vector-gamma",
+        two_predictor_losses(),
+        loss_vector_gamma,
+        f"The Gamma form, with cells that no example fell in. {_EMPTY}",
+        empty_cells=60,
+    ),
+    *(
+        Target(name, build, _funnel_marginals, None, {"noise": 1.0}, about)
+        for name, build, about in [
+            ("funnel", funnel, "Eight groups. With more noise, more mass lies in the neck."),
+            ("funnel-non-centred", funnel_non_centred, "The same. Little noise makes it hard."),
+        ]
+    ),
+    Target(
+        "correlated-regression",
+        correlated_regression,
+        _regression_marginals,
+        dials={"correlation": 0.99},
+        about="Two features that are nearly the same, so that the weights lie along a ridge.",
+    ),
+    Target(
+        "two-modes",
+        two_modes,
+        _two_modes_marginals,
+        _positive_mode,
+        {"distance": 3.0},
+        "Only the square of theta is measured, so there are two modes, this distance apart.",
+    ),
+    Target(
+        "heavy-tails",
+        heavy_tails,
+        _heavy_marginals,
+        dials={"nu": 1.0},
+        about="Ten successes in ten leave the prior's upper tail, which at nu=1 is Cauchy's.",
+    ),
+    Target(
+        "boundary",
+        boundary,
+        _boundary_marginals,
+        dials={"depth": 2.0, "transformed": False},
+        about="A mass whose mean reading lies this many standard errors below zero.",
+    ),
+    *(_of_family(name, *both) for name, both in _FAMILIES.items()),
+]
+_TARGETS = {target.name: target for target in _BUILT_IN}

@@ -20,10 +20,8 @@ from ab_pymc.errors import InputError
 from ab_pymc.inference import samplers
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose
 from ab_pymc.inference.modelling import new_model
-from ab_pymc.inference.samplers import with_criticism
 from ab_pymc.inference.sampling import CHAINS, Sampling
 from ab_pymc.laboratory import catalogue
-from ab_pymc.laboratory.catalogue import as_target, of_losses
 from ab_pymc.laboratory.target import SAMPLE_SIZE, Target, errors_of, quantities_of
 from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph
 
@@ -79,7 +77,7 @@ class Experiment(Displayed):
 
     @property  # not kept, since a target holds functions that cannot be pickled
     def _target(self) -> Target:
-        return self.target or of_losses("", self.losses, None)
+        return self.target or catalogue.of_losses("", self.losses, None)
 
     @property
     def _posterior(self) -> dict[str, Any]:
@@ -160,7 +158,7 @@ def run(
     if criticism:
         sizes = experiment.idata["posterior"].sizes
         made = replace(sampling, draws=sizes["draw"], chains=sizes["chain"])
-        with_criticism(experiment.idata, bench.model, made)
+        samplers.with_criticism(experiment.idata, bench.model, made)
     return experiment
 
 
@@ -170,7 +168,7 @@ class Bench:
     def __init__(
         self, target: str | Target, sampler: samplers.SamplerChoice, settings: Mapping[str, Any]
     ) -> None:
-        target = as_target(target)
+        target = catalogue.as_target(target)
         self.target = target.turned(**{n: x for n, x in settings.items() if n in target.dials})
         if self.target.exact.hasnans:  # worked out now, so that a bad dial is refused at once
             raise InputError(f"Some exact answers of {target.name!r} are NaN. Check its marginals.")

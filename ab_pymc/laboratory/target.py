@@ -1,17 +1,17 @@
 """A PyMC model with an exact answer, and how far a set of draws is from that answer."""
 
-from __future__ import annotations
-
 import inspect
 import re
 import textwrap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pymc as pm
+from numpy.typing import ArrayLike
 from scipy import integrate
 
 from ab_pymc import arguments
@@ -22,10 +22,6 @@ from ab_pymc.inference.diagnostics import Diagnostics, effective_draws
 from ab_pymc.inference.judge import Estimate, Mean, Probability, Quantity, Reference, judge
 from ab_pymc.inference.modelling import PYMC_LOCK
 from ab_pymc.wording import quoted
-
-if TYPE_CHECKING:
-    import pymc as pm
-    from numpy.typing import ArrayLike
 
 # From the posterior's (chain, draw, ...) arrays by name to one (chain, draw) array.
 type OfDraws = Callable[[Mapping[str, Any]], Any]
@@ -79,8 +75,6 @@ class Target:
 
     def model(self) -> pm.Model:
         """The PyMC model, at the present dials."""
-        import pymc as pm
-
         with PYMC_LOCK:
             model = self._at_dials(self.build)
         if not isinstance(model, pm.Model):

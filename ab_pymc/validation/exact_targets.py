@@ -1,7 +1,7 @@
 """The parts of the method that have exact answers: their cases, and judging by a tolerance."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, partial, reduce
 from typing import Any
 
@@ -44,7 +44,7 @@ class ExactTarget:
     positional: tuple[str, ...]
     answer: Callable[..., Mapping[str, Any]]
     random: Callable[[np.random.Generator, int], dict[str, Any]]
-    fixed: Sequence[dict[str, Any]] = field(default_factory=tuple)
+    fixed: Sequence[dict[str, Any]] = ()
     measured: str = ""  # the argument whose shape is the case's size
 
 

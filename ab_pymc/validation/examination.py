@@ -8,7 +8,7 @@ is never taken below that of independent draws, nor below what other quantities 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from operator import itemgetter
 from typing import Any
 
@@ -272,16 +272,11 @@ class Examination:
             replies = self._look(question, calls, stage)
             if not isinstance(replies, Replies):
                 return replies
-            if (
-                replies.are_identical and not self.precision.seeded
-            ):  # asking again would add nothing
-                return outcome_of(replies, self.precision, self.tolerance, rate)
-            look = outcome_of(
-                replies, self.precision, self.tolerance, _SECOND_LOOK, first_look=True
-            )
-            outcome = look
-            if stage:
-                outcome = outcome_of(replies, self.precision, self.tolerance, rate)
+            judged = partial(outcome_of, replies, self.precision, self.tolerance)
+            if replies.are_identical and not self.precision.seeded:
+                return judged(rate)  # asking again would add nothing
+            look = judged(_SECOND_LOOK, first_look=True)
+            outcome = judged(rate) if stage else look
             detectable = max(detectable, look.detectable)
             if not look.reason or (stage and outcome.reason):
                 break

@@ -110,12 +110,11 @@ def _exact(target: str) -> Iterator[dict[str, Any]]:
 def _theorem(
     only_first_errs: float, only_second_errs: float, prior: tuple[float, float] = (1, 1)
 ) -> dict[str, Any]:
-    first, second = only_first_errs, only_second_errs
     return {
-        "only_first_errs": first,
-        "only_second_errs": second,
+        "only_first_errs": only_first_errs,
+        "only_second_errs": only_second_errs,
         "prior": prior,
-        "first_beats_second": prob_beats(first, second, prior=prior),
+        "first_beats_second": prob_beats(only_first_errs, only_second_errs, prior=prior),
         "relative_tolerance": _RELATIVE_TOLERANCE,
         "source": {"kind": "exact", "method": "the Beta CDF at 1/2"},
     }

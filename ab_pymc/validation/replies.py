@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -76,7 +75,8 @@ class Replies:
 
 def read_replies(case: Case, draws: int, replies: Iterable[Any], *, deep: bool) -> Replies:
     """Reduce each reply as it comes, so that the draws of all the calls are never held."""
-    question, reader = case.question, _Quantities(case)
+    question = case.question
+    quantities: list[Quantity] = []
     rows, digits, returned = [], [], []
     for reply in replies:
         values = reply_array(reply, question, draws)
@@ -84,14 +84,14 @@ def read_replies(case: Case, draws: int, replies: Iterable[Any], *, deep: bool) 
         returned.append(len(values) if values.ndim == 2 else 0)
         row = prob_best_of(values, question)
         if values.ndim == 2 and deep:
+            quantities = quantities or _deeper_quantities(case)
             risks = np.ascontiguousarray(values.T)
             with np.errstate(over="ignore"):
-                deeper = [np.mean(quantity.statistic(risks)) for quantity in reader.all]
+                deeper = [np.mean(quantity.statistic(risks)) for quantity in quantities]
             row = np.append(row, np.clip(deeper, -1e100, 1e100))
         rows.append(row)
     if any(returned) and not all(returned):
         raise CaseError("it gave Pr(best) for some seeds and risks for others")
-    quantities = reader.all if deep and any(returned) else []
     return Replies(case, np.array(rows), quantities, draws, np.concatenate(digits), min(returned))
 
 
@@ -150,69 +150,61 @@ def reply_array(reply: Any, question: Question, draws: int) -> Floats:
     )
 
 
-class _Quantities:
+def _deeper_quantities(case: Case) -> list[Quantity]:
     """What draws of the risks are held to, beyond Pr(best)."""
+    question, exact = case.question, case.question.exact
+    spread = np.linspace(0, len(case.prob_best) - 1, _DEEPLY_CHECKED).astype(int)
+    columns = sorted({*spread.tolist(), *np.argsort(-case.prob_best)[:2].tolist()})
+    # Quantiles have a formula for the t model alone, whose tails are too heavy for moments.
+    found = [
+        _quantile(j, level, cut)
+        for j in columns
+        for level in (0.05, 0.5, 0.95)
+        if (cut := exact.quantile(j, level)) is not None
+    ] or _moments(question, columns)
+    if exact.has_pairs:
+        found += [_pair(question, i, j) for i, j in combinations(columns, 2)]
+    return found
 
-    def __init__(self, case: Case) -> None:
-        self._question, self._tie = case.question, case.question.tie
-        spread = np.linspace(0, len(case.prob_best) - 1, _DEEPLY_CHECKED).astype(int)
-        self._columns = sorted({*spread.tolist(), *np.argsort(-case.prob_best)[:2].tolist()})
 
-    @cached_property
-    def all(self) -> list[Quantity]:
-        exact, columns = self._question.exact, self._columns
-        # Quantiles have a formula for the t model alone, whose tails are too heavy for moments.
-        found = [
-            _quantile(j, level, cut)
-            for j in columns
-            for level in (0.05, 0.5, 0.95)
-            if (cut := exact.quantile(j, level)) is not None
-        ] or self._moments()
-        if exact.has_pairs:
-            found += [self._pair(i, j) for i, j in combinations(columns, 2)]
-        return found
+def _moments(question: Question, columns: Sequence[int]) -> list[Quantity]:
+    exact, tie = question.exact, question.tie
+    if (mean := exact.mean()) is None:
+        return []
+    sds = {j: max(np.sqrt(exact.covariance([j], [j]).item()), tie) for j in columns}
 
-    def _moments(self) -> list[Quantity]:
-        exact, columns = self._question.exact, self._columns
-        if (mean := exact.mean()) is None:
-            return []
-        sds = {j: max(np.sqrt(exact.covariance([j], [j]).item()), self._tie) for j in columns}
+    def deviation(j: int) -> Moment:
+        name = f"the error in the mean risk of f{j + 1}"
+        return Moment("mean", name, lambda r: r[j] - mean[j], 0, sd=sds[j], leverage=1)
 
-        def deviation(j: int) -> Moment:
-            name = f"the error in the mean risk of f{j + 1}"
-            return Moment("mean", name, lambda r: r[j] - mean[j], 0, sd=sds[j], leverage=1)
+    def product(i: int, j: int) -> Moment:
+        name = f"the variance of f{i + 1}" if i == j else f"the covariance of f{i + 1} and f{j + 1}"
+        expected = exact.covariance([i], [j]).item()
+        sd = max(np.sqrt(max(exact.fourth_moment(i, j) - expected**2, 0)), tie**2)
+        return Moment(
+            "covariance",
+            name,
+            lambda r: (r[i] - mean[i]) * (r[j] - mean[j]),
+            expected,
+            sd=sd,
+            leverage=sds[i] + sds[j],
+        )
 
-        def product(i: int, j: int) -> Moment:
-            name = (
-                f"the variance of f{i + 1}"
-                if i == j
-                else f"the covariance of f{i + 1} and f{j + 1}"
-            )
-            expected = exact.covariance([i], [j]).item()
-            sd = max(np.sqrt(max(exact.fourth_moment(i, j) - expected**2, 0)), self._tie**2)
-            return Moment(
-                "covariance",
-                name,
-                lambda r: (r[i] - mean[i]) * (r[j] - mean[j]),
-                expected,
-                sd=sd,
-                leverage=sds[i] + sds[j],
-            )
+    products = [product(i, j) for i in columns for j in columns if i <= j]
+    return [*map(deviation, columns), *products]
 
-        products = [product(i, j) for i in columns for j in columns if i <= j]
-        return [*map(deviation, columns), *products]
 
-    def _pair(self, i: int, j: int) -> Quantity:
-        tie = self._tie
-        exact, close = (self._question.exact.pair(i, j, rope) for rope in (0, tie))
+def _pair(question: Question, i: int, j: int) -> Quantity:
+    tie = question.tie
+    exact, close = (question.exact.pair(i, j, rope) for rope in (0, tie))
 
-        def wins(risks: Floats) -> float:  # a tie counts half
-            lead = risks[j] - risks[i]
-            return (np.count_nonzero(lead > tie) + np.count_nonzero(lead >= -tie)) / (2 * len(lead))
+    def wins(risks: Floats) -> float:  # a tie counts half
+        lead = risks[j] - risks[i]
+        return (np.count_nonzero(lead > tie) + np.count_nonzero(lead >= -tie)) / (2 * len(lead))
 
-        name, expected = f"Pr(f{i + 1} beats f{j + 1})", exact.first + exact.equivalent / 2
-        near_ties = max(close.equivalent - exact.equivalent, 0)
-        return Probability("pair", name, wins, expected, tolerance=near_ties)
+    name, expected = f"Pr(f{i + 1} beats f{j + 1})", exact.first + exact.equivalent / 2
+    near_ties = max(close.equivalent - exact.equivalent, 0)
+    return Probability("pair", name, wins, expected, tolerance=near_ties)
 
 
 def _quantile(j: int, level: float, cut: float) -> Quantity:

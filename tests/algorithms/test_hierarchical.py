@@ -103,7 +103,7 @@ def test_true_values_rank_uniformly_among_the_draws():
         data |= {"delta0_limit": np.array(limit), "sigma0_limit": np.array(limit)}
         data["sigma_floor"] = np.full(SETS, floor)
         sampling = Sampling.of(150, 1, seed, False)
-        trace = sample_nuts(models.hierarchical_model(data), sampling, names, tune=200)
+        trace = sample_nuts(models.hierarchical_model(data), replace(sampling, tune=200), names)
         fit = hierarchical_t.HierarchicalRun(trace, data, 1, (), sampling, None)
         drawn = [*(fit[name] for name in names), fit.delta]
         truths = [delta0, sigma0, nu, sigma, delta]

@@ -34,7 +34,7 @@ def test_data_and_size_are_no_part_of_a_graph_and_everything_else_is():
 
 def test_a_compiled_graph_is_given_each_model_s_own_data_uncut(monkeypatch):
     for means in ([1, 2], [0.9, -40.5, 3e9]):  # whole numbers first, and then fractions
-        trace = sample_nuts(normal(np.array(means, dtype=float)), Sampling(500, 2, 0, False))
+        trace = sample_nuts(normal(np.array(means, dtype=float)), Sampling(500, 2, 0, False), ["x"])
         gaps = trace["posterior"]["x"].mean(["chain", "draw"]) - means
         assert np.abs(gaps).max() < SIGMAS / np.sqrt(1000)  # NUTS beats independent draws here
         monkeypatch.setattr(compiling, "_unpacked", None)
