@@ -133,8 +133,9 @@ def test_quantiles_alone_where_no_moment_exists():
 
 def test_right_marginals_with_the_wrong_dependence_fail():
     fit = conjugate.NormalInverseGamma(0, 1, 1, 1)._problem([1, 2]).fit(SAMPLING)
-    shuffled = fit.parameters | {"mu": np.random.default_rng(0).permutation(fit.parameters["mu"])}
-    table = replace(fit, parameters=shuffled).check().table
+    mu = fit.chains["mu"]
+    shuffled = np.random.default_rng(0).permutation(mu.ravel()).reshape(mu.shape)
+    table = replace(fit, chains=fit.chains | {"mu": shuffled}).check().table
     assert set(table.loc[~table["passed"], "kind"]) == {"dependence"}
 
 
