@@ -139,10 +139,10 @@ def compare(
             prior_size=prior_size,
             counts=counts,
         )
-    return answer(problem, sampling, method, said.warnings)
+    return _answer(problem, sampling, method, said.warnings)
 
 
-def answer(
+def _answer(
     problem: Problem, sampling: Sampling, method: str, raised: Mapping[str, str]
 ) -> Comparison:
     """Draw, and warn of whatever limits the answer.
@@ -234,7 +234,13 @@ def loss_model(
         prior_size=prior_size,
         counts=counts,
     )
-    return posterior_of(problem).model(form)
+    if form == "gamma" or model == "bootstrap":  # which refuses, as it has no model of any form
+        return posterior_of(problem).model()
+    if model != "dirichlet":
+        raise InputError(f"The {model} model has one form only. Leave form out.")
+    from ab_pymc.agnostic.models.dirichlet_pymc import textbook_model
+
+    return textbook_model(problem)
 
 
 def compare_metric(
@@ -311,7 +317,7 @@ def compare_metric(
         problem = Problem(table, model, higher, 0, None, 1.0, metric=chosen)
         problem = problem.weighed(ess_ratio, strata_weights)
         warn_about_predictions(table, chosen)
-    return answer(problem, sampling, method, said.warnings)
+    return _answer(problem, sampling, method, said.warnings)
 
 
 def _table(predictions: Any, truth: Any, metric: Metric, groups: Any, strata: Any) -> Predictions:

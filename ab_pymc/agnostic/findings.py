@@ -18,7 +18,7 @@ from ab_pymc.agnostic.warnings import FEW_DIFFERENCES
 from ab_pymc.inference.check import Check, brief_check_blocks, check_blocks, check_json
 from ab_pymc.inference.diagnostics import Diagnostics, diagnostics_blocks, diagnostics_json
 from ab_pymc.render.blocks import Block, Code, Grid, Paragraph
-from ab_pymc.render.paper import PaperTable, is_report, write_table
+from ab_pymc.render.documents import PaperTable, as_page, is_report, write_table
 from ab_pymc.wording import counted
 from ab_pymc.writing import PathLike, write_text
 
@@ -200,8 +200,6 @@ def failure_in_a_caption(check: Check | None) -> list[str]:
 
 def report_page(findings: Findings) -> str:
     """The whole page, conclusion first."""
-    from ab_pymc.render.report import as_page
-
     run, pair = findings.run, findings.shown_pair
 
     def figures(*names: str) -> list[Figure]:

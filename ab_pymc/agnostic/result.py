@@ -35,7 +35,7 @@ from ab_pymc.inference.sampling import Sampling
 from ab_pymc.messages import merged, warn
 from ab_pymc.old_pickles import reading_warnings, sorted_out
 from ab_pymc.render.blocks import Block, Displayed
-from ab_pymc.render.paper import export_options
+from ab_pymc.render.documents import export_options
 from ab_pymc.tables.frames import labels_for
 from ab_pymc.tables.table import Table, part_labels
 

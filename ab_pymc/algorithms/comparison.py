@@ -47,7 +47,7 @@ from ab_pymc.render.blocks import (
     probability_text,
     warning_blocks,
 )
-from ab_pymc.render.paper import PaperTable, export_options, is_report, write_table
+from ab_pymc.render.documents import PaperTable, as_page, export_options, is_report, write_table
 from ab_pymc.tables.choices import find
 from ab_pymc.wording import counted, listed
 from ab_pymc.writing import PathLike, write_text
@@ -414,8 +414,6 @@ def _report_page(
     command: str | None,
 ) -> str:
     import matplotlib.pyplot as plt
-
-    from ab_pymc.render.report import as_page
 
     with plt.ioff():
         ranks, matrix, pair = result.plot("ranks"), result.plot("matrix"), []

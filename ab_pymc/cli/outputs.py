@@ -211,7 +211,7 @@ class Outputs:
         return {name: Path(self.plots or "", f"{name}.{self.plot_format}") for name in names}
 
     def _write(self, findings: Findings, progressbar: bool) -> None:
-        from ab_pymc.render.paper import is_report
+        from ab_pymc.render.documents import is_report
 
         paths = documents(self.report, self.exports)
         draws = bool(self.plots) or any(map(is_report, paths))
@@ -231,7 +231,7 @@ class Outputs:
 
 def documents(report: str | None, exports: Sequence[str]) -> list[str]:
     """The files that ``document_options`` name, if each has a format."""
-    from ab_pymc.render.paper import is_report
+    from ab_pymc.render.documents import is_report
 
     if report is not None and Path(report).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report is a web page, so {report} must end in .html.")

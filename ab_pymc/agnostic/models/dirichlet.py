@@ -56,11 +56,9 @@ class DirichletPosterior(Posterior):
         trace = sample_nuts(model, sampling, {"g": model["g"].log()}, target_accept=target_accept)
         return trace["posterior"]["g"].to_numpy(), trace["sample_stats"].to_dataset()
 
-    def model(self, form: str = "gamma") -> pm.Model:
-        from ab_pymc.agnostic.models.dirichlet_pymc import gamma_model, textbook_model
+    def model(self) -> pm.Model:
+        from ab_pymc.agnostic.models.dirichlet_pymc import gamma_model
 
-        if form == "textbook":
-            return textbook_model(self.problem)
         return gamma_model(self.problem, self.cells, self._rate, self._weighed is self.problem)
 
     def weights_model(self) -> pm.Model:

@@ -51,7 +51,7 @@ class EfronBootstrap(Posterior):
     def sample(self, sampling: Sampling) -> NoReturn:
         raise InputError(f"MCMC cannot run: {_NO_MODEL}. Use method 'direct' or 'auto'.")
 
-    def model(self, form: str = "gamma") -> NoReturn:
+    def model(self) -> NoReturn:
         raise InputError("Efron's bootstrap has no PyMC model. Use model 'dirichlet' or 't'.")
 
     def to_arviz(self, sampling: Sampling, method: str) -> NoReturn:

@@ -66,9 +66,7 @@ class PooledPosterior(Posterior):
             width=predictors**2,
         )
 
-    def model(self, form: str = "gamma") -> pm.Model:
-        if form == "textbook":
-            raise InputError("The pooled model has one form only. Leave form out.")
+    def model(self) -> pm.Model:
         return pooled_model(self.means, self.problem.names, self.problem.sign)
 
     def sample(self, sampling: Sampling) -> tuple[Draws, Chains]:

@@ -55,7 +55,7 @@ class Posterior(ABC):
         """Independent draws, without MCMC."""
 
     @abstractmethod
-    def model(self, form: str = "gamma") -> pm.Model:
+    def model(self) -> pm.Model:
         """The PyMC model, as prior and likelihood."""
 
     @abstractmethod

@@ -105,15 +105,13 @@ class StudentPosterior(Posterior):
 
         return draw_in_blocks(block, sampling, predictors=len(root), width=len(root))
 
-    def model(self, form: str = "gamma") -> pm.Model:
+    def model(self) -> pm.Model:
         """The prior by Bartlett's decomposition, in the coordinates of :attr:`_axes`.
 
         A Wishart matrix is ``root @ root.T``, where the triangular root has chi-squared squares on
         its diagonal and normal entries below. Given it, ``root.T @ mu`` has independent normal
         entries. NUTS finds all these nearly independent in the posterior too.
         """
-        if form == "textbook":
-            raise InputError("The t model has one form only. Leave form out.")
         names, (forward, back) = self.problem.names, self._axes
         pairs = range(len(names) * (len(names) - 1) // 2)
         coords = {"predictor": names, "other_predictor": names, "axis": range(len(names))}

@@ -1,17 +1,32 @@
-"""A ranking for a paper, as CSV, Markdown and LaTeX. Each escapes names in its own way."""
+"""The files that a result is exported to. Each format escapes names in its own way.
 
+A ranking for a paper is CSV, Markdown or LaTeX. The report is one HTML page with no script, which
+loads nothing from anywhere.
+"""
+
+from __future__ import annotations
+
+import base64
+import io
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib.resources import files
+from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from rich.cells import cell_len
 
 from ab_pymc import arguments
 from ab_pymc.errors import InputError
+from ab_pymc.render.blocks import Block, as_html, escaped
 from ab_pymc.wording import printable
 from ab_pymc.writing import PathLike, check_writable, write_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _TABLES = (".csv", ".md", ".tex")
 _PAGES = (".html", ".htm")
@@ -42,6 +57,8 @@ _WIDTHS = {8: 1.0, 7: 0.94, 6: 0.865, 5: 0.8}  # of Computer Modern, by its size
 _LINES_IN_A_FLOAT = 40
 _INSIDE_A_WORD = r"\penalty5000{}"  # TeX breaks there only if that saves a line
 _BREAKABLE = re.compile(r"(?:\* )?(?:[A-Za-z0-9.]{1,7}[-_/ ]?|.)", re.DOTALL)
+
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,3 +225,61 @@ def _latex_row(row: list[str], wraps: bool, stacked: bool) -> str:
         for piece in _BREAKABLE.findall(name)
     )
     return rf"\raggedright\hangindent=1em {pieces} & {signed} \\"
+
+
+def as_page(
+    title: str, opening: Sequence[Block], sections: Mapping[str, Sequence[Block | Figure]]
+) -> str:
+    """The whole page. A section with nothing in it is left out."""
+    sections = {name: parts for name, parts in sections.items() if parts}
+    anchors = {title: title.lower().replace(" ", "-") for title in sections}
+    links = " ".join(f'<a href="#{anchor}">{title}</a>' for title, anchor in anchors.items())
+    body = "\n".join(
+        f'<section id="{anchors[title]}">\n<h2>{title}</h2>\n{_html(parts)}\n</section>'
+        for title, parts in sections.items()
+    )
+    return f"""<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
+<title>{title}</title>
+<style>
+{files(__package__).joinpath("report.css").read_text(encoding="utf-8")}</style>
+</head>
+<body>
+<header>
+<h1>{title}</h1>
+{as_html(opening)}
+</header>
+<nav>{links}</nav>
+<main>
+{body}
+</main>
+</body>
+</html>
+"""
+
+
+def _html(parts: Sequence[Block | Figure]) -> str:
+    html = []
+    for are_figures, some in groupby(parts, lambda part: hasattr(part, "savefig")):
+        run: list[Any] = list(some)
+        html += list(map(_picture, run)) if are_figures else [as_html(run)]
+    return "\n".join(html)
+
+
+def _picture(figure: Figure) -> str:
+    """An SVG stays sharp when a phone zooms in. Inside an img it can run nothing."""
+    import matplotlib
+
+    picture = io.BytesIO()
+    # A fixed salt and no date make the same result give the same page.
+    with matplotlib.rc_context({"svg.hashsalt": "ab_pymc", "svg.fonttype": "path"}):
+        figure.savefig(picture, format="svg", metadata={"Date": None})
+    source = f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
+    description = escaped(
+        f"{figure.get_suptitle() or figure.get_label()}. {' '.join(figure.get_supxlabel().split())}"
+    )
+    return f'<img alt="{description}" src="{source}">'
