@@ -68,7 +68,7 @@ def predictors_of(frame: pd.DataFrame, roles: Roles, choices: Choices) -> Result
 
 def ask_about_percent(values: pd.DataFrame, choices: Choices) -> None:
     """Ask if some predictors' results lie within 0 and 1, and others' are 100 times those."""
-    cells = values.iloc[:: len(values) // SAMPLE + 1].astype(float)
+    cells = as_numbers(values.iloc[:: len(values) // SAMPLE + 1])
     top, means = cells.max(), cells.mean()
     small, large = (top <= 1) & (means > 0), (top > 1) & (top <= 100)
     if choices.predictors or not (small.any() and large.any()) or cells.min().min() < 0:

@@ -203,7 +203,9 @@ def as_numbers(cells: pd.DataFrame) -> pd.DataFrame:
     """The cells as floats, with NaN for those that are no number."""
     if any(kind.kind not in "biuf" for kind in cells.dtypes):
         cells = pd.DataFrame({name: _numbers(column) for name, column in cells.items()})
-    return cells.astype(float)
+    # One array, since pandas is slow over thousands of separate columns.
+    numbers = cells.to_numpy(dtype=float, na_value=np.nan)
+    return pd.DataFrame(numbers, cells.index, cells.columns, copy=False)
 
 
 def outcomes(column: pd.Series) -> pd.Series:
