@@ -22,6 +22,6 @@ PINS
 # Old libraries warn of what newer ones have retired.
 "$scratch/venv/bin/pytest" --quiet -p no:cacheprovider -m "not (slow or browser or latex)" \
     -W ignore::DeprecationWarning -W ignore::FutureWarning \
-    ab_pymc tests/io tests/test_labels.py tests/reading tests/classical tests/ensemble \
+    ab_pymc tests/io tests/render tests/test_labels.py tests/reading tests/classical tests/ensemble \
     tests/plots/test_plots.py tests/conjugate/test_closed_forms.py \
     tests/agnostic/test_compare.py tests/agnostic/test_exact.py tests/agnostic/test_metrics.py

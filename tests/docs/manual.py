@@ -17,7 +17,7 @@ from bs4 import BeautifulSoup, SoupStrainer
 
 import ab_pymc as ab
 from ab_pymc.cli import main
-from tests.io.test_report import FLAGS
+from tests.render.test_report import FLAGS
 
 ROOT = Path(__file__).parents[2]
 BUILT = ROOT / "docs/_build/html"
