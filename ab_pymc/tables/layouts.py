@@ -11,11 +11,13 @@ from ab_pymc.messages import ask, note, option
 from ab_pymc.tables import long
 from ab_pymc.tables.choices import Choices, among
 from ab_pymc.tables.columns import (
+    SAMPLE,
     Roles,
     assign_roles,
     is_crossed,
     is_numeric,
     is_text,
+    is_worded,
     refuse_duplicates,
 )
 from ab_pymc.tables.labels import as_text
@@ -29,7 +31,7 @@ from ab_pymc.tables.names import (
     words,
 )
 from ab_pymc.tables.predictors import predictors_of
-from ab_pymc.tables.results import Results, as_ids
+from ab_pymc.tables.results import Results, as_ids, outcomes
 from ab_pymc.tables.totals import without_totals
 from ab_pymc.wording import counted, quoted
 
@@ -169,6 +171,7 @@ def _from_wide(frame: pd.DataFrame, roles: Roles, choices: Choices) -> Results:
     results, ids = predictors_of(frame, roles, choices), id_columns(frame, roles)
     if ids and not (len(ids) == 1 and is_unnamed(ids[0]) and ids[0] in choices.labels):
         note(f"Examples are named by {quoted(ids)}.")
+    _ask_about_labels(frame, roles, ids, choices)
     long.note_unused(frame, {*results.values, *ids, *roles.facts.values()})
     runs = [name for name in roles.labels if role_of(name) in ("run", "fold", "dataset")]
     long.warn_of_folds(ids or (runs if runs and not frame.duplicated(runs).any() else []), choices)
@@ -187,6 +190,29 @@ def _from_wide(frame: pd.DataFrame, roles: Roles, choices: Choices) -> Results:
     note(f"Averaged the rows that share an id: {len(index):,} rows became {len(means):,}.")
     facts = {fact: long.one_per_example(x, fact).reindex(means.index) for fact, x in facts.items()}
     return replace(results, values=means, facts=facts)
+
+
+def _ask_about_labels(frame: pd.DataFrame, roles: Roles, ids: list[str], choices: Choices) -> None:
+    """Text that plays no part may be a rival's results, or the ids of examples that recur."""
+    texts = [name for name in roles.labels if name not in ids and is_text(frame[name])]
+    if not choices.predictors and any(is_worded(frame[name]) for name in roles.values):
+        for name in (n for n in texts if outcomes(frame[n].head(SAMPLE)).notna().mean() > 0.1):
+            ask(
+                f"Is {name!r} a predictor? It holds outcomes such as pass and fail among other "
+                "words. If it is, write each of its results as one of those.",
+                ("no", {"ignore": [name]}),
+            )
+    if all(map(is_unnamed, ids)) and not {"group", "count"} & roles.facts.keys():
+        for name in texts[:1]:
+            # Ids are many and recur a few times each, where topics are few and recur often.
+            distinct = frame[name].nunique()
+            if distinct >= 5 and 1.5 * distinct <= frame[name].count() <= distinct**2:
+                ask(
+                    f"Are rows with the same {name!r} one example, tried several times? Its "
+                    f"{distinct:,} labels recur in {len(frame):,} rows, and no column holds ids.",
+                    ("yes, so they form a group", {"groups": name}),
+                    ("no, every row is independent", {"ignore": [name]}),
+                )
 
 
 def _may_be_transposed(frame: pd.DataFrame, roles: Roles) -> bool:

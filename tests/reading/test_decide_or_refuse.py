@@ -245,6 +245,19 @@ def test_a_rival_whose_figures_are_dressed_up_is_no_label(table, cell):
     )
 
 
+def test_labels_that_recur_as_ids_do_are_a_question():
+    frame = pd.DataFrame({"prompt": [*"pqrstuvw"] * 3, "a": [0, 1, 1, 0] * 6, "b": [1, 0, 0] * 8})
+    assert len(set(after(read_table, frame, {"groups": "prompt"}).groups)) == 8
+    assert after(read_table, frame, {"ignore": ["prompt"]}).groups is None
+    assert read_table(frame.assign(prompt=[*"pq"] * 12)).groups is None
+    assert read_table(frame.assign(id=range(24))).groups is None
+
+
+def test_a_rival_with_outcomes_of_its_own_is_a_question(table):
+    path = table("id,a,b,c|x,pass,fail,pass|y,fail,fail,timeout|z,pass,pass,timeout")
+    assert after(read_table, path, {"ignore": ["c"]}).names == ("a", "b")
+
+
 def test_subtotals_and_a_description_below_the_table():
     rows = pd.DataFrame(np.random.default_rng(0).random((40, 2)), columns=["a", "b"]).add_prefix(
         "q", axis=0
