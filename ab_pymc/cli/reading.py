@@ -15,6 +15,7 @@ FORMAT_KEYS = ("delimiter", "decimal", "encoding", "sheet", "header", "skip_rows
 _TABLE_KEYS = (
     *("layout", "id_column", "model_column", "metric", "predictors", "ignore", "groups"),
     *("truth", "loss", "missing", "repeats", "log_filter", "task", "strata", "counts", "positive"),
+    "runs",
 )
 
 # Each option is named after the argument of read_frame that it sets.
@@ -63,6 +64,7 @@ reading_options = options(
         help="The class that probabilities are of, or that a binary --measure is about.",
     ),
     click.option("--counts", metavar="COLUMN", help="How many examples each row stands for."),
+    click.option("--runs", metavar="COLUMN", help="Labels the training runs, such as seeds."),
     click.option(
         "--missing",
         type=click.Choice(["refuse", "drop-examples", "drop-models"]),

@@ -11,17 +11,22 @@ import pandas as pd
 from ab_pymc.errors import InputError
 from ab_pymc.io.source import naming, plain_name
 from ab_pymc.messages import ask, note, option
-from ab_pymc.tables import limits, long
-from ab_pymc.tables.choices import Choices, among
+from ab_pymc.tables import limits, long, runs
+from ab_pymc.tables.choices import FACT_OPTIONS, Choices, among
 from ab_pymc.tables.columns import Roles, assign_roles, decoded
 from ab_pymc.tables.labels import as_text
 from ab_pymc.tables.layouts import id_columns, interpret
-from ab_pymc.tables.names import MEASURES, PREDICTIONS, direction_of, is_unnamed, suggests
-from ab_pymc.tables.results import Results, as_ids
+from ab_pymc.tables.names import (
+    MEASURES,
+    PREDICTIONS,
+    direction_of,
+    is_like_a_measure,
+    is_unnamed,
+    suggests,
+)
+from ab_pymc.tables.results import Results, as_ids, one_per_example
 from ab_pymc.tables.totals import without_totals
 from ab_pymc.wording import quoted
-
-_FACTS = ("truth", "groups", "strata", "by", "counts")
 
 
 def from_files(frames: Mapping[str, pd.DataFrame], choices: Choices) -> Results:
@@ -29,10 +34,13 @@ def from_files(frames: Mapping[str, pd.DataFrame], choices: Choices) -> Results:
     if len(frames) == 1:
         return interpret(next(iter(frames.values())), choices)
     files_with = Counter(name.casefold() for frame in frames.values() for name in frame)
+    if _are_runs_of_one_table(frames, choices):
+        note("The files were stacked, as the runs of one table.")
+        return interpret(pd.concat(frames.values(), ignore_index=True), choices)
     parts, models = {}, {}
     for (path, frame), name in zip(frames.items(), short_names(list(frames)), strict=True):
         # The truth and the other facts need not be in every file.
-        facts = {fact: getattr(choices, fact) or "" for fact in _FACTS}
+        facts = {fact: getattr(choices, fact) or "" for fact in FACT_OPTIONS}
         absent: dict[str, Any] = {
             k: None for k, x in facts.items() if files_with[x.casefold()] and not among([x], frame)
         }
@@ -67,6 +75,21 @@ def short_names(paths: Sequence[str]) -> list[str]:
         if len(set(names)) == len(names):
             return names
     return list(paths)
+
+
+def _are_runs_of_one_table(frames: Mapping[str, pd.DataFrame], choices: Choices) -> bool:
+    """Whether files with a column of runs have the same columns, and name their own models."""
+    first, *others = frames.values()
+    if not among([choices.runs or ""], first) or any(set(x) != set(first) for x in others):
+        return False
+    if long.model_column(first, choices) is not None:
+        return True
+    roles = assign_roles(first, choices)
+    labels = [set(as_text(frame[roles.facts["run"]])) for frame in frames.values()]
+    is_one_each = len(set.union(*labels)) == sum(map(len, labels))
+    is_measured = choices.metric is not None or any(map(is_like_a_measure, roles.values))
+    is_wide = choices.layout == "wide" or (is_one_each and not is_measured)
+    return is_wide and len(roles.values) > 1 and bool(id_columns(first, roles))
 
 
 def _is_one_model(
@@ -122,6 +145,13 @@ def _as_models(files: Mapping[str, tuple[pd.DataFrame, Roles]], choices: Choices
     note(f"Each file's {value!r} is one model, named after the file.")
     long.note_unused(rows, {value, *(str(each.name) for each in facts.values())})
     cells = decoded(rows[[value]], choices, value)
+    if "run" not in facts and pd.MultiIndex.from_arrays([models, index]).has_duplicates:
+        keyed = rows.assign(**{"(model)": models, "(id)": index})
+        if run := runs.run_column(keyed, ["(model)", "(id)"], [n for n in rows if n != value]):
+            if choices.repeats == "refuse":
+                ask("A file has several results for one example.", *runs.readings(run))
+            runs.refuse_mean_prediction(choices)
+            facts["run"] = rows[run]
     results = long.pivot(index, models, cells.values[value], facts, choices)
     # A file may only lend its truth or its groups.
     lending = [
@@ -139,22 +169,30 @@ def _joined(parts: Mapping[str, Results]) -> Results:
     if len(parts) == 1:
         return next(iter(parts.values()))
     indexes = _in_one_type([part.values.index for part in parts.values()])
-    ids = indexes[0].append(indexes[1:]).unique().rename(indexes[0].name)
-    runs: dict[str, dict[str, pd.Series]] = {}
+    keys = indexes
+    if has_runs := any("run" in part.facts for part in parts.values()):
+        keys = [
+            pd.MultiIndex.from_arrays([index, part.facts.get("run", [0] * len(index))])
+            for part, index in zip(parts.values(), indexes, strict=True)
+        ]
+    rows = keys[0].append(keys[1:]).unique()
+    ids = rows.get_level_values(0).rename(indexes[0].name)
+    stacks: dict[str, dict[str, pd.Series]] = {}
     known: dict[str, list[pd.Series]] = {}
-    for (file, part), index in zip(parts.items(), indexes, strict=True):
-        if not index.is_unique:
+    for (file, part), index, key in zip(parts.items(), indexes, keys, strict=True):
+        if not key.is_unique:
             raise InputError(
-                f"{file}: The id {str(index[index.duplicated()][0])!r} is on more than one row. If "
+                f"{file}: The id {str(index[key.duplicated()][0])!r} is on more than one row. If "
                 f"these are repeated trials, give {option('repeats', 'mean')}; if not, name every "
                 f"column that tells the examples apart with {option('id_column')}."
             )
-        for name, column in part.values.set_axis(index).items():
-            runs.setdefault(str(name), {})[file] = column
+        for name, column in part.values.set_axis(key).items():
+            stacks.setdefault(str(name), {})[file] = column
         for fact, labels in part.facts.items():
-            known.setdefault(fact, []).append(labels.set_axis(index))
+            if fact != "run":
+                known.setdefault(fact, []).append(labels.set_axis(index))
     columns: dict[str, pd.Series] = {}
-    for name, own in runs.items():
+    for name, own in stacks.items():
         stacked = pd.concat(own.values())
         # Two runs of one model on the same examples are two predictors.
         columns |= (
@@ -163,9 +201,12 @@ def _joined(parts: Mapping[str, Results]) -> Results:
             else {f"{name} ({k})": x for k, x in own.items()}
         )
     limits.check_shape(len(ids), len(columns))
-    values = pd.DataFrame({name: column.reindex(ids) for name, column in columns.items()}, ids)
+    values = pd.DataFrame({name: column.reindex(rows) for name, column in columns.items()}, rows)
+    values = values.set_axis(ids)
     _refuse_strangers(values)
-    facts = {k: long.one_per_example(pd.concat(x), k).reindex(ids) for k, x in known.items()}
+    facts = {k: one_per_example(pd.concat(x), k).reindex(ids) for k, x in known.items()}
+    if has_runs:
+        facts["run"] = pd.Series(rows.get_level_values(1), ids)
     metrics = list(dict.fromkeys(part.metric for part in parts.values()))
     if len({str(metric).casefold() for metric in metrics if metric}) > 1:
         named = quoted(filter(None, metrics))
@@ -201,10 +242,10 @@ def _refuse_unjoinable(ids: pd.Index, choices: Choices) -> None:
 
 def _refuse_strangers(values: pd.DataFrame) -> None:
     """Refuse two models that have no example in common, which no option could mend."""
-    known = values.notna().loc[:, values.notna().any()]
+    known = values.notna().loc[:, values.notna().any()].groupby(level=0, sort=False).any()
     for name in known.columns[1:]:
         if not (known[name] & known.iloc[:, 0]).any():
-            first, other = (quoted(values.index[x][:2]) for x in (known.iloc[:, 0], known[name]))
+            first, other = (quoted(known.index[x][:2]) for x in (known.iloc[:, 0], known[name]))
             raise InputError(
                 f"{known.columns[0]!r} and {name!r} have no example in common: their ids are "
                 f"{first} against {other}. Give results on the same examples, under the same ids."

@@ -54,6 +54,7 @@ def read_table(
     by: str | None = None,
     counts: str | None = None,
     positive: Any = None,
+    runs: str | None = None,
 ) -> Table:
     """Read each predictor's loss, or score, on each example.
 
@@ -90,10 +91,14 @@ def read_table(
         For "log" and "brier", the class of which the predictions are the probability.
     counts
         The column that says how many examples each row stands for.
+    runs
+        The column that labels each result's training run, such as its seed. The values are then
+        the means over the runs, and a comparison allows for how much the runs vary.
     missing
         "refuse", "drop-examples" or "drop-models".
     repeats
-        "mean" averages the results of a model on one example; "refuse" does not.
+        "mean" averages the results of a model on one example; "refuse" does not. If the repeats'
+        means differ beyond chance, they are taken for training runs.
     log_filter
         The harness's filter, or Inspect's reducer of epochs; several, with commas, where tasks
         differ.
@@ -185,8 +190,9 @@ def _from_paths(paths: list[str], options: Options) -> tuple[Results, list[pd.Da
     if logs and frames:
         raise InputError(f"Beside the logs there are tables: {quoted(frames)}. Give one kind.")
     if logs:
-        if choices.counts is not None:
-            raise InputError(f"A log has a row for each example. Leave out {option('counts')}.")
+        for name in ("counts", "runs"):
+            if getattr(choices, name) is not None:
+                raise InputError(f"A log has a row for each example. Leave out {option(name)}.")
         return log_results(logs, companions, choices, options.log_filter, options.task), []
     if companions:
         raise InputError(f"{shown(companions[0].path)}: {companions[0].refusal}")

@@ -15,7 +15,7 @@ from ab_pymc.tables.predictions import Predictions
 from ab_pymc.tables.table import Table
 from ab_pymc.writing import PathLike, expanded, interrupts_deferred, replacing
 
-# Version 2 added settings that change the answer, and version 3 the warnings.
+# Version 2 added settings that change the answer, and version 3 the warnings and the runs.
 FORMAT_VERSION = 3
 _VERSION_KEY = "ab_pymc_format"
 _CHECKSUM_KEY = "ab_pymc_sha256"
@@ -45,6 +45,8 @@ def _whole(
     for name, values in labels.items():
         if values is not None:
             tree["observed_data"][name] = xr.DataArray(_storable(values), dims="row")
+    if table.runs is not None:
+        tree["observed_data"]["runs"] = xr.DataArray(table.runs, dims=("row", "predictor", "run"))
     # netCDF text cannot hold every character that a name can; the JSON below keeps them all.
     for group in ("posterior", "regret", "observed_data"):
         names = _storable(np.array(table.names, dtype=object))
@@ -123,7 +125,8 @@ def _contents(tree: xr.DataTree) -> dict[str, Any]:
             **own
         )
     else:
-        table = Table(observed["losses"].to_numpy(), **described, **labels)
+        runs = observed["runs"].to_numpy() if "runs" in observed else None
+        table = Table(observed["losses"].to_numpy(), **described, **labels, runs=runs)
     values = observed["observed"].to_numpy() if "observed" in observed else None
     chains = None
     if settings["method"] == "mcmc":

@@ -68,7 +68,7 @@ class Format:
     def knowing(self, choices: Choices, *more: str) -> Self:
         """The same, with the columns that the choices name as labels."""
         named = [*choices.id_column, *choices.labelling.values(), *more]
-        named += filter(None, [choices.model_column, choices.truth])
+        named += filter(None, [choices.model_column, choices.truth, choices.runs])
         labels = tuple(name.casefold() for name in named)
         return replace(self, labels=labels, all_labels=choices.predicts_labels)
 

@@ -14,6 +14,7 @@ from ab_pymc.messages import option
 from ab_pymc.wording import quoted
 
 LOSSES = ("zero-one", "squared", "absolute", "log", "brier")
+FACT_OPTIONS = ("truth", "groups", "strata", "by", "counts", "runs")
 _MOST_LISTED = 6
 
 
@@ -32,6 +33,7 @@ class Choices:
     strata: str | None = None
     by: str | None = None
     counts: str | None = None
+    runs: str | None = None
     truth: str | None = None
     # How to score predictions of the truth.
     loss: str | None = None
@@ -46,7 +48,7 @@ class Choices:
     def __post_init__(self) -> None:
         for field in ("id_column", "predictors", "ignore"):
             object.__setattr__(self, field, as_names(getattr(self, field)))
-        for field in ("model_column", "metric", "groups", "strata", "by", "counts", "truth"):
+        for field in ("model_column", "metric", *FACT_OPTIONS):
             value = getattr(self, field)
             if not isinstance(value, str | None):
                 raise InputError(f"{field} must be a name, not of type {type(value).__name__}.")
@@ -65,8 +67,8 @@ class Choices:
 
     @property
     def facts(self) -> dict[str, str]:
-        """The same, with the columns of true values and of counts."""
-        columns = {"truth": self.truth, "count": self.counts}
+        """The same, with the columns of true values, of counts and of runs."""
+        columns = {"truth": self.truth, "count": self.counts, "run": self.runs}
         return self.labelling | {fact: name for fact, name in columns.items() if name is not None}
 
     @property

@@ -19,11 +19,12 @@ from ab_pymc.tables.losses import comparable, scored
 from ab_pymc.tables.predictions import Predictions
 from ab_pymc.tables.predictors import ask_about_percent
 from ab_pymc.tables.results import Results, repeated
-from ab_pymc.tables.table import Table
+from ab_pymc.tables.runs import averaged, by_position, of_rows
+from ab_pymc.tables.table import Table, part_labels
 from ab_pymc.wording import counted, listed, quoted
 
 _ADVICE = "Options that compare lacks go to read_table: ab.compare(ab.read_table(table, ...))."
-_TAKEN = ("higher_is_better", "groups", "strata", "counts")
+_TAKEN = ("higher_is_better", "groups", "strata", "counts", "runs")
 
 
 def asking() -> AbstractContextManager[bool]:
@@ -31,7 +32,9 @@ def asking() -> AbstractContextManager[bool]:
     return refusing(_ADVICE, _TAKEN)
 
 
-def as_table(losses: Any, groups: Any = None, strata: Any = None, counts: Any = None) -> Table:
+def as_table(
+    losses: Any, groups: Any = None, strata: Any = None, counts: Any = None, runs: Any = None
+) -> Table:
     """The Table that an array, a DataFrame, a dict of columns or of LOO results stands for.
 
     The others each have a value for each row, or are the name of a column of them.
@@ -44,7 +47,7 @@ def as_table(losses: Any, groups: Any = None, strata: Any = None, counts: Any = 
         losses = loo.pointwise_table(losses)
     if isinstance(losses, str) or hasattr(losses, "__fspath__"):
         raise InputError(f"To compare the losses in a file, give read_table({str(losses)!r}).")
-    given = {"groups": groups, "strata": strata, "counts": counts}
+    given = {"groups": groups, "strata": strata, "counts": counts, "runs": runs}
     given = {what: labels for what, labels in given.items() if labels is not None}
     with asking(), collecting() as said:
         if isinstance(losses, Table) or (frame := as_frame(losses)) is None:
@@ -82,11 +85,21 @@ def finished(
         results = results.numeric()
         ask_about_percent(results.values, choices)
     elif unscored:
+        _refuse_runs_of_predictions("run" in results.facts)
         return _unscored(_with_known_truth(results, choices), choices)
     else:
         results = scored(_with_known_truth(results, choices), choices)
-    results = results.without_gaps(choices.missing)
+    results = averaged(results, choices).without_gaps(choices.missing)
     return _counted(results.table(given_as_losses=given_as_losses), results)
+
+
+def _refuse_runs_of_predictions(has_runs: bool) -> None:
+    if has_runs:
+        raise InputError(
+            "A metric such as AUC or F1 is no mean over examples, so training runs cannot be "
+            "averaged example by example. Compare the runs by a loss, or give each run's "
+            "predictions as a predictor of its own."
+        )
 
 
 def _counted(table: Table, results: Results) -> Table:
@@ -230,9 +243,32 @@ def labels_for(table: Table, what: str, labels: Any) -> Any:
 
 
 def relabelled[T: Table](table: T, **given: Any) -> T:
-    """The table with these ``groups``, ``strata`` or ``counts``."""
+    """The table with these ``groups``, ``strata``, ``counts`` or ``runs``."""
     labels = {what: labels_for(table, what, each) for what, each in given.items()}
-    counts = labels.pop("counts", None)
+    counts, runs = labels.pop("counts", None), labels.pop("runs", None)
     checked = Table(table.values[:, :2], **labels)
     table = table._part(**{what: getattr(checked, what) for what in labels})
+    if runs is not None:
+        table, counts = _over_runs(table, runs, counts)
     return table if counts is None else repeated(table, counts)
+
+
+def _over_runs[T: Table](table: T, runs: Any, counts: Any) -> tuple[T, Any]:
+    """The table and its counts with a row an example, from a row for each example and run."""
+    _refuse_runs_of_predictions(isinstance(table, Predictions))
+    if table.runs is not None:
+        raise InputError("This table already has its training runs. Leave out runs.")
+    labels = pd.Series(part_labels("runs", runs, len(table.values)))
+    index = by_position(labels) if table.ids is None else pd.Index(table.ids, name="id")
+    # Groups that only stood for the repeated ids have done their job.
+    groups = None if np.array_equal(table.groups, index) else table.groups  # type: ignore[arg-type]
+    given = {"run": labels, "group": groups, "stratum": table.strata, "part": table._parts}
+    if counts is not None:
+        given["count"] = part_labels("counts", counts, len(index))
+    facts = {fact: pd.Series(np.asarray(x), index) for fact, x in given.items() if x is not None}
+    choices = Choices(runs="runs")
+    results = of_rows(Results(table.to_frame().set_axis(index), facts), choices)
+    results = averaged(results, choices).without_gaps(choices.missing)
+    whole = results.table()
+    fields = {name: getattr(whole, name) for name in Table._BY_ROW}
+    return table._part(**fields), results.facts.get("count")

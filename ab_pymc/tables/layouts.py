@@ -8,7 +8,7 @@ import pandas as pd
 
 from ab_pymc.errors import InputError
 from ab_pymc.messages import ask, note, option
-from ab_pymc.tables import long
+from ab_pymc.tables import long, runs
 from ab_pymc.tables.choices import Choices, among
 from ab_pymc.tables.columns import (
     SAMPLE,
@@ -115,6 +115,8 @@ def id_columns(frame: pd.DataFrame, roles: Roles) -> list[str]:
     groups = [name for fact, name in roles.facts.items() if fact == "group"]
     labels = [name for name in (*roles.labels, *groups) if role_of(name) != "run"]
     labels = [name for name in labels if frame[name].nunique() > 1]
+    if run := long.run_key(roles):  # rows that are numbered straight through name no example
+        labels = [name for name in labels if not _numbers_rows(frame[name])]
     # Ids may start again in each task. A saved index is only the rows' numbers, and comes last.
     named = sorted((name for name in labels if role_of(name) == "id"), key="index".__eq__)
     scopes = [name for name in labels if role_of(name) in ("dataset", "fold")]
@@ -124,9 +126,14 @@ def id_columns(frame: pd.DataFrame, roles: Roles) -> list[str]:
     options += [] if named else [*([name] for name in others), scopes]
     for ids in filter(None, options):
         ids = list(dict.fromkeys(ids))
-        if not frame[ids].dropna().duplicated().any():
+        if not frame[[*ids, *run]].dropna(subset=ids).duplicated().any():
             return ids
     return named[:1]
+
+
+def _numbers_rows(column: pd.Series) -> bool:
+    is_index = is_unnamed(str(column.name)) or column.name == "index"
+    return is_index and column.is_unique and column.is_monotonic_increasing
 
 
 def hidden_model_column(frame: pd.DataFrame, roles: Roles, choices: Choices) -> str | None:
@@ -137,12 +144,14 @@ def hidden_model_column(frame: pd.DataFrame, roles: Roles, choices: Choices) -> 
         n for n in roles.values if len(roles.values) == 2 and not frame[n].isin([0, 1]).all()
     ]
     numbers = [name for name in numbers if labels and is_crossed(frame, name, labels)]
-    keys = [*labels, *numbers]
+    keys = [*labels, *numbers, *long.run_key(roles)]
     is_likely = len(roles.values) < 2 or numbers or any(map(is_like_a_measure, roles.values))
     found = [
         name
         for name in keys
-        if name not in roles.ids and not is_unnamed(name) and words(name) != ("id",)
+        if name not in (*roles.ids, *long.run_key(roles))
+        and not is_unnamed(name)
+        and words(name) != ("id",)
         if role_of(name) in (None, "model")
         or (is_likely and role_of(name) in ("id", "run") and is_text(frame[name]))
         if any(
@@ -173,23 +182,27 @@ def _from_wide(frame: pd.DataFrame, roles: Roles, choices: Choices) -> Results:
         note(f"Examples are named by {quoted(ids)}.")
     _ask_about_labels(frame, roles, ids, choices)
     long.note_unused(frame, {*results.values, *ids, *roles.facts.values()})
-    runs = [name for name in roles.labels if role_of(name) in ("run", "fold", "dataset")]
-    long.warn_of_folds(ids or (runs if runs and not frame.duplicated(runs).any() else []), choices)
+    design = [name for name in roles.labels if role_of(name) in ("run", "fold", "dataset")]
+    is_design = design and not frame.duplicated(design).any()
+    long.warn_of_folds(ids or (design if is_design else []), choices)
+    facts = {fact: frame[name] for fact, name in roles.facts.items()}
     index = as_ids(frame[ids]) if ids else pd.RangeIndex(len(frame))
-    facts = {fact: frame[name].set_axis(index) for fact, name in roles.facts.items()}
+    if "run" in facts and not ids:
+        index = runs.by_position(facts["run"])
+    facts = {fact: column.set_axis(index) for fact, column in facts.items()}
     results = replace(results, values=results.values.set_axis(index), facts=facts)
-    if not ids or choices.groups is not None or index.dropna().is_unique:
+    if "run" not in facts and index.dropna().is_unique:
+        return results
+    if "run" in facts or choices.repeats == "mean":
+        long.refuse_unlabelled(index.to_series(), str(index.name))
+        if "run" not in facts and (run := runs.run_column(frame, ids, roles.labels)):
+            results = replace(results, facts=facts | {"run": frame[run].set_axis(index)})
+        return runs.of_rows(results, choices)
+    if choices.groups is not None:
         return results
     long.refuse_unlabelled(index.to_series(), ids[-1])
-    if choices.repeats == "refuse":
-        note(f"Rows that share an id are no new examples, so they form {index.nunique():,} groups.")
-        return replace(results, facts=facts | {"group": index.to_series()})
-    means = (
-        long.averageable(results.values, choices).groupby(level=0, sort=False).mean(skipna=False)
-    )
-    note(f"Averaged the rows that share an id: {len(index):,} rows became {len(means):,}.")
-    facts = {fact: long.one_per_example(x, fact).reindex(means.index) for fact, x in facts.items()}
-    return replace(results, values=means, facts=facts)
+    note(f"Rows that share an id are no new examples, so they form {index.nunique():,} groups.")
+    return replace(results, facts=facts | {"group": index.to_series()})
 
 
 def _ask_about_labels(frame: pd.DataFrame, roles: Roles, ids: list[str], choices: Choices) -> None:
@@ -202,7 +215,7 @@ def _ask_about_labels(frame: pd.DataFrame, roles: Roles, ids: list[str], choices
                 "words. If it is, write each of its results as one of those.",
                 ("no", {"ignore": [name]}),
             )
-    if all(map(is_unnamed, ids)) and not {"group", "count"} & roles.facts.keys():
+    if all(map(is_unnamed, ids)) and not {"group", "count", "run"} & roles.facts.keys():
         for name in texts[:1]:
             # Ids are many and recur a few times each, where topics are few and recur often.
             distinct = frame[name].nunique()

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ab_pymc.errors import InputError
 from ab_pymc.messages import Reading, ask, note, option, warn
-from ab_pymc.tables import limits
+from ab_pymc.tables import limits, runs
 from ab_pymc.tables.choices import Choices, among, find
 from ab_pymc.tables.columns import (
     Roles,
@@ -29,7 +29,7 @@ from ab_pymc.tables.names import (
     suggests,
 )
 from ab_pymc.tables.predictors import likely_loss
-from ab_pymc.tables.results import Results, as_ids, as_numbers, not_a_number
+from ab_pymc.tables.results import Results, as_ids, as_numbers, one_per_example
 from ab_pymc.wording import counted, quoted
 
 
@@ -79,10 +79,17 @@ def from_long(frame: pd.DataFrame, model: str, choices: Choices) -> Results:
     note(f"Examples are named by {quoted(ids)}, models by {model!r}, values by {value!r}.")
     note_unused(frame, {model, value, *ids, *roles.facts.values()})
     warn_of_folds(ids, choices)
-    if choices.repeats == "refuse" and frame.duplicated([model, *ids]).any():
-        _ask_about_repeats(frame, model, ids, [*roles.labels, *candidates], value)
-        choices = replace(choices, repeats="mean")
     facts = {fact: frame[name] for fact, name in roles.facts.items()}
+    keys = [model, *ids, *run_key(roles)]
+    if frame.duplicated(keys).any():
+        others = [name for name in (*roles.labels, *candidates) if name != value]
+        run = None if "run" in facts else runs.run_column(frame, keys, others)
+        if choices.repeats == "refuse":
+            _ask_about_repeats(frame, keys, ids, others, run)
+            choices = replace(choices, repeats="mean")
+        if run is not None:
+            runs.refuse_mean_prediction(choices)
+            facts["run"] = frame[run]
     cells = decoded(frame[[value]], choices, measured or value)
     results = pivot(index, models, cells.values[value], facts, choices)
     return replace(cells, values=results.values, facts=results.facts)
@@ -134,44 +141,46 @@ def value_column(
 def pivot(
     ids: pd.Index, models: pd.Series, values: pd.Series, facts: dict[str, pd.Series], how: Choices
 ) -> Results:
-    """Put each value in its example's row and its model's column, in order of appearance."""
+    """Put each value in its example's row and its model's column, in order of appearance.
+
+    With the fact "run", or with repeats, an example has a row for each.
+    """
     rows, examples = ids.factorize()
     columns, names = models.factorize()
-    examples = examples.set_names(ids.names)
-    limits.check_shape(len(examples), len(names))
-    cells = values.set_axis(rows * len(names) + columns)
-    if not cells.index.is_unique:
+    examples, places = examples.set_names(ids.names), rows * len(names) + columns
+    facts = dict(facts)
+    run = runs.numbered(facts.pop("run"), models).to_numpy() if "run" in facts else 0 * rows
+    is_repeated = pd.Index(places * (run.max() + 1) + run).duplicated()
+    if is_repeated.any():
+        row = int(is_repeated.argmax())
         if how.repeats == "refuse":
-            row = int(cells.index.duplicated().argmax())
             ask(
                 f"Model {models.iloc[row]!r} has more than one result for example "
                 f"{str(ids[row])!r}. If they are different examples, name every column that tells "
-                f"them apart with {option('id_column')}.",
-                ("they are repeated trials", {"repeats": "mean"}),
+                f"them apart with {option('id_column')}. If they are training runs, name their "
+                f"column with {option('runs')}.",
+                *runs.readings(None),
             )
-        cells = averageable(cells.to_frame(), how).iloc[:, 0].groupby(level=0).mean(skipna=False)
-        note(f"Averaged repeats: {len(values):,} results became {len(cells):,}.")
-    kind = float if is_numeric(cells) else object
-    grid = np.full(len(examples) * len(names), np.nan, dtype=kind)
-    grid[cells.index] = cells.to_numpy(dtype=kind, na_value=np.nan)
-    table = pd.DataFrame(grid.reshape(len(examples), len(names)), examples, list(names), copy=False)
+        values = runs.averageable(values.to_frame(), how).iloc[:, 0]
+        if how.runs is None:
+            run = values.groupby(places).cumcount().to_numpy()
+        else:
+            note("Averaged the repeats within each run.")
+            values = values.groupby([places, run]).transform("mean", skipna=False)
     known = {fact: one_per_example(column.set_axis(ids), fact) for fact, column in facts.items()}
     known = {fact: column.reindex(examples) for fact, column in known.items()}
-    return Results(table.infer_objects(), known)
-
-
-def one_per_example(labels: pd.Series, fact: str) -> pd.Series:
-    """Each example's label, from a Series in which its id may come many times."""
-    labels = labels.dropna()
-    first = labels[~labels.index.duplicated()]
-    differs = labels.to_numpy() != first.reindex(labels.index).to_numpy()
-    if differs.any():
-        example = labels.index[differs.argmax()]
-        raise InputError(
-            f"Example {str(example)!r} has more than one {fact}: "
-            f"{quoted(labels.loc[[example]].unique())}. Check that an id always means one example."
-        )
-    return first
+    if run.any() or how.runs is not None:
+        if how.runs is None:  # a repeat that is empty, and not just absent, leaves no mean
+            values = values.mask(values.isna().groupby(places).transform("any"))
+        rows, pairs = pd.factorize(rows * (run.max() + 1) + run)
+        at, run = np.divmod(pairs, run.max() + 1)
+        examples, known = examples[at], {fact: column.iloc[at] for fact, column in known.items()}
+        known["run"] = pd.Series(run, examples)
+    limits.check_shape(len(examples), len(names))
+    kind = float if is_numeric(values) else object
+    grid = np.full((len(examples), len(names)), np.nan, dtype=kind)
+    grid[rows, columns] = values.to_numpy(dtype=kind, na_value=np.nan)
+    return Results(pd.DataFrame(grid, examples, list(names), copy=False).infer_objects(), known)
 
 
 def one_metric(frame: pd.DataFrame, choices: Choices) -> tuple[pd.DataFrame, Choices, str | None]:
@@ -193,18 +202,9 @@ def one_metric(frame: pd.DataFrame, choices: Choices) -> tuple[pd.DataFrame, Cho
     return frame, choices, None
 
 
-def averageable(values: pd.DataFrame, choices: Choices) -> pd.DataFrame:
-    """The values as numbers. Only losses and scores can be averaged."""
-    if choices.truth is not None:
-        raise InputError(
-            "Repeated predictions cannot be averaged, since the loss of a mean is not the mean "
-            "loss. Give the losses themselves, or one prediction an example."
-        )
-    numbers = as_numbers(values)
-    for row, column in np.argwhere((numbers.isna() & values.notna()).to_numpy())[:1]:
-        place = f"Row {row + 1}, column {values.columns[column]!r}"
-        raise InputError(f"{place} {not_a_number(values.iat[row, column])}")
-    return numbers
+def run_key(roles: Roles) -> list[str]:
+    """The column of training runs, if one was named."""
+    return [roles.facts["run"]] if "run" in roles.facts else []
 
 
 def refuse_unlabelled(labels: pd.Series, name: str) -> None:
@@ -243,12 +243,13 @@ def _lists_models(frame: pd.DataFrame, name: str, choices: Choices) -> bool:
     if name in roles.labels and is_text(column):  # an algorithm's one row may hold all its folds
         return choices.of_algorithms or not column.is_unique
     keys = [key for key in (*roles.ids, *roles.labels) if key != name and not frame[key].is_unique]
+    keys += run_key(roles)
     return any(is_crossed(frame, name, others) for others in (keys, *([key] for key in keys)))
 
 
 def _id_columns(frame: pd.DataFrame, model: str, roles: Roles, values: list[str]) -> list[str]:
     """The fewest columns that name an example, the same for every model."""
-    several = frame[model].nunique() > 1
+    several, keys = frame[model].nunique() > 1, [model, *run_key(roles)]
     scopes = [roles.facts[fact] for fact in ("stratum", "part", "group") if fact in roles.facts]
     shared = [
         name
@@ -259,7 +260,7 @@ def _id_columns(frame: pd.DataFrame, model: str, roles: Roles, values: list[str]
         and not (several and frame.groupby(name, sort=False)[model].nunique().max() == 1)
     ]
     shared.sort(key=lambda name: (role_of(name) != "id", -frame[name].nunique()))
-    runs = [name for name in shared if role_of(name) == "run"]
+    seeds = [name for name in shared if role_of(name) == "run"]
     scopes = [name for name in shared if role_of(name) in ("dataset", "fold") or name in scopes]
     # Whole numbers name the examples, under any header, if every model has each of them once.
     numbers = [
@@ -267,16 +268,16 @@ def _id_columns(frame: pd.DataFrame, model: str, roles: Roles, values: list[str]
         for name in roles.values
         if name not in values and frame[name].dtype.kind == "i" and len(roles.values) > 1
     ]
-    singles = [name for name in shared if name not in runs]
-    singles += [name for name in numbers if is_crossed(frame, name, [model])]
+    singles = [name for name in shared if name not in seeds]
+    singles += [name for name in numbers if is_crossed(frame, name, keys)]
     named = [name for name in shared if role_of(name) == "id"]
     options = [[*scopes, name] for name in named[:1]] + [[*scopes, *named]] * bool(named)
     if not named:
         has_folds = "fold" in map(role_of, scopes)
-        options = [[*scopes, name] for name in singles] + [scopes + runs] * has_folds
+        options = [[*scopes, name] for name in singles] + [scopes + seeds] * has_folds
     for ids in ([name] for name in named[:1] or singles), map(dict.fromkeys, options):
         for each in map(list, ids):
-            if not frame.duplicated([model, *each]).any():
+            if not frame.duplicated([*keys, *each]).any():
                 return each
     if not singles:
         raise InputError(
@@ -287,21 +288,24 @@ def _id_columns(frame: pd.DataFrame, model: str, roles: Roles, values: list[str]
 
 
 def _ask_about_repeats(
-    frame: pd.DataFrame, model: str, ids: list[str], others: list[str], value: str
+    frame: pd.DataFrame, keys: list[str], ids: list[str], others: list[str], run: str | None
 ) -> None:
-    row = int(frame.duplicated([model, *ids]).argmax())
+    row = int(frame.duplicated(keys).argmax())
     parting = [
         name
         for name in others
-        if name not in (model, value, *ids)
+        if name not in keys
         and not is_unnamed(name)
         and frame[name].nunique() <= len(frame) / 2
-        and not frame.duplicated([model, *ids, name]).any()
+        and not frame.duplicated([*keys, name]).any()
     ]
+    hint = f" If they are training runs, label those in a column, for {option('runs')}."
     ask(
-        f"Model {as_text(frame[model]).iloc[row]!r} has more than one result for example "
-        f"{str(as_ids(frame[ids])[row])!r} (row {row + 1}).",
-        ("they are repeated trials", {"repeats": "mean"}),
+        f"Model {as_text(frame[keys[0]]).iloc[row]!r} has more than one result for example "
+        f"{str(as_ids(frame[ids])[row])!r} (row {row + 1})."
+        + hint
+        * (run is None and len(keys) == len(ids) + 1),
+        *runs.readings(run),
         *(("they are different examples", {"id_column": [*ids, name]}) for name in parting[:3]),
     )
 

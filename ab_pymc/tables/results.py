@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.messages import Reading, ask, note, warn
 from ab_pymc.tables import limits
@@ -22,7 +23,8 @@ class Results:
     """A column a predictor. The index has a name if, and only if, it holds the examples' ids.
 
     ``facts`` are what is known of each example whatever the predictor: its "group", "stratum",
-    "part", "count" or "truth".
+    "part", "count" or "truth". With the fact "run", an example has a row for each run. Once those
+    are averaged, ``runs`` holds each predictor's examples by runs.
     """
 
     values: pd.DataFrame
@@ -30,6 +32,7 @@ class Results:
     metric: str | None = None
     higher_is_better: bool | None = None
     questions: OpenQuestions = ()
+    runs: dict[str, Floats] = field(default_factory=dict)
 
     @property
     def has_ids(self) -> bool:
@@ -38,7 +41,8 @@ class Results:
     def rows(self, kept: np.ndarray) -> Self:
         """Only some of the examples."""
         facts = {name: fact[kept] for name, fact in self.facts.items()}
-        return replace(self, values=self.values[kept], facts=facts)
+        runs = {name: own[kept] for name, own in self.runs.items()}
+        return replace(self, values=self.values[kept], facts=facts, runs=runs)
 
     def place(self, row: int) -> str:
         """A row as messages name it."""
@@ -155,11 +159,21 @@ class Results:
             strata=facts.get("stratum"),
             ids=self.values.index.to_numpy() if self.has_ids else None,
             metric=self.metric,
+            runs=self._stacked_runs(),
         )
         parts = part_labels("by", facts["part"], len(table.values)) if "part" in facts else None
         return table._part(
             _parts=parts, _given_as_losses=given_as_losses, _questions=self.questions
         )
+
+    def _stacked_runs(self) -> Floats | None:
+        kept = [self.runs[name] for name in self.values] if self.runs else []
+        if (most := max((own.shape[1] for own in kept), default=0)) < 2:
+            return None
+        grid = np.full((*self.values.shape, most), np.nan)
+        for column, own in enumerate(kept):
+            grid[:, column, : own.shape[1]] = own
+        return grid
 
 
 # What the reader of workbooks puts where a formula has never been worked out.
@@ -197,6 +211,20 @@ def repeated[T: Table](table: T, counts: Any) -> T:
     # Shuffled, or the runs of equal rows would look like a series in time.
     rows = np.random.default_rng(0).permutation(np.repeat(np.arange(len(times)), times.astype(int)))
     return table._part(rows, ids=None)
+
+
+def one_per_example(labels: pd.Series, fact: str) -> pd.Series:
+    """Each example's label, from a Series in which its id may come many times."""
+    labels = labels.dropna()
+    first = labels[~labels.index.duplicated()]
+    differs = labels.to_numpy() != first.reindex(labels.index).to_numpy()
+    if differs.any():
+        example = labels.index[differs.argmax()]
+        raise InputError(
+            f"Example {str(example)!r} has more than one {fact}: "
+            f"{quoted(labels.loc[[example]].unique())}. Check that an id always means one example."
+        )
+    return first
 
 
 def as_numbers(cells: pd.DataFrame) -> pd.DataFrame:

@@ -48,6 +48,9 @@ class Table:
         By name, the limits that the table puts on any answer. A result keeps them.
     metric
         What the source calls the values, such as "accuracy". See :meth:`direction`.
+    runs
+        Examples by predictors by training runs: each run's own values, of which ``values`` is the
+        mean. NaN fills the places of a predictor that has fewer runs.
     """
 
     values: Floats
@@ -59,12 +62,13 @@ class Table:
     metric: str | None
     strata: NDArray[Any] | None = None
     warnings: Mapping[str, str] = field(default_factory=dict)
+    runs: Floats | None = None
     # A reader sets these: whether the values are losses unless something says otherwise, what it
     # must ask once the direction is known, and the labels of the rows for --by.
     _given_as_losses: ClassVar[bool] = True
     _questions: ClassVar[OpenQuestions] = ()
     _parts: ClassVar[NDArray[Any] | None] = None
-    _BY_ROW: ClassVar[tuple[str, ...]] = ("values", "groups", "strata", "ids", "_parts")
+    _BY_ROW: ClassVar[tuple[str, ...]] = ("values", "groups", "strata", "ids", "runs", "_parts")
 
     def __init__(
         self,
@@ -78,14 +82,17 @@ class Table:
         metric: str | None = None,
         strata: ArrayLike | None = None,
         warnings: Mapping[str, str] | None = None,
+        runs: ArrayLike | None = None,
     ) -> None:
         cells = _rectangle(values)
         clean_names = _names(names, cells.shape[1])
         clean_ids = None if ids is None else _labels("ids", ids, len(cells))
         if higher_is_better is not None:
             higher_is_better = arguments.flag("higher_is_better", higher_is_better)
+        numbers = _numbers(cells, clean_names, clean_ids)
         fields = {
-            "values": _numbers(cells, clean_names, clean_ids),
+            "values": numbers,
+            "runs": None if runs is None else _runs(runs, numbers),
             "names": clean_names,
             "higher_is_better": higher_is_better,
             "groups": None if groups is None else _groups(groups, len(cells)),
@@ -124,6 +131,10 @@ class Table:
         if columns is not None:
             fields["values"] = fields["values"][:, columns]
             fields["names"] = tuple(self.names[column] for column in columns)
+            if self.runs is not None:
+                fields["runs"] = fields["runs"][:, columns]
+        if "values" in changes:
+            fields["runs"] = None
         part = copy(self)
         for name, value in (fields | changes).items():
             object.__setattr__(part, name, value)
@@ -197,6 +208,21 @@ def _numbers(cells: NDArray[Any], names: tuple[str, ...], ids: NDArray[Any] | No
         )
     numbers.flags.writeable = False
     return numbers
+
+
+def _runs(runs: ArrayLike, values: Floats) -> Floats:
+    grid = np.array(runs, dtype=float)
+    if grid.ndim == 3 and grid.shape[:2] == values.shape:
+        known = ~np.isnan(grid)
+        if (known == known[0]).all() and known[0].any(axis=1).all():
+            error = np.abs(np.nanmean(grid, axis=2) - values)
+            if (error <= 1e-6 * np.nanmax(np.abs(grid), axis=2)).all():
+                grid.flags.writeable = False
+                return grid
+    raise InputError(
+        "A Table's runs must be examples by predictors by runs, with the values as their mean and "
+        "each run whole or all NaN. To label each row's run, give runs= to compare or read_table."
+    )
 
 
 def _number_or_nan(cell: Any) -> float:

@@ -1,0 +1,177 @@
+"""Several results of a predictor on one example: its training runs, or repeated samples.
+
+Until they are averaged here, results have a row for each example and run, and the fact "run".
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ab_pymc.arguments import Floats
+from ab_pymc.errors import InputError
+from ab_pymc.messages import Reading, ask, note, option
+from ab_pymc.tables import limits
+from ab_pymc.tables.choices import Choices
+from ab_pymc.tables.labels import as_text
+from ab_pymc.tables.names import is_unnamed, role_of
+from ab_pymc.tables.results import Results, as_numbers, not_a_number, one_per_example
+from ab_pymc.wording import counted, listed
+
+# The level of the test that tells training runs from repeated samples. Runs that it misses give
+# false winners, where a false alarm only widens the intervals, so it is above the usual 0.05.
+LEVEL = 0.1
+
+
+def numbered(labels: pd.Series, models: pd.Series | None = None) -> pd.Series:
+    """Each model's runs as 0, 1, 2, ..., whatever its seeds. A baseline's may have no label."""
+    codes = pd.Series(as_text(labels).factorize(use_na_sentinel=False)[0], labels.index)
+    if models is None:
+        return codes
+    return codes.groupby(np.asarray(models)).rank(method="dense").astype(int) - 1
+
+
+def run_column(frame: pd.DataFrame, keys: list[str], others: list[str]) -> str | None:
+    """Of the ``others``, a column that labels the repeats of each of the ``keys``, alike for all.
+
+    The first key is the model's column, or the first of a wide table's ids.
+    """
+    most = frame.groupby(keys, sort=False).size().max()
+    for name in sorted(others, key=lambda name: role_of(name) != "run"):
+        if name in keys or is_unnamed(name) or frame.duplicated([*keys, name]).any():
+            continue
+        if most in (frame[name].nunique(), frame.groupby(keys[0])[name].nunique().max()):
+            return name
+    return None
+
+
+def readings(column: str | None) -> list[Reading]:
+    """What repeats may be, for a question. ``column`` labels them, if any does."""
+    found: list[Reading] = [("they are repeated trials", {"repeats": "mean"})]
+    return found + [("they are separate training runs", {"runs": column})] * (column is not None)
+
+
+def by_position(runs: pd.Series) -> pd.Index:
+    """For want of ids, each row's place within its run."""
+    codes = numbered(runs)
+    sizes = codes.value_counts(sort=False)
+    if sizes.nunique() > 1:
+        raise InputError(
+            f"The runs differ in length, with {listed([f'{n:,}' for n in sizes])} rows, and no ids "
+            "say which rows are the same example. Add a column of ids."
+        )
+    note("No ids name the examples, so the runs' rows are paired by their order within each run.")
+    return pd.Index(codes.groupby(codes.to_numpy()).cumcount().to_numpy())
+
+
+def of_rows(results: Results, choices: Choices) -> Results:
+    """Number the runs of a wide table, whose ids repeat. Without labels, they count by order."""
+    values, facts = results.values, results.facts
+    examples = values.index.factorize()[0]
+    order = pd.Series(examples, values.index).groupby(examples).cumcount()
+    run = numbered(facts["run"]) if "run" in facts else order
+    results = replace(results, facts=facts | {"run": run})
+    if choices.runs is None:  # a repeat that is empty leaves no mean
+        values = averageable(values, choices)
+        return replace(
+            results, values=values.mask(values.isna().groupby(examples).transform("any"))
+        )
+    keys = examples * (run.max() + 1) + run.to_numpy()
+    if not (is_repeated := pd.Index(keys).duplicated()).any():
+        return results
+    if choices.repeats == "refuse":
+        ask(
+            f"{results.place(int(is_repeated.argmax()))} repeats an example within its run. If "
+            f"they are different examples, tell them apart with {option('id_column')}.",
+            *readings(None),
+        )
+    note("Averaged the repeats within each run.")
+    means = averageable(values, choices).groupby(keys).transform("mean", skipna=False)
+    return replace(results, values=means).rows(~is_repeated)
+
+
+def refuse_mean_prediction(choices: Choices) -> None:
+    """Only losses and scores can be averaged."""
+    if choices.truth is not None:
+        raise InputError(
+            "Repeated predictions cannot be averaged, since the loss of a mean is not the mean "
+            "loss. Give the losses themselves, or one prediction an example, or name the column of "
+            f"training runs with {option('runs')}."
+        )
+
+
+def averageable(values: pd.DataFrame, choices: Choices) -> pd.DataFrame:
+    """The values as numbers."""
+    refuse_mean_prediction(choices)
+    numbers = as_numbers(values)
+    for row, column in np.argwhere((numbers.isna() & values.notna()).to_numpy())[:1]:
+        place = f"Row {row + 1}, column {values.columns[column]!r}"
+        raise InputError(f"{place} {not_a_number(values.iat[row, column])}")
+    return numbers
+
+
+def averaged(results: Results, choices: Choices) -> Results:
+    """A row an example. The runs are kept if they were named, or if their means differ."""
+    if "run" not in results.facts:
+        return results
+    values, facts = results.values, dict(results.facts)
+    runs = facts.pop("run").to_numpy()
+    rows, examples = values.index.factorize()
+    examples = examples.set_names(values.index.names)
+    means = values.groupby(rows).mean().set_axis(examples)
+    facts = {fact: one_per_example(x, fact).reindex(examples) for fact, x in facts.items()}
+    results = replace(results, values=means, facts=facts)
+    if choices.runs is None:
+        before, after = values.count().sum(), means.count().sum()
+        note(f"Averaged repeats: {before:,} results became {after:,}.")
+        if (chance := p_value(values, rows, runs)) >= LEVEL:
+            return results
+        note(
+            f"The repeats' means differ beyond chance (p = {chance:.2g}, at the level {LEVEL:g}), "
+            "so they are taken for training runs."
+        )
+    elif len(examples) == len(values) and runs.any() and (values.count() == len(values)).any():
+        raise InputError(
+            "No two runs have an example in common. Give each run's results on the same examples "
+            f"under the same ids, or leave out {option('runs')}."
+        )
+    return _with_runs(results, values.to_numpy(dtype=float), rows, runs)
+
+
+def p_value(values: pd.DataFrame, rows: np.ndarray, runs: np.ndarray) -> float:
+    """The chance of runs' means so far apart, if each example's repeats came in random order.
+
+    The statistic is Cochran's Q, in the form that takes any numbers, summed over the predictors.
+    """
+    from scipy.special import chdtrc  # here, so that reading a file does not wait for it
+
+    residuals = values - values.groupby(rows).transform("mean")
+    variances = (residuals**2).groupby(rows).transform("mean").where(residuals.notna())
+    totals, spreads = residuals.groupby(runs).sum(), variances.groupby(runs).sum()
+    # The spread of equal repeats is rounding error.
+    scores = totals**2 / spreads.where(spreads > 1e-24 * (values**2).sum())
+    freedom = (scores.count() - 1).clip(lower=0)
+    if not freedom.any():
+        return 1.0
+    return float(chdtrc(freedom.sum(), (scores.mean() * freedom).sum()))
+
+
+def _with_runs(results: Results, cells: Floats, rows: np.ndarray, runs: np.ndarray) -> Results:
+    (examples, predictors), most = results.values.shape, int(runs.max()) + 1
+    limits.check_shape(examples * most, predictors)
+    grid = np.full((examples, predictors, most), np.nan)
+    grid[rows, :, runs] = cells
+    has_run = ~np.isnan(grid).all(axis=0)
+    counts = has_run.sum(axis=1)
+    if counts.max() < 2:
+        note("Each predictor has a single run, so how much runs vary is not known.")
+        return results
+    # A mean over some of the runs would pass their differences off as the example's.
+    gaps = (np.isnan(grid) & has_run).any(axis=2)
+    if (gaps & results.values.notna().to_numpy()).any():
+        note("A predictor's result on an example is missing if any of its runs lacks it.")
+    each = [f"{name!r} has {count}" for name, count in zip(results.values, counts, strict=True)]
+    told = f"Each predictor has {counted(counts[0], 'training run')}"
+    note(f"{told}." if np.ptp(counts) == 0 else f"Of the training runs, {listed(each, 6)}.")
+    own = {name: grid[:, at, has_run[at]] for at, name in enumerate(results.values)}
+    return replace(results, values=results.values.mask(gaps), runs=own)
