@@ -14,7 +14,8 @@ import ab_pymc as ab
 PACKAGE = Path(ab.__file__).parent
 SOURCES = sorted(PACKAGE.rglob("*.py"))
 # A module may import from its own part and from the rows above it, wherever the import is written.
-BASICS = "__version__ arguments compile_cache errors messages old_pickles progress wording writing"
+BASICS = "__version__ arguments compile_cache errors messages old_pickles parallel progress"
+BASICS += " wording writing"
 ROWS = [
     ["basics", "reference"],
     ["tables"],

@@ -9,8 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
-from sklearn.frozen import FrozenEstimator
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils import Tags, check_consistent_length, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
@@ -28,14 +27,11 @@ from ab_pymc.ensemble.folds import (
     predict_fold,
     splits_of,
     tune_ratio,
-    warn_if_weights,
 )
+from ab_pymc.ensemble.guards import refuse_frozen, refuse_reordered, refusing_weights
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.messages import warn
-from ab_pymc.tables.labels import same_rows
 from ab_pymc.tables.table import Table
-from ab_pymc.wording import listed
 
 PARAMETERS = """
     estimators
@@ -89,22 +85,22 @@ class AgnosticBayes(MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
     random_state: Any = None
     progressbar: bool = True
 
+    @refusing_weights
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Weigh the candidates by their held-out losses, and refit those with weight.
 
-        Rows with one label in ``groups`` stay in one fold, and count as one example. It is not
-        ``sample_weight``. pandas rows are matched by label.
+        Rows with one label in ``groups`` stay in one fold, and count as one example. Give it by
+        name: it is not ``sample_weight``. Rows are paired by position, as in scikit-learn.
         """
         sampling = self._checked_settings()
         candidates = expand(self.estimators, self.param_grid)
         if not self._is_prefit:
             refuse_frozen(candidates)
-        X, y, groups = same_rows({"X": X, "y": y, "groups": groups})
+        refuse_reordered(X=X, y=y, groups=groups)
         validate_data(self, X, y, skip_check_array=True)
         check_consistent_length(X, y, groups)
         (X,) = indexable(X)
         y = self._prepare(column_or_1d(y, warn=True), candidates)
-        warn_if_weights(groups, y, is_classifier(self))
         workers = Workers(self.n_jobs, self.progressbar)
         held_out = self._held_out(candidates, X, y, groups, workers)
         while True:
@@ -262,28 +258,6 @@ def expand(estimators: Any, param_grid: Any) -> dict[str, Any]:
         ]
         variants += _variants(name, estimator, list(filter(None, own)))
     return dict(variants)
-
-
-def refuse_frozen(candidates: dict[str, Any]) -> None:
-    """Cross-validation cannot refit what is frozen, and would score it on its training rows."""
-    with_frozen_step = []
-    for name, candidate in candidates.items():
-        nested = candidate.get_params(deep=True) if isinstance(candidate, BaseEstimator) else {}
-        frozen = [p for p in (candidate, *nested.values()) if isinstance(p, FrozenEstimator)]
-        if any(is_classifier(part) or is_regressor(part) for part in frozen):
-            raise InputError(
-                f"The candidate {name} is, or holds, a FrozenEstimator. Cross-validation cannot "
-                "refit it, and would score it on rows that it may have been trained on. Give "
-                'fitted candidates with cv="prefit" and a held-out set, or unfreeze it.'
-            )
-        with_frozen_step += [name] * bool(frozen)
-    if with_frozen_step:
-        warn(
-            "frozen-step",
-            f"A step of {listed(with_frozen_step)} is a FrozenEstimator, which no fold refits. If "
-            "it was fitted on these rows, its held-out loss is too low: unfreeze it, or use "
-            'cv="prefit" with a held-out set.',
-        )
 
 
 def _is_named(item: Any) -> bool:

@@ -18,8 +18,8 @@ from ab_pymc.arguments import Floats
 from ab_pymc.classical.decisions import decide
 from ab_pymc.ensemble.base import PARAMETERS, AgnosticBayes
 from ab_pymc.ensemble.folds import Fitter, Predict, fit_clone
+from ab_pymc.ensemble.guards import refuse_reordered
 from ab_pymc.errors import InputError
-from ab_pymc.tables.labels import same_rows
 from ab_pymc.tables.losses import Loss, cost_matrix, example_losses
 from ab_pymc.tables.predictions import positions
 from ab_pymc.wording import listed
@@ -69,8 +69,9 @@ class AgnosticBayesClassifier(ClassifierMixin, AgnosticBayes):
         return support / support.sum(axis=1, keepdims=True)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy of :meth:`predict`, with pandas rows matched by label as in ``fit``."""
-        return super().score(*same_rows({"X": X, "y": y, "sample_weight": sample_weight}))
+        """The accuracy of :meth:`predict`, with rows paired by position as in ``fit``."""
+        refuse_reordered(X=X, y=y, sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)
 
     def _prepare(self, y: NDArray[Any], candidates: dict[str, Any]) -> NDArray[Any]:
         y = check_array(y, ensure_2d=False, dtype=None, input_name="y")

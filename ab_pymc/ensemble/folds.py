@@ -29,6 +29,7 @@ from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.messages import warn
+from ab_pymc.parallel import results_of
 from ab_pymc.progress import progress
 
 type Split = tuple[NDArray[np.intp], NDArray[np.intp]]
@@ -64,8 +65,8 @@ class Workers:
         flat = [(name, task) for name, own in tasks.items() for task in own]
         outcomes: dict[str, list[Any]] = {name: [] for name in tasks}
         with progress(label, len(flat), self.progressbar, delay=_QUIET_SECONDS) as report:
-            parallel = Parallel(n_jobs=self.n_jobs, return_as="generator")
-            results = parallel(delayed(_outcome)(job, *task) for _, task in flat)
+            calls = (delayed(_outcome)(job, *task) for _, task in flat)
+            results = results_of(calls, Parallel, self.n_jobs)
             for done, (result, (name, _)) in enumerate(zip(results, flat, strict=True), start=1):
                 outcomes[name].append(result)
                 report(done)
@@ -107,22 +108,6 @@ def _outcome(job: Callable[..., Any], *task: Any) -> Any:
 
 def _errors(outcomes: Iterable[Any]) -> Iterable[Exception]:
     return (outcome for outcome in outcomes if isinstance(outcome, Exception))
-
-
-def warn_if_weights(groups: Any, y: NDArray[Any], classifies: bool) -> None:
-    """Most estimators take ``sample_weight`` where these take ``groups``."""
-    values = np.asarray(groups)
-    if values.dtype.kind not in "iuf" or values.shape != y.shape or not (values >= 0).all():
-        return
-    one_a_class = classifies and len(set(zip(y, values, strict=True))) == len(set(y))
-    named = "weight" in str(getattr(groups, "name", "")).lower()
-    if named or one_a_class or np.ptp(values) == 0 or (values != values.round()).any():
-        warn(
-            "weights-as-groups",
-            "The third argument of fit is groups, but these values look like sample weights, which "
-            "are not supported. Rows with one value will count as one example. Leave weights out; "
-            "if these are groups, give them as text.",
-        )
 
 
 def splits_of(ensemble: Any, x: Any, y: NDArray[Any], groups: Any) -> list[Split]:

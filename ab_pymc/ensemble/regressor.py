@@ -12,7 +12,7 @@ from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.ensemble.base import PARAMETERS, AgnosticBayes
 from ab_pymc.ensemble.folds import Predict
-from ab_pymc.tables.labels import same_rows
+from ab_pymc.ensemble.guards import refuse_reordered
 from ab_pymc.tables.losses import Loss, example_losses
 
 
@@ -42,8 +42,9 @@ class AgnosticBayesRegressor(RegressorMixin, AgnosticBayes):
         return self._mean_output(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The R squared of :meth:`predict`, with pandas rows matched by label as in ``fit``."""
-        return super().score(*same_rows({"X": X, "y": y, "sample_weight": sample_weight}))
+        """The R squared of :meth:`predict`, with rows paired by position as in ``fit``."""
+        refuse_reordered(X=X, y=y, sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)
 
     def _prepare(self, y: NDArray[Any], candidates: dict[str, Any]) -> NDArray[Any]:
         if not callable(self.loss):

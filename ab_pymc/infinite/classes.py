@@ -19,6 +19,7 @@ from scipy import optimize, sparse, special
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import Sampling
+from ab_pymc.parallel import results_of
 from ab_pymc.progress import progress
 
 COSTLY_BLOCK = 25  # draws that one task fits, where each needs an optimiser
@@ -106,8 +107,7 @@ def fitted(
     if family.is_costly:
         from joblib import Parallel, delayed
 
-        run = Parallel(n_jobs, return_as="generator")
-        results = run(delayed(family.fit)(*task) for task in tasks)
+        results = results_of((delayed(family.fit)(*task) for task in tasks), Parallel, n_jobs)
     else:
         results = (family.fit(*task) for task in tasks)
     label, parts, done = f"Finding the best predictor in {sampling.total:,} draws", [], 0

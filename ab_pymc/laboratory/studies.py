@@ -23,6 +23,7 @@ from ab_pymc.laboratory.catalogue import as_target
 from ab_pymc.laboratory.experiment import DRAWS, Bench, Experiment
 from ab_pymc.laboratory.target import Target, quantities_of
 from ab_pymc.messages import warn
+from ab_pymc.parallel import results_of
 from ab_pymc.progress import progress
 from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph
 from ab_pymc.wording import counted
@@ -217,7 +218,7 @@ def study(
     total, rows, answers = replications * len(combinations), [], []
     with progress(f"Running {target.name} {total:,} times", total, seeds.progressbar) as report:
         try:
-            for some, their_answers in Parallel(n_jobs, return_as="generator")(tasks):
+            for some, their_answers in results_of(tasks, Parallel, n_jobs):
                 rows += some
                 answers += their_answers
                 report(len(rows))
