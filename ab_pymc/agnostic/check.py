@@ -22,7 +22,7 @@ from ab_pymc.arguments import Floats
 from ab_pymc.inference import external
 from ab_pymc.inference.check import Check, Panel, check_draws
 from ab_pymc.inference.external import AnyDraws, ExternalDraws, LikelyCause, VarNames
-from ab_pymc.inference.judge import Mean, Probability, Quantity, Reference
+from ab_pymc.inference.judge import Direct, Mean, Probability, Quantity, Reference
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 
 # All pairs among this many leaders are compared, and every other predictor with the first. The
@@ -255,7 +255,7 @@ def check_external(
 ) -> Check:
     """Judge anyone's draws of the risks by the problem of ``run``, whose own draws play no part."""
     problem, names = run.problem, run.names
-    theirs = ExternalDraws.of(idata, {"risk": [names]}, var_names).without_copies()
+    theirs = ExternalDraws.of(idata, {"risk": [names]}, var_names).for_judging()
     risk, epsilon = theirs.variables["risk"], theirs.epsilon
     # Enough fresh draws that their own error hardly matters beside that of the external ones.
     draws = max(min(risk[..., 0].size, int(_MOST_FRESH_VALUES / len(names))), DRAWS)
@@ -263,15 +263,26 @@ def check_external(
     columns = dict(zip(names, np.moveaxis(risk, -1, 0), strict=True))
 
     def against(problem: Problem, risk: Floats) -> tuple[Reference, _Judged]:
-        regret = _regret(problem, risk, epsilon)
-        judged = _Judged(Run(posterior_of(problem), sampling, risk, regret), risk, Wins(regret))
-        return _reference(judged, sampling, epsilon), judged
+        posterior = posterior_of(problem)
+
+        def read(given: dict[str, Floats]) -> _Judged:
+            regret = _regret(problem, given["risk"], epsilon)
+            own = Run(posterior, sampling, given["risk"], regret)
+            return _Judged(own, given["risk"], Wins(regret))
+
+        def draw(size: int) -> dict[str, Floats]:
+            more = replace(sampling.branch("rounded"), draws=size // sampling.chains)
+            chains, _ = _fresh_chains(judged.run, more, epsilon)
+            return {"risk": np.stack([each.risk for each in chains])}
+
+        judged = read({"risk": risk})
+        return _reference(judged, sampling, epsilon)._replace(direct=Direct(draw, read)), judged
 
     def causes() -> Iterator[LikelyCause]:
         for words, mistaken in _mistakes(problem):
             yield words, *against(mistaken, risk)
         if problem.bounds and problem.metric is None:
-            flipped = np.sum(problem.bounds) - risk
+            flipped = theirs.digits.round({"risk": np.sum(problem.bounds) - risk})["risk"]
             yield "Losses were taken for scores, or the reverse.", *against(problem, flipped)
 
     check = theirs.check(

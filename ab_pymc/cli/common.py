@@ -53,6 +53,13 @@ tuning_options = options(
     click.option("--tune", type=int, help="Tuning steps in each chain.  [default: 400]"),
     click.option("--target-accept", type=float, help="The acceptance rate that tuning aims at."),
 )
+idata_option = click.option(
+    "--idata",
+    multiple=True,
+    metavar="DRAWS",
+    help="Check the draws in this file or folder: netCDF, CmdStan's CSV, CODA or a table. Repeat "
+    "it for a chain in each file.",
+)
 var_names_option = click.option(
     "--var-name",
     "var_names",

@@ -10,6 +10,7 @@ import click
 from ab_pymc.cli.common import (
     direction_option,
     exit_unless,
+    idata_option,
     json_option,
     options,
     prepare_plot,
@@ -152,7 +153,7 @@ def show_command(file: str, progressbar: bool, **options: Any) -> None:
 
 
 @click.command("check", short_help="Judge draws from any sampler against the exact answer.")
-@click.argument("draws", metavar="DRAWS.nc")
+@idata_option
 @var_names_option
 @click.option("--false-alarm", default=0.001, show_default=True, help="How often right draws fail.")
 @click.option("--plot", metavar="FILE.png", help="Plot the draws against the exact distribution.")
@@ -162,26 +163,32 @@ def show_command(file: str, progressbar: bool, **options: Any) -> None:
 @json_option
 @reading_options
 def check_command(
-    draws: str,
+    idata: tuple[str, ...],
     var_names: dict[str, Any],
     false_alarm: float,
     plot: str | None,
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Check draws of the risks, in DRAWS.nc, against the posterior of the table in FILE.
+    """Check draws of the risks against the posterior of a table.
 
-    FILE is read as by compare, or is a result that compare --save wrote. The draws are a variable
-    "risk" of chains by draws by predictors.
+    The first FILE holds the draws, unless --idata gives them. They are a variable "risk" of chains
+    by draws by predictors. The other files are read as by compare, or are a result that
+    compare --save wrote.
 
-    For a conjugate family, give the draws to its command: conjugate beta-binomial --idata DRAWS.nc.
+    For a conjugate family, give the draws to its command: conjugate beta-binomial --idata DRAWS.
     """
     from ab_pymc.inference.check import check_blocks, check_json
-    from ab_pymc.io.draws import read_draws
     from ab_pymc.render.blocks import print_blocks
 
-    save_plot = prepare_plot(plot, [draws, *options["files"]]) if plot else None
-    idata, progressbar = read_draws(draws), options["progressbar"]
+    if not idata:
+        idata, options["files"] = options["files"][:1], options["files"][1:]
+    if not options["files"]:
+        raise click.UsageError(
+            "Give the draws and then the table, as in: check draws.csv losses.csv"
+        )
+    save_plot = prepare_plot(plot, [*idata, *options["files"]]) if plot else None
+    progressbar = options["progressbar"]
     result, read = _result(options)
     verdict = result.check(
         idata=idata, var_names=var_names, false_alarm=false_alarm, progressbar=progressbar

@@ -8,6 +8,7 @@ from ab_pymc.cli.common import (
     Decorator,
     check_option,
     exit_unless,
+    idata_option,
     json_option,
     options,
     prepare_plot,
@@ -56,7 +57,7 @@ _shared = options(
     click.option("--plot", metavar="FILE", help="Save the plot (.png, .svg or .pdf)."),
     check_option,
     click.option("--evidence", is_flag=True, help="Check the log evidence too, by SMC."),
-    click.option("--idata", metavar="DRAWS.nc", help="Check these draws, in place of our own."),
+    idata_option,
     var_names_option,
     sampling_options,
     tuning_options,
@@ -138,7 +139,7 @@ def _run(
     plot: str | None,
     check: bool,
     evidence: bool,
-    idata: str | None,
+    idata: tuple[str, ...],
     var_names: dict[str, Any],
     tune: int | None,
     target_accept: float | None,
@@ -163,12 +164,9 @@ def _run(
     sampling = Sampling.of(draws, chains, random_seed, progressbar, tune, target_accept)
     verdict = None
     if idata or var_names:
-        from ab_pymc.io.draws import read_draws
-
-        given = read_draws(idata) if idata else None
-        verdict = prior.check(**data, idata=given, var_names=var_names, evidence=evidence)
+        verdict = prior.check(**data, idata=idata or None, var_names=var_names, evidence=evidence)
     blocks, content = problem.blocks(probability), problem.json(probability)
-    save_plot = None if plot is None else prepare_plot(plot)
+    save_plot = None if plot is None else prepare_plot(plot, idata)
     if not as_json:  # the exact answer need not wait for the sampler
         print_blocks(blocks)
     fit = problem.fit(sampling) if check and verdict is None else None

@@ -26,7 +26,7 @@ from ab_pymc.inference.external import (
     LikelyCause,
     VarNames,
 )
-from ab_pymc.inference.judge import Estimate, Mean, Probability, Quantity, Reference
+from ab_pymc.inference.judge import Direct, Estimate, Mean, Probability, Quantity, Reference
 from ab_pymc.inference.modelling import end_to_end
 from ab_pymc.wording import listed
 
@@ -46,14 +46,17 @@ _INVERSE = "A precision was given where a variance belongs, or the reverse."
 _SQUARE = "A standard deviation was given where a variance belongs, or the reverse."
 
 # Draws may be right, and of another quantity. These changes would make them the one asked for.
-_MISNAMED: list[tuple[str, str, Change]] = [
-    ("variance", _SQUARE, np.square),
-    ("variance", _INVERSE, np.reciprocal),
-    ("precision", _INVERSE, np.linalg.pinv),
-    ("rate", _RATE_FOR_SCALE, np.reciprocal),
+# Each comes with its inverse.
+_MISNAMED: list[tuple[str, str, Change, Change]] = [
+    ("variance", _SQUARE, np.square, np.sqrt),
+    ("variance", _INVERSE, np.reciprocal, np.reciprocal),
+    ("precision", _INVERSE, np.linalg.pinv, np.linalg.pinv),
+    ("rate", _RATE_FOR_SCALE, np.reciprocal, np.reciprocal),
 ]
 
 _WEIGHTS_AT_ONCE = 2_000_000
+# The same draws always get the same verdict. No user's draws are likely to come from this seed.
+_DIRECT_SEED = 2**61 - 1
 
 
 def marginal_reference(marginals: Mapping[str, Marginal]) -> Reference:
@@ -96,28 +99,42 @@ def with_log_evidence(reference: Reference, exact: float, runs: Floats) -> Refer
 
 def check_external(problem: Any, idata: AnyDraws, var_names: VarNames, false_alarm: float) -> Check:
     """Judge anyone's draws by the posterior of a ``Conditioning``."""
-    theirs = ExternalDraws.of(idata, problem.layout(), var_names).without_copies()
+    theirs = ExternalDraws.of(idata, problem.layout(), var_names).for_judging()
     posterior, chains = problem.posterior, theirs.variables
+
+    def against(
+        family: Any, name: str = "", change: Change = np.asarray, back: Change = np.asarray
+    ) -> tuple[Reference, dict[Any, Floats]]:
+        """``change`` makes the draws of ``name`` those of the family, and ``back`` undoes it."""
+
+        def reading(given: Mapping[str, Floats]) -> tuple[Reference, dict[Any, Floats]]:
+            meant = {n: change(x) if n == name else x for n, x in given.items()}
+            return posterior_reference(family, meant, posterior._marginal_chains(meant))
+
+        def draw(size: int) -> dict[str, Floats]:
+            drawn = family._draw(np.random.default_rng(_DIRECT_SEED), size)
+            return {n: (back(x) if n == name else x)[np.newaxis] for n, x in drawn.items()}
+
+        reference, draws = reading(chains)
+        return reference._replace(direct=Direct(draw, lambda given: reading(given)[1])), draws
 
     def causes() -> Iterator[LikelyCause]:
         for words, make in _mistakes(problem.prior, problem.data):
             with suppress(InputError):  # the mistake gives no proper posterior
-                yield words, *posterior_reference(make(), chains, scalars)
-        for name, words, change in _MISNAMED:
-            if name in chains and np.isfinite(changed := change(chains[name])).all():
-                meant = chains | {name: changed}
-                yield (
-                    words,
-                    *posterior_reference(posterior, meant, posterior._marginal_chains(meant)),
-                )
+                yield words, *against(make())
+        for name, words, change, back in _MISNAMED:
+            if name in chains and np.isfinite(change(chains[name])).all():
+                yield words, *against(posterior, name, change, back)
 
     with np.errstate(all="ignore"):  # wrong draws may lie where the formulas have no value
         try:
             scalars, marginals = posterior._marginal_chains(chains), posterior.marginals
+            check = theirs.check(*against(posterior), false_alarm, scalars=scalars, causes=causes())
         except np.linalg.LinAlgError:
-            raise InputError("Some draws of 'precision' are singular matrices.") from None
-        reference, draws = posterior_reference(posterior, chains, scalars)
-        check = theirs.check(reference, draws, false_alarm, scalars=scalars, causes=causes())
+            raise InputError(
+                "Some draws of 'precision' are singular matrices, or could be with so few digits. "
+                "If they were rounded, write them in full."
+            ) from None
     failed = " ".join(check.table.loc[~check.table["passed"], "quantity"])
     shown = sorted(marginals, key=lambda name: name not in failed)[:MOST_PANELS]
     return replace(check, _panels={name: Panel(scalars[name], marginals[name]) for name in shown})

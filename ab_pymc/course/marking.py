@@ -189,7 +189,7 @@ def mark_draws(
             "quotation marks that you give to PyMC. A quantity that you compute from others is "
             "kept only if it is a pm.Deterministic."
         )
-    theirs = ExternalDraws.of(held, layout).without_copies()
+    theirs = ExternalDraws.of(held, layout).for_judging()
     values = {name: _element(theirs, name) for name in exact if name not in events}
     draws = values | {name: np.asarray(of(theirs.variables), float) for name, of in events.items()}
 

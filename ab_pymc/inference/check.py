@@ -84,6 +84,7 @@ class Check(Displayed):
     slips: tuple[str, ...] = ()
     obstacle: str | None = None
     _panels: dict[str, Panel] | None = None
+    _blur: float = 1.0  # how much wider rounding has made the draws
 
     @property
     def passed(self) -> bool:
@@ -95,7 +96,8 @@ class Check(Displayed):
     def smallest_error(self) -> float:
         """The least shift of a mean, in posterior standard deviations, that fails 9 times in 10."""
         degrees = _degrees(self.effective_draws, self.diagnostics)
-        return float(detectable_z(self.limit, degrees, POWER) / np.sqrt(self.effective_draws))
+        z = detectable_z(self.limit, degrees, POWER)
+        return float(self._blur * z / np.sqrt(self.effective_draws))
 
     def plot(self) -> Figure:
         """Draw the draws that were given as ``idata`` against the exact distribution."""

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -18,21 +17,29 @@ from ab_pymc.inference.check import POWER, Check, check_draws
 from ab_pymc.inference.diagnostics import diagnose
 from ab_pymc.inference.judge import Reference, detectable_z
 from ab_pymc.inference.nuts import MIN_DRAWS
-from ab_pymc.messages import on_command_line, option
-from ab_pymc.tables.labels import name_order
+from ab_pymc.inference.rounding import Digits, without_noise
+from ab_pymc.messages import collecting, on_command_line, option
+from ab_pymc.tables.labels import matching, name_order
 from ab_pymc.wording import counted, quoted
+from ab_pymc.writing import PathLike
 
 if TYPE_CHECKING:
     from xarray import DataArray, Dataset, DataTree
 
-# ArviZ's tree, one of its groups, or arrays of (chain, draw, ...) by name.
-type AnyDraws = DataTree | Dataset | Mapping[str, Any]
+# ArviZ's tree, one of its groups, arrays of (chain, draw, ...) by name, or frames or files.
+type AnyDraws = (
+    DataTree
+    | Dataset
+    | Mapping[str, Any]
+    | pd.DataFrame
+    | PathLike
+    | Sequence[pd.DataFrame | PathLike]
+)
 # For each of our names, the user's own: one variable, or one for each element.
 type VarNames = Mapping[str, str | Sequence[str]] | str | None
 # For each variable, the labels along each of its own axes.
 type Layout = Mapping[str, Sequence[Sequence[Any]]]
 
-_CHAIN, _DRAW = {"chain", "chains"}, {"draw", "draws", "iteration", "iter", "sample", "step"}
 _DIVERGING = ("diverging", "divergent", "divergent__", "numerical_error")
 
 # A mistake in words, the reference answer that it would give, and the draws as that reads them.
@@ -45,6 +52,10 @@ MOST_PANELS = 6
 # Beyond this the chains describe different distributions, and no error estimate holds.
 HOPELESS_R_HAT = 1.1
 _OF_MARGINALS = ["mean", "variance", "quantile", "support"]
+# By this many standard errors, a later autocorrelation must exceed the earlier ones to be real.
+_STANDS_OUT = 5
+# Values that lie this many steps of their rounding apart seldom meet by chance.
+_SPARSE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,30 +70,62 @@ class ExternalDraws:
     @classmethod
     def of(cls, idata: AnyDraws, layout: Layout, var_names: VarNames = None) -> Self:
         """Find each variable, match its labels, and refuse by name whatever cannot be judged."""
-        held, names = held_variables(idata), _names(var_names, list(layout))
-        variables, epsilon = {}, float(np.finfo(float).eps)
-        for ours, axes in layout.items():
-            theirs = names.get(ours, ours)
-            parts = [theirs] if isinstance(theirs, str) else list(theirs)
-            if missing := [name for name in parts if name not in held]:
-                raise InputError(
-                    f"The draws have no variable {missing[0]!r}, only {quoted(held, 12) or 'none'}."
-                    f" Say which of them is {ours!r}, with {_renaming(ours)}."
-                )
-            if any(getattr(held[name], "dtype", None) == np.float32 for name in parts):
-                epsilon = float(np.finfo(np.float32).eps)
-            if isinstance(theirs, str):
-                variables[ours] = _array(theirs, held[theirs], axes)
-            else:
-                variables[ours] = _stacked(ours, {n: _array(n, held[n], ()) for n in parts}, axes)
-        _refuse_unequal(variables)
-        flags = next((held[name] for name in _DIVERGING if name in held), None)
-        return cls(variables, None if flags is None else np.asarray(flags, dtype=float), epsilon)
+        with collecting() as said:
+            held, names = held_variables(idata), _names(var_names, list(layout))
+            variables, epsilon = {}, float(np.finfo(float).eps)
+            for ours, axes in layout.items():
+                theirs = _found(ours, names, axes, held)
+                parts = [theirs] if isinstance(theirs, str) else theirs
+                if any(getattr(held[name], "dtype", None) == np.float32 for name in parts):
+                    epsilon = float(np.finfo(np.float32).eps)
+                if isinstance(theirs, str):
+                    variables[ours] = _array(theirs, held[theirs], axes)
+                else:
+                    elements = {name: _array(name, held[name], ()) for name in parts}
+                    variables[ours] = _stacked(ours, elements, axes)
+            _refuse_unequal(variables)
+            flags = next((_even(held[name]) for name in _DIVERGING if name in held), None)
+        diverging = None if flags is None else np.asarray(flags, dtype=float)
+        return cls(variables, diverging, epsilon, tuple(said.notes))
 
     @property
     def shape(self) -> tuple[int, int]:
         """The number of chains, and of draws in each."""
         return next(iter(self.variables.values())).shape[:2]
+
+    @cached_property
+    def digits(self) -> Digits:
+        """How the draws were rounded, if they were."""
+        return Digits.of(self.variables, self.epsilon)
+
+    def for_judging(self) -> Self:
+        """Each chain once and on its own, without the noise of arithmetic in its last digits."""
+        steady = {name: without_noise(x, self.epsilon) for name, x in self.variables.items()}
+        theirs = replace(self, variables=steady)._unwoven().without_copies()
+        return replace(theirs, variables=theirs.digits.round(theirs.variables))
+
+    def _unwoven(self) -> Self:
+        """Chains whose rows take turns would seem to have no autocorrelation."""
+        (chains, draws), turns = self.shape, _turns(self._elements())
+        if turns == 1:
+            return self
+        variables = {
+            name: x[:, : draws - draws % turns]
+            .reshape(chains, -1, turns, *x.shape[2:])
+            .swapaxes(1, 2)
+            .reshape(chains * turns, -1, *x.shape[2:])
+            for name, x in self.variables.items()
+        }
+        note = (
+            f"Each draw is most like the one {turns} before it, so they were read as {turns} "
+            "chains whose rows take turns."
+        )
+        return replace(self, variables=variables, notes=(*self.notes, note))
+
+    def _elements(self) -> list[Floats]:
+        """A (chain, draw) array for each element of each variable."""
+        flat = (x.reshape(*self.shape, -1) for x in self.variables.values())
+        return [element for x in flat for element in np.moveaxis(x, -1, 0)]
 
     def without_copies(self) -> Self:
         """Chains that were run with one seed would count several times over."""
@@ -96,7 +139,7 @@ class ExternalDraws:
             "Give each chain its own seed."
         )
         variables = {name: values[kept] for name, values in self.variables.items()}
-        return replace(self, variables=variables, notes=(note,))
+        return replace(self, variables=variables, notes=(*self.notes, note))
 
     def check(
         self,
@@ -114,11 +157,13 @@ class ExternalDraws:
         to diagnose. ``causes`` is read only after a failure, so it may be a costly generator.
         """
         diagnostics = diagnose(scalars, False if self.diverging is None else self.diverging > 0)
-        # Resampling repeats draws far apart, which no autocorrelation shows.
-        max_ess = min(map(_distinct, scalars.values())) if continuous else np.inf
-        judged = partial(
-            check_draws, diagnostics=diagnostics, false_alarm=false_alarm, max_ess=max_ess
-        )
+        max_ess, total = self._distinct() if continuous else np.inf, int(np.prod(self.shape))
+
+        def judged(reference: Reference, draws: Any) -> Check:
+            rounded = self.digits.applied(reference, total)
+            check = check_draws(rounded.reference, draws, diagnostics, false_alarm, max_ess=max_ess)
+            return replace(check, obstacle=self._too_coarse(rounded.changed), _blur=rounded.blur)
+
         check, r_hat = judged(reference, draws), diagnostics.table["r_hat"]
         if r_hat.max() > HOPELESS_R_HAT:
             obstacle = f"the chains disagree about {r_hat.idxmax()} (R-hat {r_hat.max():.2f})"
@@ -134,6 +179,29 @@ class ExternalDraws:
         )
         return replace(check, notes=(size, *self.notes, *_how_finely(check), *check.notes))
 
+    def _distinct(self) -> float:
+        """A limit on the effective draws. Resampling repeats them, which no autocorrelation shows.
+
+        Rounding repeats them too, so an element counts only if most values that it could have
+        been rounded to are not taken.
+        """
+        least = np.inf
+        for name, values in self.variables.items():
+            ranked = np.sort(values.reshape(-1, *values.shape[2:]), axis=0)
+            gaps, steps = np.diff(ranked, axis=0), self.digits.step(name, ranked[1:])
+            sparse = (gaps > _SPARSE * steps).sum(axis=0) > (gaps > 0).sum(axis=0) / 2
+            for element in ranked.reshape(len(ranked), -1).T[np.ravel(sparse)]:
+                least = min(least, _kish(element))
+        return least
+
+    def _too_coarse(self, changed: Mapping[str, Any]) -> str | None:
+        """Two values cannot show both where a distribution lies and how wide it is."""
+        for name, marks in changed.items():
+            elements = self.variables[name].reshape(-1, np.size(marks)).T[np.ravel(marks)]
+            if any(len(np.unique(element)) < 3 for element in elements):
+                return f"{name!r} is written with too few digits to show its spread"
+        return None
+
 
 def refuse_names_without_draws(var_names: VarNames) -> None:
     """Or our own draws would be checked, and pass for the user's."""
@@ -141,25 +209,34 @@ def refuse_names_without_draws(var_names: VarNames) -> None:
         raise InputError("var_names names the variables of your own draws. Give those as idata.")
 
 
-def held_variables(idata: Any) -> dict[str, Any]:
-    """Every variable by name. A risk that was drawn forward is in ``posterior_predictive``."""
-    import xarray as xr
+def held_variables(idata: AnyDraws) -> dict[str, Any]:
+    """Every variable by name, from memory or from files."""
+    from ab_pymc.io.draws import read_draws  # which loads xarray
 
-    if isinstance(idata, str | os.PathLike):
-        raise InputError(f"To check the draws in a file, give az.from_netcdf({str(idata)!r}).")
-    if not isinstance(idata, Mapping):
+    return read_draws(idata)
+
+
+def _found(
+    ours: str,
+    names: Mapping[str, str | Sequence[str]],
+    axes: Sequence[Sequence[Any]],
+    held: dict[str, Any],
+) -> str | list[str]:
+    """Their name for a variable, or their names for its elements, which may be its labels."""
+    from ab_pymc.io.chains import whole_variables
+
+    theirs = names.get(ours, ours)
+    labels = [str(label) for label in axes[0]] if len(axes) == 1 else []
+    if ours not in names and ours not in held and labels and set(labels) <= set(held):
+        return labels
+    parts = [theirs] if isinstance(theirs, str) else list(theirs)
+    if missing := [name for name in parts if name not in held]:
+        only = sorted(whole_variables(held), key=lambda name: name.endswith("__"))
         raise InputError(
-            "The draws must be ArviZ's DataTree, or a dict of arrays by name, such as "
-            f"{{'p': draws}}, not a {type(idata).__name__}."
+            f"The draws have no variable {missing[0]!r}, only {quoted(only, 12) or 'none'}."
+            f" Say which of them is {ours!r}, with {_renaming(ours)}."
         )
-    groups = [idata.get(name) for name in ("sample_stats", "posterior_predictive", "posterior")]
-    held: dict[str, Any] = {}
-    for group in (idata, *groups):
-        variables = getattr(group, "data_vars", group if isinstance(group, Mapping) else {})
-        held |= {
-            str(n): x for n, x in variables.items() if not isinstance(x, Mapping | xr.DataTree)
-        }
-    return held
+    return theirs if isinstance(theirs, str) else parts
 
 
 def _renaming(ours: str) -> str:
@@ -182,7 +259,9 @@ def _names(var_names: VarNames, ours: list[str]) -> Mapping[str, str | Sequence[
 def _array(name: str, value: Any, axes: Sequence[Sequence[Any]]) -> Floats:
     own = tuple(map(len, axes))
     value, labelled = _by_dimension(name, value, axes) if hasattr(value, "dims") else (value, False)
-    array = arguments.finite_array(name, value)
+    if labelled and value.ndim == 2 and np.prod(own) == 1:
+        value = value.reshape(*value.shape, *own)  # JAGS gives no index to a lone element
+    array = arguments.finite_array(name, _unpadded(name, value) if labelled else _even(value))
     if array.ndim == len(own) + 1 and array.shape[1:] == own:
         array = array[np.newaxis]  # a single chain
     if array.ndim != len(own) + 2 or array.shape[2:] != own:
@@ -198,19 +277,48 @@ def _array(name: str, value: Any, axes: Sequence[Sequence[Any]]) -> Floats:
     return array
 
 
+def _even(value: Any) -> Any:
+    """A list of chains with their lengths made equal, and anything else as it is."""
+    from ab_pymc.io.chains import equally_long
+
+    is_list = isinstance(value, list | tuple) and all(np.iterable(chain) for chain in value)
+    return equally_long(value) if is_list and value else value
+
+
+def _unpadded(name: str, values: Any) -> Any:
+    """xarray pads a shorter chain with NaN, but a sampler that broke down leaves the same."""
+    if values.dtype.kind == "f" and values.size:
+        gaps = np.isnan(values).reshape(*values.shape[:2], -1).all(axis=2)
+        lengths = (~gaps).sum(axis=1)
+        if np.ptp(lengths) and (np.diff(gaps.astype(int)) >= 0).all():
+            raise InputError(
+                f"A chain of {name!r} is NaN after its first {lengths.min():,} draws. If the "
+                f"chains only differ in length, cut them with .isel(draw=slice({lengths.min()}))."
+            )
+    return values
+
+
 def _by_dimension(name: str, value: DataArray, axes: Sequence[Sequence[Any]]) -> tuple[Any, bool]:
     """With chains and draws first if they are named, and the other labels in our order."""
-    words = {dim: str(dim).lower().strip(".") for dim in value.dims}
-    first = [dim for kind in (_CHAIN, _DRAW) for dim in value.dims if words[dim] in kind]
-    if first and words[first[-1]] in _DRAW:
+    from ab_pymc.io.chains import CHAIN, DRAW, named
+
+    draw = named(value.dims, DRAW)[:1]
+    first = named(value.dims, CHAIN)[:1] + draw
+    if draw:
         value = value.transpose(*first, ...)
     for dim, wanted in zip(value.dims[::-1], axes[::-1], strict=False):
         if dim in value.indexes and dim not in first and value.sizes[dim] == len(wanted):
-            labels = value.indexes[dim]
-            if list(labels) != list(range(1, len(labels) + 1)):  # as Stan, R and Julia number them
-                order = name_order(repr(name), labels, "the model's", wanted, unrelated="warn")
-                value = value.isel({dim: order})
+            value = value.isel({dim: _order(name, value.indexes[dim], wanted)})
     return value.to_numpy(), len(first) == 2
+
+
+def _order(name: str, labels: pd.Index, wanted: Sequence[Any]) -> Any:
+    """Mere numbers are positions, from 0 or, as Stan, R and Julia count, from 1."""
+    from_0, from_1 = (list(range(start, start + len(labels))) for start in (0, 1))
+    is_numbered = set(labels) in (set(from_0), set(from_1))
+    if list(labels) == from_1 or (is_numbered and matching(labels, pd.Index(wanted)) is None):
+        return labels.argsort()
+    return name_order(repr(name), labels, "the model's", wanted, unrelated="warn")
 
 
 def _stacked(ours: str, parts: dict[str, Floats], axes: Sequence[Sequence[Any]]) -> Floats:
@@ -231,14 +339,33 @@ def _refuse_unequal(variables: Mapping[str, Floats]) -> None:
         raise InputError(f"The variables differ in their chains and draws: {shapes}.")
 
 
-def _distinct(values: Floats) -> float:
+def _turns(elements: Sequence[Floats]) -> int:
+    """How many chains take turns along the draws of these (chain, draw) arrays.
+
+    In one reversible chain no autocorrelation is larger than that at lag 2. Among k chains that
+    take turns, the first is at lag k. The effective sample size itself allows for k = 2.
+    """
+    from scipy import signal, stats  # which are slow to load
+
+    draws = elements[0].shape[1]
+    strongest = np.zeros(max(draws // MIN_DRAWS, 3))  # by lag, from 1
+    for element in filter(np.ptp, elements):
+        ranks = stats.rankdata(element).reshape(element.shape)
+        # Chains that are antithetic in their sign may still be slow in their size.
+        for x in (ranks, np.abs(ranks - ranks.mean())):
+            x = x - x.mean()
+            sums = signal.fftconvolve(x, x[:, ::-1], axes=1).sum(axis=0)[draws - 1 :]
+            if sums[0] > 0:
+                strongest = np.maximum(strongest, np.abs(sums[1 : len(strongest) + 1]) / sums[0])
+    lag = int(strongest.argmax()) + 1
+    margin = _STANDS_OUT / np.sqrt(elements[0].size)
+    return lag if lag > 2 and strongest[lag - 1] > strongest[: lag - 1].max() + margin else 1
+
+
+def _kish(values: Floats) -> float:
     """Kish's count of the draws, if equal ones are one. Many true draws do round to 0 or to 1."""
     _, times = np.unique(values[(values != 0) & (values != 1)], return_counts=True)
-    return (
-        values.size**2 / ((times**2).sum() + values.size - times.sum())
-        if np.ptp(values)
-        else np.inf
-    )
+    return values.size**2 / ((times**2).sum() + values.size - times.sum())
 
 
 def _how_finely(check: Check) -> list[str]:

@@ -66,11 +66,26 @@ class Probability(Quantity):
     undecided: Callable[[Any], Any] | None = None
 
 
+class Direct(NamedTuple):
+    """Independent draws of a reference answer.
+
+    ``draw(size)`` gives about that many of each variable, as (chain, draw, ...) arrays by name.
+    ``read`` turns such arrays into what the quantities' statistics take.
+    """
+
+    draw: Callable[[int], dict[str, Floats]]
+    read: Callable[[dict[str, Floats]], Any]
+
+
 class Reference(NamedTuple):
-    """A reference answer. Its ``notes`` say what it leaves out."""
+    """A reference answer. Its ``notes`` say what it leaves out.
+
+    With ``direct``, it can be rounded as someone's draws were.
+    """
 
     quantities: Sequence[Quantity]
     notes: Sequence[str] = ()
+    direct: Direct | None = None
 
 
 class Estimate(NamedTuple):
