@@ -152,7 +152,17 @@ def show_command(file: str, progressbar: bool, **options: Any) -> None:
     outputs.give(result, typed_command(), progressbar)
 
 
-@click.command("check", short_help="Judge draws from any sampler against the exact answer.")
+class _CheckCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """--idata takes the place of DRAWS. Click has no optional argument before required ones."""
+        has_idata = any(word.partition("=")[0] == "--idata" for word in args)
+        return super().parse_args(ctx, ["", *args] if has_idata else args)
+
+
+@click.command(
+    "check", _CheckCommand, short_help="Judge draws from any sampler against the exact answer."
+)
+@click.argument("draws", metavar="DRAWS")
 @idata_option
 @var_names_option
 @click.option("--false-alarm", default=0.001, show_default=True, help="How often right draws fail.")
@@ -163,6 +173,7 @@ def show_command(file: str, progressbar: bool, **options: Any) -> None:
 @json_option
 @reading_options
 def check_command(
+    draws: str,
     idata: tuple[str, ...],
     var_names: dict[str, Any],
     false_alarm: float,
@@ -170,23 +181,18 @@ def check_command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Check draws of the risks against the posterior of a table.
+    """Check draws of the risks, in DRAWS, against the posterior of the table in FILE.
 
-    The first FILE holds the draws, unless --idata gives them. They are a variable "risk" of chains
-    by draws by predictors. The other files are read as by compare, or are a result that
-    compare --save wrote.
+    FILE is read as by compare, or is a result that compare --save wrote. The draws are a variable
+    "risk" of chains by draws by predictors. For a chain in each file, leave out DRAWS and repeat
+    --idata.
 
     For a conjugate family, give the draws to its command: conjugate beta-binomial --idata DRAWS.
     """
     from ab_pymc.inference.check import check_blocks, check_json
     from ab_pymc.render.blocks import print_blocks
 
-    if not idata:
-        idata, options["files"] = options["files"][:1], options["files"][1:]
-    if not options["files"]:
-        raise click.UsageError(
-            "Give the draws and then the table, as in: check draws.csv losses.csv"
-        )
+    idata = idata or (draws,)
     save_plot = prepare_plot(plot, [*idata, *options["files"]]) if plot else None
     progressbar = options["progressbar"]
     result, read = _result(options)
