@@ -73,6 +73,7 @@ def test_every_flag_means_the_same():
     old, new = recorded(LATEST, "flags"), surface.flags()
     for name, flag in old.items():
         assert set(new[name].pop("choices")) >= set(flag.pop("choices")), name
+        flag["takes"][1] |= new[name]["takes"][1]  # a flag may come to be repeatable
         assert new[name] == flag, name
     assert not [name for name in new.keys() - old.keys() if is_forced(name, new, old)]
 
