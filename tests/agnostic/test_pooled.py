@@ -1,5 +1,9 @@
 """The pooled model, by quadrature, by its two samplers against each other, and by calibration."""
 
+import warnings
+from dataclasses import replace
+from functools import reduce
+
 import arviz as az
 import numpy as np
 import pytest
@@ -8,12 +12,14 @@ from scipy import stats
 import ab_pymc as ab
 from ab_pymc.agnostic.models import pooled
 from ab_pymc.agnostic.models.pooled import DEGREES, SPREAD_SCALE, Means, gibbs
+from ab_pymc.agnostic.problem import Problem
 from tests.benchmarks.bench_coverage import close_worlds, held
 from tests.tables import SIGMAS, direct, mcmc, real_valued, words, zero_one
 
 
 def means_of(values, covariance):
-    return Means(np.asarray(values, dtype=float), covariance, 0.0, 1.0, np.arange(len(values)))
+    which, prior = np.arange(len(values)), (np.zeros(len(values)), DEGREES, SPREAD_SCALE)
+    return Means(np.asarray(values, dtype=float), covariance, 0.0, 1.0, which, *prior)
 
 
 def test_gibbs_steps_agree_with_quadrature():
@@ -85,12 +91,57 @@ def test_each_sampler_passes_the_other_s_check(draw, losses, options):
     assert draw is direct or result.diagnostics.divergences == 0
 
 
+def _shifted(means):
+    return replace(means, values=means.values + np.linspace(0, 1, len(means.values)))
+
+
+# By the name that is patched: the sampler that it bears on, and the right thing made wrong.
+FAULTS = {
+    "pooled._shrunk_covariance": (direct, lambda f: lambda rows, span: f(1.5 * rows, span)),
+    "pooled._noise_share": (mcmc, lambda f: lambda noise, spread: 0.0),
+    "pooled._means_of": (mcmc, lambda f: lambda problem: _shifted(f(problem))),
+    "pooled._own_scales": (mcmc, lambda f: lambda *given: f(*given) + 100),
+    "pooled.DEGREES": (direct, lambda degrees: 30.0),
+    "pooled.SPREAD_SCALE": (direct, lambda scale: 10 * scale),
+    "pooled.LEAST_SHRINKAGE": (mcmc, lambda least: 0.9),
+    "pooled.whitening_of": (mcmc, lambda f: lambda means: 1.3 * f(means)),
+    "pooled._variances": (direct, lambda f: lambda *given: 100 * f(*given)),
+    "pooled._new_scales": (direct, lambda f: lambda means, x, noise, s, w, rng: (s, w)),
+    "pooled.PooledPosterior._draws": (direct, lambda f: lambda self, x: f(self, x[:, ::-1])),
+    "Problem.influences": (direct, lambda f: lambda self: 1.5 * f(self)),
+}
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("draw", [direct, mcmc])
-def test_the_check_works_out_the_noise_for_itself(monkeypatch, draw):
-    right = pooled._shrunk_covariance
-    monkeypatch.setattr(pooled, "_shrunk_covariance", lambda rows, span: right(1.5 * rows, span))
-    assert not draw(real_valued(100, 12), model="pooled", draws=1000).check().passed
+@pytest.mark.parametrize("step", FAULTS)
+def test_the_check_catches_a_fault_in_any_one_step(monkeypatch, step):
+    (draw, spoiled), (*path, name) = FAULTS[step], step.split(".")
+    owner = reduce(getattr, path[1:], {"pooled": pooled, "Problem": Problem}[path[0]])
+    monkeypatch.setattr(owner, name, spoiled(getattr(owner, name)))
+    rng = np.random.default_rng(0)
+    losses = rng.normal(size=(40, 4)).repeat(2, axis=1) + 0.5 * rng.normal(size=(40, 8))
+    losses += 0.6 * np.eye(8)[0]
+    with warnings.catch_warnings(action="ignore", category=ab.ConvergenceWarning):
+        table = draw(losses, model="pooled", draws=1000).check().table
+    assert not table["passed"].all()
+
+
+@pytest.mark.parametrize("apart", [1e-9, 1e-15])
+@pytest.mark.parametrize("others", [0, 1])
+def test_near_copies_share_their_chance_and_keep_their_common_error(apart, others):
+    rng = np.random.default_rng(0)
+    base = rng.normal(size=(200, 1))
+    losses = np.hstack(
+        [base + apart * rng.normal(size=(200, 3)), 1 + rng.normal(size=(200, others))]
+    )
+    summary = direct(losses, model="pooled", draws=250).summary().head(3)
+    assert np.abs(summary["prob_best"] - 1 / 3).max() < SIGMAS * summary["mcse"].max()
+    assert np.abs(summary["sd"] / stats.sem(base) - 1).max() < SIGMAS / np.sqrt(2 * 1000)
+
+
+def test_predictors_that_differ_by_a_constant_keep_their_order():
+    losses = np.random.default_rng(0).normal(size=(200, 1)) + np.array([0.1, 0, 0.2])
+    assert direct(losses, model="pooled", draws=100).prob_best["f2"] == 1
 
 
 def test_copies_tie_and_a_blown_up_predictor_is_left_apart():

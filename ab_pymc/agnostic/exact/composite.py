@@ -19,14 +19,7 @@ from ab_pymc.agnostic.exact.closed_forms import (
     strata_of,
 )
 from ab_pymc.agnostic.exact.metrics import MetricReference
-from ab_pymc.agnostic.models.pooled import (
-    LEAST_SHRINKAGE,
-    MOST_KEPT,
-    Means,
-    by_nuts,
-    gibbs,
-    pooled_model,
-)
+from ab_pymc.agnostic.models.pooled import Means, by_nuts, gibbs, pooled_model
 from ab_pymc.agnostic.models.posterior import Draws
 from ab_pymc.agnostic.problem import EPSILON, Problem
 from ab_pymc.arguments import Floats
@@ -105,7 +98,10 @@ class StratifiedReference(ClosedForm):
 
 
 class PooledReference(ClosedForm):
-    """It has no formulas, so its fresh draws are Gibbs steps from means worked out anew."""
+    """It has no formulas, so its fresh draws come from the sampler that the run did not use.
+
+    All that the sampler is given is worked out anew, with the constants of the model written again.
+    """
 
     has_pairs = False
     why_no_pairs = "The pooled model has no formula for a pair"
@@ -116,20 +112,26 @@ class PooledReference(ClosedForm):
         self._problem, self.width = problem, len(self._names) ** 2
 
     def fresh_draws(self, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
-        draws = self.means.draws(gibbs(self.means, rng, count))
-        return -draws.risk if self._higher else draws.risk, draws.regret
+        draws = self._in_units(gibbs(self.means, rng, count))
+        return draws.risk, draws.regret
+
+    def _in_units(self, standard: Floats) -> Draws:
+        means = self.means
+        losses = (means.origin + means.unit * standard).take(means.which, axis=1)
+        behind = means.unit * (standard - standard.min(axis=1, keepdims=True))
+        return Draws(-losses if self._higher else losses, behind.take(means.which, axis=1))
 
     def by_nuts(self, sampling: Sampling) -> tuple[Draws, int]:
         """The other route, and its effective sample size."""
         sampling = replace(
             sampling, draws=max(sampling.draws, 1000), chains=max(sampling.chains, 2)
         )
-        draws, trace = by_nuts(self.means, pooled_model(self.means, self._names, 1.0), sampling)
+        drawn, trace = by_nuts(pooled_model(self.means, self._names, 1.0), sampling)
         standard = np.moveaxis(trace["posterior"]["standard"].to_numpy(), -1, 0)
         centred = standard - standard.mean(axis=0)
         chains = diagnose({str(j): x for j, x in enumerate([*centred, standard[0]])}, False)
         effective = int(min(chains.least_ess, sampling.total))
-        return Draws(-draws.risk if self._higher else draws.risk, draws.regret), effective
+        return self._in_units(drawn), effective
 
     @cached_property
     def means(self) -> Means:
@@ -159,6 +161,7 @@ class PooledReference(ClosedForm):
         variance = (parts**2).mean()
         unit = variance[:-1][variance[:-1] > 0].median()
         unit = (1e-6 * np.ptp(mean)) ** 2 / effective if np.isnan(unit) else unit
+        unit = max(unit, 1e-10 * variance.iloc[-1])
         scores = (parts / np.sqrt(variance)).fillna(0).to_numpy()
         found, noise, signal = np.eye(len(variance)), 0.0, 0.0
         for j in range(1, len(found)):
@@ -166,20 +169,27 @@ class PooledReference(ClosedForm):
             found[j, :j] = found[:j, j] = products.mean(axis=0)
             noise += products.var(axis=0).sum() / (count - 1)
             signal += (found[j, :j] ** 2).sum()
-        shrinkage = np.clip(noise / signal if signal else 1, LEAST_SHRINKAGE, 1)
+        shrinkage = np.clip(noise / signal if signal else 1, 0.05, 1)
         found = (1 - shrinkage) * found + shrinkage * np.eye(len(found))
 
         ratios = (variance / unit).to_numpy(copy=True)
         noise = ((parts**2 / unit).var(ddof=0)[:-1]).sum() / (count - 1)
         signal = ((ratios[:-1] - 1) ** 2).sum()
         shrinkage = min(noise / signal, 1) if signal else 1
-        floor = np.clip(ratios[:-1] / 2, LEAST_SHRINKAGE, MOST_KEPT)
+        floor = np.clip(ratios[:-1] / 2, 0.05, 25)
         ratios[:-1] = np.maximum(ratios[:-1] + shrinkage * (1 - ratios[:-1]), floor)
         found *= np.sqrt(np.outer(ratios, ratios))
         covariance = found[:-1, :-1] + found[:-1, -1:] + found[-1:, :-1] + found[-1, -1]
-        usual = ratios[:-1] <= MOST_KEPT
+        usual = ratios[:-1] <= 25
         centring = np.eye(len(usual)) - usual / usual.sum()
         unlinked = centring @ covariance @ centring.T + covariance[np.ix_(usual, usual)].mean()
         covariance += shrinkage * (unlinked - covariance)
         origin = float(np.median(mean))
-        return Means((mean - origin) / np.sqrt(unit), covariance, origin, np.sqrt(unit), which)
+        values = (mean - origin) / np.sqrt(unit)
+        # The noise of each mean, once the others have said all that they can about the centre.
+        each, quietest = np.eye(len(kept)), ratios[:-1].argmin()
+        contrasts = np.delete(each - each[quietest], quietest, axis=0)
+        precision = contrasts.T @ np.linalg.solve(contrasts @ covariance @ contrasts.T, contrasts)
+        error = np.diag(precision) ** -0.5
+        own = (error > 6) * 100 * (error + np.abs(values))
+        return Means(values, covariance, origin, np.sqrt(unit), which, own, 2.0, 0.15)

@@ -11,7 +11,6 @@ standard error, in which the prior is the same for every table.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,6 +39,9 @@ LEAST_SHRINKAGE = 0.05
 # A predictor keeps at least half of its own variance, up to this many times the typical one. A mean
 # that one large loss has raised is then known to be unsure.
 MOST_KEPT = 25.0
+# Nor are all so alike that their own noise is less than this beside the noise that they share. The
+# covariance could not hold both.
+LEAST_UNIT = 1e-5
 _UNLIKE = 6  # typical standard errors
 _BURN_IN, _THINNING, _DRAWS_A_CHAIN, _ROUNDS = 25, 4, 5, 3
 
@@ -60,7 +62,7 @@ class PooledPosterior(Posterior):
     def draw(self, sampling: Sampling) -> Draws:
         predictors = len(self.problem.names)
         return draw_in_blocks(
-            lambda rng, rows: self.means.draws(gibbs(self.means, rng, rows.stop - rows.start)),
+            lambda rng, rows: self._draws(gibbs(self.means, rng, rows.stop - rows.start)),
             sampling,
             predictors=predictors,
             width=predictors**2,
@@ -70,8 +72,12 @@ class PooledPosterior(Posterior):
         return pooled_model(self.means, self.problem.names, self.problem.sign)
 
     def sample(self, sampling: Sampling) -> tuple[Draws, Chains]:
-        draws, trace = by_nuts(self.means, self.model(), sampling)
-        return draws, Chains(trace["sample_stats"].to_dataset())
+        standard, trace = by_nuts(self.model(), sampling)
+        return self._draws(standard), Chains(trace["sample_stats"].to_dataset())
+
+    def _draws(self, standard: Floats) -> Draws:
+        risks = self.means.unit * standard[:, self.means.which]
+        return Draws(self.means.origin + risks, risks - risks.min(axis=1, keepdims=True))
 
     def to_arviz(self, sampling: Sampling, method: str) -> DataTree:
         from scipy import stats
@@ -83,9 +89,9 @@ class PooledPosterior(Posterior):
             )
         model = self.model()
         kept = ["risk", *(variable.name for variable in model.free_RVs)]
-        draws, trace = by_nuts(self.means, model, sampling, kept)
+        standard, trace = by_nuts(model, sampling, kept)
         free = {name: trace["posterior"][name].to_numpy() for name in kept}
-        free["risk"] = self.problem.sign * draws.risk.reshape(free["risk"].shape)
+        free["risk"] = self.problem.sign * self._draws(standard).risk.reshape(free["risk"].shape)
         whiten, rng = whitening_of(self.means), sampling.rng("criticism")
         observed = whiten @ self.means.values
         fitted = trace["posterior"]["standard"].to_numpy() @ whiten.T
@@ -128,7 +134,20 @@ def _means_of(problem: Problem) -> Means:
     effective = min(problem.ess_ratio * len(rows) + len(problem.shares), degrees)
     origin, error = float(np.median(losses)), unit / np.sqrt(effective)
     which = np.array(places)[np.argsort(order)]
-    return Means((losses - origin) / error, covariance, origin, error, which)
+    means = (losses - origin) / error
+    own = _own_scales(means, covariance)
+    return Means(means, covariance, origin, error, which, own, DEGREES, SPREAD_SCALE)
+
+
+def _own_scales(means: Floats, covariance: Floats) -> Floats:
+    """0 for a predictor of the population, and else a scale so wide that its prior is flat.
+
+    One whose mean is far noisier than the others' is not like them, and the population would
+    swallow it whatever its mean was.
+    """
+    whole = np.linalg.inv(covariance)
+    noise = 1 / (np.diag(whole) - whole.sum(axis=0) ** 2 / whole.sum())
+    return np.where(noise > _UNLIKE**2, 100 * (np.sqrt(noise) + np.abs(means)), 0.0)
 
 
 def _shrunk_covariance(rows: Floats, span: float) -> tuple[Floats, float]:
@@ -150,6 +169,7 @@ def _shrunk_covariance(rows: Floats, span: float) -> tuple[Floats, float]:
 
     own = variances[:-1]
     typical = float(np.median(own[own > 0])) if own.any() else (1e-6 * span) ** 2
+    typical = max(typical, LEAST_UNIT**2 * variances[-1])
     own = own / typical
     scatter = (parts[:, :-1] ** 2 / typical).var(axis=0).sum() / (count - 1)
     share = _noise_share(float(scatter), ((own - 1) ** 2).sum())
@@ -173,7 +193,8 @@ def _noise_share(noise: float, spread: float) -> float:
 class Means:
     """The distinct predictors' mean losses are ``origin + unit * values``.
 
-    ``covariance`` is that of the values' noise, and ``which`` finds each column among them.
+    ``covariance`` is that of the values' noise, and ``which`` finds each column among them. The
+    rest is the prior. The samplers read nothing else, so the check can give them its own figures.
     """
 
     values: Floats
@@ -181,21 +202,9 @@ class Means:
     origin: float
     unit: float
     which: Any
-
-    @cached_property
-    def own_scales(self) -> Floats:
-        """0 for a predictor of the population, and else a scale so wide that its prior is flat.
-
-        One whose mean is far noisier than the others' is not like them, and the population would
-        swallow it whatever its mean was.
-        """
-        whole = np.linalg.inv(self.covariance)
-        noise = 1 / (np.diag(whole) - whole.sum(axis=0) ** 2 / whole.sum())
-        return np.where(noise > _UNLIKE**2, 100 * (np.sqrt(noise) + np.abs(self.values)), 0.0)
-
-    def draws(self, risks: Floats) -> Draws:
-        risks = self.unit * risks[:, self.which]
-        return Draws(self.origin + risks, risks - risks.min(axis=1, keepdims=True))
+    own_scales: Floats
+    degrees: float
+    spread_scale: float
 
 
 def whitening_of(means: Means) -> Floats:
@@ -218,8 +227,8 @@ def pooled_model(means: Means, names: tuple[str, ...], sign: float) -> pm.Model:
         shares, error = sums / sums.sum(), 1 / pm.math.sqrt(sums.sum())
         noise = 1 / ((whiten**2).sum(axis=0) - sums * shares)
 
-        spread = pm.HalfCauchy("spread", SPREAD_SCALE)
-        weight = pm.Gamma("weight", DEGREES / 2, DEGREES / 2, dims="distinct")
+        spread = pm.HalfCauchy("spread", means.spread_scale)
+        weight = pm.Gamma("weight", means.degrees / 2, means.degrees / 2, dims="distinct")
         own = pm.Data("own_scales", means.own_scales, dims="distinct")
         scale = pm.math.where(own > 0, own, spread / pm.math.sqrt(weight))
         transform = BetweenCentrings(y, noise)
@@ -237,11 +246,10 @@ def pooled_model(means: Means, names: tuple[str, ...], sign: float) -> pm.Model:
     return model
 
 
-def by_nuts(
-    means: Means, model: pm.Model, sampling: Sampling, keep: Any = ()
-) -> tuple[Draws, DataTree]:
+def by_nuts(model: pm.Model, sampling: Sampling, keep: Any = ()) -> tuple[Floats, DataTree]:
+    """Draws of the distinct predictors' risks, in the units of the means, and the whole trace."""
     trace = sample_nuts(model, sampling, ["standard", *keep], target_accept=0.9)
-    return means.draws(trace["posterior"]["standard"].to_numpy().reshape(sampling.total, -1)), trace
+    return trace["posterior"]["standard"].to_numpy().reshape(sampling.total, -1), trace
 
 
 def gibbs(means: Means, rng: np.random.Generator, count: int) -> Floats:
@@ -261,12 +269,11 @@ def gibbs(means: Means, rng: np.random.Generator, count: int) -> Floats:
 
     shape, diagonal = (-(-count // _DRAWS_A_CHAIN), len(y)), np.arange(len(y))
     spread = max(np.median(np.abs(y)), 0.3) * rng.lognormal(-0.5, 0.7, (shape[0], 1))
-    weight, kept = (DEGREES + 1) / (DEGREES + y**2 / spread**2), []
+    weight, kept = (means.degrees + 1) / (means.degrees + y**2 / spread**2), []
     for sweep in range(-_BURN_IN, _THINNING * (_DRAWS_A_CHAIN - 1) + 1):
-        prior, matrices = (
-            1 / _variances(means, spread, weight),
-            np.tile(precision, (shape[0], 1, 1)),
-        )
+        # Only the prior holds the offsets' common shift, so it must not be lost to rounding.
+        prior = np.maximum(1 / _variances(means, spread, weight), 1e-13 * own**2)
+        matrices = np.tile(precision, (shape[0], 1, 1))
         matrices[:, diagonal, diagonal] += prior
         first, second, third = rng.standard_normal((3, *shape))
         pull = precision @ y + first @ root.T + np.sqrt(prior) * second
@@ -295,10 +302,11 @@ def _new_scales(
 
     def of_each(spread: Floats, weight: Floats) -> Floats:
         variance = _variances(means, spread, weight) + noise
-        return (DEGREES * (np.log(weight) - weight) - np.log(variance) - squares / variance) / 2
+        prior = means.degrees * (np.log(weight) - weight)
+        return (prior - np.log(variance) - squares / variance) / 2
 
     def of_all(spread: Floats, weight: Floats) -> Floats:
-        prior = np.log(spread) - np.log1p((spread / SPREAD_SCALE) ** 2)
+        prior = np.log(spread) - np.log1p((spread / means.spread_scale) ** 2)
         return prior + of_each(spread, weight).sum(axis=1, keepdims=True)
 
     least = 1 / np.sqrt(len(noise))
