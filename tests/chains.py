@@ -19,3 +19,8 @@ def risks(rng, masses=COUNTS + 1, rho=0.0, shape=(4, 1000)):
     """The risks of LOSSES, under Dirichlet weights with these masses."""
     g = special.gammaincinv(masses, uniform_chains(rng, rho, (*shape, 4)))
     return g / g.sum(axis=-1, keepdims=True) @ CORNERS
+
+
+def figures(draws, count):
+    """The draws as they are read back after printf has written them with so many figures."""
+    return np.char.mod(f"%.{count}g", draws).astype(float)

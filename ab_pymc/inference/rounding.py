@@ -18,7 +18,9 @@ _EPSILON = float(np.finfo(float).eps)
 _MOST_FIGURES = 15
 # Arithmetic leaves a constant, such as a sum of weights, within this many epsilons of itself.
 _NOISE = 16
-_SCREENED = 64
+# An element this much narrower than the widest of its variable need not show its spread.
+_AS_CONSTANT = 1e-5
+_SCREENED = 64  # so many draws are enough to show that there was no rounding
 # So many direct draws for each of the user's that their own error hardly counts, within limits.
 _TIMES, _FEWEST_DRAWS, _MOST_VALUES = 10, 20_000, 4_000_000
 
@@ -27,7 +29,7 @@ class Rounded(NamedTuple):
     """A reference answer after rounding.
 
     ``blur`` is the most that rounding widens any element, as a ratio, and ``changed`` marks the
-    elements of each variable that it changes at all.
+    elements of each variable whose spread it changes.
     """
 
     reference: Reference
@@ -83,15 +85,17 @@ class Digits:
         draw, read = reference.direct
         room = _MOST_VALUES // self._all(self.figures).size
         exact = draw(max(min(max(_TIMES * draws, _FEWEST_DRAWS), room), draws))
+        rounded = self.round(exact)
         # Programs differ on a value that lies just half way, so both ways are allowed for.
-        down, up = (self.round(exact, sign * 4 * _NOISE * _EPSILON) for sign in (-1, 1))
-        readings = [read(each) for each in (exact, down, up)]
+        others = (self.round(exact, sign * 4 * _NOISE * _EPSILON) for sign in (-1, 1))
+        others = (each for each in others if (self._all(each) != self._all(rounded)).any())
+        readings = [read(each) for each in (exact, rounded, *others)]
         quantities = [_rounded(each, readings) for each in reference.quantities]
         changed, blur = {}, 1.0
         for name, x in exact.items():
-            noise = _NOISE * _EPSILON * np.abs(x).max(axis=(0, 1))
-            error, spread = np.sqrt(((up[name] - x) ** 2).mean(axis=(0, 1))), x.std(axis=(0, 1))
-            changed[name] = (error > 8 * noise) & (spread > noise)
+            noise = 4 * _NOISE * _EPSILON * np.abs(x).max(axis=(0, 1))
+            error, spread = ((x - other).std(axis=(0, 1)) for other in (rounded[name], x[0, 0]))
+            changed[name] = (error > noise) & (spread > _AS_CONSTANT * spread.max())
             ratios = error / np.where(changed[name], spread, np.inf)
             blur = max(blur, float(np.hypot(1, ratios.max())))
         notes = [self._note(changed)] if any(map(np.any, changed.values())) else []
@@ -155,24 +159,25 @@ def _digits(values: Floats, epsilon: float) -> tuple[float, float]:
 
 
 def _rounded(quantity: Quantity, readings: Sequence[Any]) -> Quantity:
-    """The quantity of rounded draws, from direct ones: as they are, and rounded down and up."""
+    """The quantity of rounded draws, from direct ones: as they are, and then rounded each way."""
     if isinstance(exact := quantity.statistic(readings[0]), Estimate):
         return quantity
-    exact = np.asarray(exact, float)
-    down, up = (np.asarray(quantity.statistic(each), float) for each in readings[1:])
+    ways = np.array([quantity.statistic(each) for each in readings[1:]], float)
+    if (ways == exact).all():
+        return quantity
+    low, high = ways.min(axis=0), ways.max(axis=0)
     if isinstance(quantity, Probability):
-        if (down == exact).all() and (up == exact).all():
-            return quantity
-        low, high = np.minimum(down, up).mean(), np.maximum(down, up).mean()
-        size = min(exact.size, quantity.sample_size)
-        return replace(quantity, value=low, upper=high, sample_size=size, undecided=None)
+        size = min(low.size, quantity.sample_size)
+        return replace(
+            quantity, value=low.mean(), upper=high.mean(), sample_size=size, undecided=None
+        )
     assert isinstance(quantity, Mean)
     # Only the change comes from the direct draws, so a slight one adds only a slight error.
-    change = (down + up) / 2 - exact
+    change = (low + high) / 2 - exact
+    doubt = (high - low).mean() / 2 + _NOISE * _EPSILON * np.abs(change).mean()
     return replace(
         quantity,
         value=quantity.value + change.mean(),
         error=np.hypot(quantity.error, change.std() / np.sqrt(change.size)),
-        sd=max(quantity.sd, up.std()) if change.std() > 0.01 * exact.std() else quantity.sd,
-        tolerance=quantity.tolerance + np.abs(up - down).mean() / 2,
+        tolerance=quantity.tolerance + doubt,
     )

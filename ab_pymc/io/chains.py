@@ -204,7 +204,8 @@ def _from_long(frame: pd.DataFrame, chain: pd.Series, draw: pd.Series) -> Variab
     for name in frame.columns.drop([*dims, *named(frame, (*CHAIN, *DRAW))]):
         array = xr.DataArray(frame[name].to_numpy()[places], coords, ("chain", "draw", *own))
         for dim in own:
-            if array.broadcast_equals(first := array.isel({dim: 0}, drop=True)):
+            first = array.isel({dim: 0}, drop=True)
+            if array.variable.broadcast_equals(first.variable):
                 array = first
         held[name] = array
     if len(held) == len(own) == 1 and array.ndim == 3:  # a column of names, and one of values

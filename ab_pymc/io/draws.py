@@ -131,7 +131,8 @@ def _read_stan(lines: list[str]) -> Iterator[pd.DataFrame]:
     settings = dict(re.findall(r"#\s*(\w+) ?= ?(\w+)", comments))
     if settings.get("method") == "optimize":
         raise InputError("It holds Stan's optimum, and no draws. Run the method 'sample'.")
-    header = next(line for line in lines if not _COMMENT.match(line))
+    table = [line for line in lines if not _COMMENT.match(line)]
+    header = next((line for line in table if "lp__" in line), table[0])
     starts = [at for at, line in enumerate(lines) if line == header]
     for start, end in zip(starts, [*starts[1:], len(lines)], strict=True):
         body = lines[start + 1 : end]
