@@ -21,21 +21,25 @@ from ab_pymc.agnostic.findings import (
     reproduction,
 )
 from ab_pymc.agnostic.warnings import about_the_data, convergence_warning, warn_of
+from ab_pymc.algorithms.check import Given, printed_ranking
 from ab_pymc.algorithms.result import (
     LEVEL,
     QUESTIONS,
     TITLES,
     Result,
     answer_blocks,
+    outcomes,
+    prior_blocks,
     setting_blocks,
     size_of,
     with_named_warnings,
 )
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.errors import InputError
-from ab_pymc.inference.check import Check, check_json
+from ab_pymc.inference.check import Check, check_json, recomputed
 from ab_pymc.inference.diagnostics import Diagnostics, diagnostics_json
-from ab_pymc.inference.sampling import Sampling
+from ab_pymc.inference.judge import Quantity
+from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.messages import merged
 from ab_pymc.progress import progress
 from ab_pymc.render.blocks import (
@@ -99,11 +103,13 @@ class AlgorithmComparison(Displayed):
     _leaders: Result
     _raised: Mapping[str, str]  # the warnings that came before the pairs, and hold for each
     _size: str  # how much was compared, in words
+    _given: Given | None = None  # which only the check reads
 
     @classmethod
     def _of(
         cls,
         test_pair: Callable[[int, int], Result],
+        given: Given,
         ranking: pd.DataFrame,
         raised: Mapping[str, str],
         sampling: Sampling,
@@ -143,7 +149,8 @@ class AlgorithmComparison(Displayed):
             _beats=beats,
             _equivalent=equivalent,
             _test_pair=test_pair,
-            _leaders=leaders._after(raised),
+            _leaders=leaders._after(raised, given.pair(*pairs[0])),
+            _given=given,
             _raised=raised,
         )
 
@@ -198,12 +205,25 @@ class AlgorithmComparison(Displayed):
         i, j = (names.index(find(str(name), names, "algorithm")) for name in (first, second))
         if i == j:
             raise InputError(f"Both names are {first!r}. Give two different algorithms.")
-        known = (names[i], names[j]) == self._leaders.names
-        return self._leaders if known else self._test_pair(i, j)._after(self._raised)
+        if (names[i], names[j]) == self._leaders.names:
+            return self._leaders
+        return self._test_pair(i, j)._after(self._raised, self._given and self._given.pair(i, j))
 
     def check(self, *, random_seed: Seed = None, progressbar: bool = True) -> Check:
-        """Check the test of the two leading algorithms. Use :meth:`pair` to check another."""
-        return self._leaders.check(random_seed=random_seed, progressbar=progressbar)
+        """Check the ranking, and the two leading algorithms' test. :meth:`pair` checks another."""
+        return self._check(self._leaders, Sampling.of(DRAWS, CHAINS, random_seed, progressbar))
+
+    def _check(self, pair: Result, sampling: Sampling) -> Check:
+        (first, second), beats = pair.names, self.pairwise()
+        cells = beats[second][first], self.equivalence()[second][first], beats[first][second]
+        more: list[Quantity] = [
+            recomputed("matrix", text, cell, chance, 1e-9, "the pair's test")
+            for cell, (text, chance) in zip(cells, outcomes(pair), strict=True)
+        ]
+        if self._given is not None:  # a pickle of an earlier release has not kept the scores
+            printed = self.summary().join(self.rank_intervals())
+            more += printed_ranking(self._given, printed, self._sampling.total, sampling.rng("new"))
+        return pair._check(sampling, more)
 
     def plot(self, kind: str = "matrix") -> Figure:
         """Draw :meth:`pairwise` beside :attr:`prob_best`, or with ``"ranks"`` the rank diagram.
@@ -273,7 +293,13 @@ def comparison_blocks(
 def _assumption_blocks(result: AlgorithmComparison, detail: Result) -> list[Block]:
     warnings = warning_blocks(_with_the_pair_s(result, detail))
     data = Paragraph(result.data, "Data")
-    return [data, *setting_blocks(result), *_method_blocks(result), *warnings]
+    return [
+        data,
+        *setting_blocks(result),
+        *_method_blocks(result),
+        *prior_blocks(detail),
+        *warnings,
+    ]
 
 
 def _method_blocks(result: AlgorithmComparison) -> list[Paragraph]:
@@ -309,7 +335,8 @@ def comparison_json(
         "rank_intervals": None
         if ends is None
         else dict(zip(ends.index, ends.to_numpy(), strict=True)),
-        "pair": picked(detail, fields) | {"difference": size},
+        "pair": picked(detail, fields)
+        | {"difference": size, "prior_strength": getattr(detail, "prior_strength", None)},
         "settings": {
             "rope": result.rope,
             "higher_is_better": result.higher_is_better,
@@ -394,7 +421,7 @@ def _paper_table(result: AlgorithmComparison, check: Check | None, top: int | No
     what = "rank on this data set" if is_one else "mean rank over all such data sets"
     caption = [
         f"{result._size.rstrip('.')}; a {order} mean is better, and rank 1 is the best. Intervals "
-        f"hold the true {what} with posterior probability {LEVEL:g}, and Pr(best) is the "
+        f"hold the true {what} with probability {LEVEL:g}, and Pr(best) is the "
         "probability of having the best one."
     ]
     if len(rows) < len(result.prob_best):

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from ab_pymc.algorithms.check import Given
 from ab_pymc.algorithms.differences import Differences
-from ab_pymc.algorithms.result import REGIONS, Result, answer, diagnosed
-from ab_pymc.arguments import Floats, Seed
+from ab_pymc.algorithms.result import REGIONS, Evidence, Result, answer, diagnosed, outcomes
+from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.inference.check import Check, check_draws
 from ab_pymc.inference.judge import Probability, Reference, below
 from ab_pymc.inference.nuts import sample_nuts
-from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
+from ab_pymc.inference.sampling import Sampling
 from ab_pymc.messages import collecting
 from ab_pymc.wording import listed
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     import pymc as pm
     from matplotlib.figure import Figure
 
-QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
+_FEWEST_ALIKE = 5  # so many differences of one sign would satisfy the sign test too
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -46,7 +46,7 @@ class CorrelatedResult(Result):
         """The PyMC model, whose ``delta`` has :attr:`distribution` as its posterior."""
         from ab_pymc.algorithms import models
 
-        return models.correlated_t_model(self._data(1.0))
+        return models.correlated_t_model(_only(self._varying().statistics(1.0)))
 
     def _plot(self, kind: str) -> Figure:
         from ab_pymc.render.algorithm_figures import exact_difference
@@ -59,40 +59,29 @@ class CorrelatedResult(Result):
         reach = error * special.stdtrit(len(scores) - 1, 0.975)
         return scores.mean() + reach * np.array([0, -1, 1]), "On this data set"
 
-    def check(
-        self,
-        *,
-        draws: int = DRAWS,
-        chains: int = CHAINS,
-        random_seed: Seed = None,
-        progressbar: bool = True,
-    ) -> Check:
-        """Sample the PyMC model, and compare its draws with the closed form."""
+    @property
+    def _overconfident(self) -> bool:
+        gaps = self.differences
+        return bool(gaps.means[0] and not gaps.deviations[0] and gaps.counts[0] < _FEWEST_ALIKE)
+
+    def _evidence(self, sampling: Sampling) -> Evidence:
         from ab_pymc.algorithms import models
 
-        sampling = Sampling.of(draws, chains, random_seed, progressbar)
-        gaps = self._varying()
-        unit = gaps.deviations[0]
-        model = models.correlated_t_model(self._data(unit))
+        exact, size, given = self.distribution, self.difference(), self._as_given(2)
+        unit = given.by_data_set["sd"].item()
+        model = models.correlated_t_model(_only(given.statistics(unit)))
         trace = sample_nuts(model, sampling, ["delta"], target_accept=0.97)
         delta = unit * trace["posterior"]["delta"].to_numpy()
-        diagnostics = diagnosed(trace, {"the difference": delta})
 
-        def answer(k: int, region: str) -> Probability:
-            def hits(delta: Floats) -> Floats:
-                return gaps.by_winner(gaps.regions(delta))[..., k]
+        def answer(k: int) -> Probability:
+            shown = outcomes(self)[k][1]
+            return Probability("answer", REGIONS[k], lambda x: given.outcomes(x)[..., k], shown)
 
-            return Probability("answer", region, hits, getattr(self, region))
-
-        quantiles = [
-            Probability("quantile", f"{level:.1%}", below(self.distribution.ppf(level)), level)
-            for level in QUANTILES
-        ]
-        reference = Reference([*map(answer, range(3), REGIONS), *quantiles])
-        return check_draws(reference, delta, diagnostics)
-
-    def _data(self, unit: float) -> dict[str, Floats]:
-        return {name: np.array(x[0]) for name, x in self._varying().statistics(unit).items()}
+        cuts = {0.025: size.lower, 0.25: exact.ppf(0.25), 0.5: size.mean}
+        cuts |= {0.75: exact.ppf(0.75), 0.975: size.upper}
+        quantiles = [Probability("quantile", f"{p:.1%}", below(cut), p) for p, cut in cuts.items()]
+        reference = Reference([*map(answer, range(3)), *quantiles])
+        return reference, delta, diagnosed(trace, {"the difference": delta})
 
     def _varying(self) -> Differences:
         if not self.differences.deviations[0]:
@@ -101,6 +90,10 @@ class CorrelatedResult(Result):
                 f"{self.differences.means[0]:g}: there is no density to sample or to draw."
             )
         return self.differences
+
+
+def _only(statistics: dict[str, Floats]) -> dict[str, Floats]:
+    return {name: np.array(values[0]) for name, values in statistics.items()}
 
 
 def correlated_t(
@@ -143,7 +136,8 @@ def correlated_t(
     """
     with collecting() as said:
         differences = Differences.of(a, b, "one data set", rope, higher_is_better, names, folds)
-    return correlated_result(differences)._warned(said.warnings)
+        given = Given.of(a, b, "one data set", folds, names, rope, higher_is_better)
+    return correlated_result(differences)._warned(said.warnings, given)
 
 
 def correlated_result(differences: Differences) -> CorrelatedResult:

@@ -24,6 +24,8 @@ from ab_pymc.wording import counted, listed
 ROUNDING = 1e-13
 # The hierarchical priors on deviations reach this many times the observed ones.
 SIGMA_LIMIT = 1000.0
+# On fewer data sets than this, Dirichlet weights need a prior to hold their rate of false winners.
+FEW_DATASETS = 30
 
 type Shape = Literal["one data set", "one score a data set", "data sets by scores"]
 
@@ -57,10 +59,7 @@ class Differences:
         rope = arguments.number("rope", rope, at_least=0)
         higher_is_better = arguments.flag("higher_is_better", higher_is_better)
         pair = pair_names(names, a, b)
-        sets = _paired(_sets("a", a, shape), _sets("b", _in_order_of(a, b), shape))
-        index = a.index if isinstance(a, pd.Series | pd.DataFrame) else range(1, len(sets) + 1)
-        labels = ("1",) if shape == "one data set" else tuple(map(str, index))
-        counts = () if shape == "one score a data set" else fold_counts(folds, sets, labels)
+        sets, labels, counts = paired_scores(a, b, shape, folds)
         missing = sum(int(np.isnan(scores).any(axis=1).sum()) for scores in sets)
         if missing:
             text = f"Left out {counted(missing, 'pair')} of scores with a missing value (NaN)."
@@ -169,6 +168,23 @@ class Differences:
         return regions[..., ::-1] if self.higher_is_better else regions
 
 
+def paired_scores(
+    a: Any, b: Any, shape: Shape, folds: Any
+) -> tuple[list[Floats], tuple[str, ...], tuple[int, ...]]:
+    """Each data set's two columns of scores, its label, and its folds in one run."""
+    sets = _paired(_sets("a", a, shape), _sets("b", _in_order_of(a, b), shape))
+    index = a.index if isinstance(a, pd.Series | pd.DataFrame) else range(1, len(sets) + 1)
+    labels = ("1",) if shape == "one data set" else tuple(map(str, index))
+    return sets, labels, () if shape == "one score a data set" else fold_counts(folds, sets, labels)
+
+
+def valid_strength(strength: float | None) -> float | None:
+    """The argument ``prior_strength``, in imaginary data sets."""
+    if strength is None:
+        return None
+    return arguments.number("prior_strength", strength, at_least=0, at_most=1e9)
+
+
 def tied(first: Floats, second: Floats) -> Any:
     """Whether only rounding parts two scores, on the scale of those two."""
     return np.abs(first - second) <= ROUNDING * np.maximum(np.abs(first), np.abs(second))
@@ -215,8 +231,8 @@ def fold_counts(folds: Any, sets: Sequence[Floats], labels: Sequence[str]) -> tu
         where = f" on data set {listed(odd)}" if len(sets) > 1 else ""
         warn(
             "partial-runs",
-            f"The scores{where} do not fill whole runs of that many folds. "
-            f"Check {option('folds')}.",
+            f"The scores{where} do not fill whole runs of that many folds. They are taken for "
+            "random splits, or for a part of a run.",
         )
     return counts
 

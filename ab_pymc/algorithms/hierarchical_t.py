@@ -20,11 +20,20 @@ from scipy import special
 
 from ab_pymc import arguments
 from ab_pymc.agnostic.warnings import convergence_warning
+from ab_pymc.algorithms.check import Given, printed_difference
 from ab_pymc.algorithms.differences import SIGMA_LIMIT, Differences
-from ab_pymc.algorithms.result import Result, answer, largest, naming_test
+from ab_pymc.algorithms.result import (
+    REGIONS,
+    Evidence,
+    Result,
+    answer,
+    largest,
+    naming_test,
+    outcomes,
+)
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.errors import InputError
-from ab_pymc.inference.check import Check, check_draws
+from ab_pymc.inference.check import recomputed
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose, effective_draws
 from ab_pymc.inference.judge import Mean, Probability, Quantity, Reference, below
 from ab_pymc.inference.nuts import sample_nuts
@@ -108,11 +117,27 @@ class HierarchicalResult(Result):
         ends = np.quantile(centre, [0.025, 0.975])
         return np.append(centre.mean(), ends), "On a typical data set"
 
-    def check(self, *, random_seed: Seed = None, progressbar: bool = True) -> Check:
-        """Compare this run's draws with the model's exact conditional distributions."""
-        return check_conditionals(
-            self._fitted(), np.random.default_rng(arguments.seed(random_seed))
-        )
+    def _evidence(self, sampling: Sampling) -> Evidence:
+        from scipy import stats
+
+        given, posterior = self._as_given(2), self.idata["posterior"]
+        drawn = {str(name): values.to_numpy() for name, values in posterior.data_vars.items()}
+        found, levels = conditionals(drawn, given, self.differences.labels, sampling.rng("check"))
+        new = stats.t(drawn["nu"], drawn["delta0"], drawn["sigma0"])
+        low, high = new.cdf(-given.rope), new.sf(given.rope)
+        sides = [low, (1 - low - high) * (given.rope > 0), high]
+        likeliest = np.argmax(sides[::-1] if given.higher_is_better else sides, axis=0)
+        for k, (_, shown) in enumerate(outcomes(self)):
+            found.append(recomputed("answer", REGIONS[k], shown, np.mean(likeliest == k), 1e-3))
+        centre = [drawn["delta0"].mean(), *np.percentile(drawn["delta0"], [2.5, 97.5])]
+        found += printed_difference(self.difference(), centre)
+        summary, tolerance = self.summary(), 1e-9 * np.abs(drawn["delta"]).max()
+        each = drawn["delta"].reshape(-1, len(summary))
+        columns = given.by_data_set["mean"], each.mean(0), *np.percentile(each, [2.5, 97.5], 0)
+        for name, values in zip(("observed", "shrunk", "lower", "upper"), columns, strict=True):
+            gap = np.abs(summary[name].to_numpy() - values).max()
+            found.append(recomputed("summary", f"largest error of {name}", gap, 0, tolerance))
+        return Reference(found, [_NOTE]), levels, self.diagnostics
 
     def _fitted(self) -> HierarchicalRun:
         if self._fit is None:
@@ -160,7 +185,8 @@ def hierarchical(
         differences = Differences.of(
             a, b, "data sets by scores", rope, higher_is_better, names, folds
         )
-    return hierarchical_result(differences, sampling)._warned(said.warnings)
+        given = Given.of(a, b, "data sets by scores", folds, names, rope, higher_is_better)
+    return hierarchical_result(differences, sampling)._warned(said.warnings, given)
 
 
 def hierarchical_result(differences: Differences, sampling: Sampling) -> HierarchicalResult:
@@ -317,27 +343,30 @@ def _renumbered(group: Dataset) -> Dataset:
     return group.assign_coords(draw=np.arange(group.sizes["draw"])).copy(deep=True)
 
 
-def check_conditionals(fit: HierarchicalRun, rng: np.random.Generator) -> Check:
-    """Compare delta0, sigma0 and every data set's sigma with their conditional distributions."""
-    data, delta = fit.data, fit.delta
-    nu, delta0, sigma0 = (fit[name][..., None] for name in ("nu", "delta0", "sigma0"))
+def conditionals(
+    drawn: dict[str, Floats], given: Given, labels: Sequence[str], rng: np.random.Generator
+) -> tuple[list[Quantity], dict[Any, Floats]]:
+    """Where delta0, sigma0 and each sigma lie in their conditionals, all in the user's units."""
+    data, delta, sigma = given.statistics(1.0), drawn["delta"], drawn["sigma"]
+    deviations = given.by_data_set["sd"].to_numpy()
+    nu, delta0, sigma0 = (drawn[name][..., None] for name in ("nu", "delta0", "sigma0"))
     # The t as a normal with a Gamma precision, whose conditional is Gamma again.
     precision = rng.gamma((nu + 1) / 2, 2 / (nu + ((delta - delta0) / sigma0) ** 2))
 
-    weight = 1 / (sigma0**2 / precision + fit["sigma"] ** 2 * data["noise"])
+    weight = 1 / (sigma0**2 / precision + sigma**2 * data["noise"])
     centre, scale = (weight * data["mean"]).sum(-1) / weight.sum(-1), weight.sum(-1) ** -0.5
-    limit = data["delta0_limit"]
-    low, at, high = (special.ndtr((x - centre) / scale) for x in (-limit, fit["delta0"], limit))
+    limit = max(np.abs(gaps).max() for gaps in given.gaps)
+    low, at, high = (special.ndtr((x - centre) / scale) for x in (-limit, drawn["delta0"], limit))
     between = (precision * (delta - delta0) ** 2).sum(-1)
+    widest = max(SIGMA_LIMIT * data["mean"].std(ddof=1), deviations.mean())
     population = {
         "delta0": (at - low) / (high - low),
-        "sigma0": _deviation_level(
-            fit["sigma0"], delta.shape[-1], between, 0.0, data["sigma0_limit"]
-        ),
+        "sigma0": _deviation_level(drawn["sigma0"], delta.shape[-1], between, 0.0, widest),
     }
     within = data["squares"] + (data["mean"] - delta) ** 2 / data["noise"]
+    floors = (deviations == 0) * deviations[deviations > 0].min()
     sigmas = _deviation_level(
-        fit["sigma"], data["degrees"] + 1, within, data["sigma_floor"], SIGMA_LIMIT
+        sigma, data["degrees"] + 1, within, floors, SIGMA_LIMIT * deviations.mean()
     )
 
     found: list[Quantity] = [
@@ -345,10 +374,9 @@ def check_conditionals(fit: HierarchicalRun, rng: np.random.Generator) -> Check:
         for name in population
         for level in _LEVELS
     ]
-    for i, label in enumerate(fit.labels):
+    for i, label in enumerate(labels):
         found.append(Mean("sigma", label, itemgetter(i), 0.5, sd=12**-0.5, source=_AGAINST))
-    levels = population | dict(enumerate(np.moveaxis(sigmas, -1, 0)))
-    return check_draws(Reference(found, [_NOTE]), levels, fit.diagnostics)
+    return found, population | dict(enumerate(np.moveaxis(sigmas, -1, 0)))
 
 
 def _deviation_level(

@@ -1,48 +1,44 @@
 """Many algorithms at once: every pair by one test, and the probability of the best mean rank."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from math import comb, gcd
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.compare import compare_problem
-from ab_pymc.agnostic.problem import Problem
-from ab_pymc.agnostic.ranks import Wins, rank_chances, rank_ends
 from ab_pymc.agnostic.warnings import warn_of
+from ab_pymc.algorithms.check import Given
 from ab_pymc.algorithms.comparison import AlgorithmComparison
 from ab_pymc.algorithms.correlated import (
     correlated_probabilities,
     correlated_result,
     zero_variance_warning,
 )
-from ab_pymc.algorithms.differences import ROUNDING, correlated_variance, fold_counts
+from ab_pymc.algorithms.differences import fold_counts, valid_strength
 from ab_pymc.algorithms.hierarchical_t import hierarchical_result
+from ab_pymc.algorithms.ranking import rank_across, rank_within
 from ab_pymc.algorithms.reading import read_scores
-from ab_pymc.algorithms.result import LEVEL, Result
+from ab_pymc.algorithms.result import Result
 from ab_pymc.algorithms.scores import FoldScores, span
 from ab_pymc.algorithms.signs import enough_for_ranks, sign_result
 from ab_pymc.algorithms.wins import LossTables, win_result
-from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.messages import ask, collecting, merged, option, refusing, warn
-from ab_pymc.tables.table import Table
 from ab_pymc.tables.units import mixed_units_warning, rope_warning
-from ab_pymc.wording import counted, listed
+from ab_pymc.wording import counted
 
 WIN_TESTS = ("poisson-binomial", "win-rate")
 MEAN_TESTS = ("sign", "signed-rank")
 TESTS = ("auto", "correlated-t", *MEAN_TESTS, "hierarchical", *WIN_TESTS)
+MISSING = ("worst", "available")
 # The hierarchical test is one MCMC run for each pair, at a cost that grows with the data sets.
 AUTO_PAIRS_BY_DATASETS = 2000
 _ADVICE = "Options that compare lacks go to read_scores: compare(read_scores(table, ...))."
-
-FEW_DATASETS = 5
+_TAKES = ("higher_is_better", "metric", "folds", "test", "missing")
 
 
 def compare(
@@ -53,6 +49,8 @@ def compare(
     rope: float = 0.0,
     higher_is_better: bool | None = None,
     metric: str | None = None,
+    missing: str | None = None,
+    prior_strength: float | None = None,
     draws: int = DRAWS,
     chains: int = CHAINS,
     random_seed: arguments.Seed = None,
@@ -78,6 +76,12 @@ def compare(
         as ``cv_results_`` or a column called "accuracy" does.
     metric
         The column of scores in a long table, or the metric of ``cv_results_``.
+    missing
+        What a gap means, which must be said if a leader has one. ``"worst"`` counts it as its data
+        set's worst score, and ``"available"`` judges each algorithm on the folds that it has.
+    prior_strength
+        Imaginary data sets, half each way, for the ranking and the sign and signed-rank tests. By
+        default they get what they need on few data sets. 0 gives the plain posterior.
     draws, chains, random_seed, progressbar
         As in :func:`ab_pymc.compare`.
 
@@ -96,28 +100,30 @@ def compare(
     sampling = Sampling.of(draws, chains, random_seed, progressbar)
     test = arguments.choice("test", test, TESTS)
     rope = arguments.number("rope", rope, at_least=0)
+    strength = valid_strength(prior_strength)
     if rope and test in WIN_TESTS:
         raise InputError(f"The {test} test counts wins and has no rope. Leave the rope out.")
     with collecting() as said:
-        with refusing(_ADVICE, ("higher_is_better", "metric", "folds", "test")):
+        with refusing(_ADVICE, _TAKES):
             if not isinstance(scores, FoldScores):
                 scores = read_scores(scores, metric=metric)
             elif metric is not None:
                 raise InputError("These scores are already read. Give metric to read_scores.")
-            table, test, reason, higher = planned(scores, test, folds, higher_is_better)
+            table, test, reason, higher = planned(scores, test, folds, higher_is_better, missing)
         warn_of(rope_warning(np.concatenate(table.values), rope, higher))
         warn_of(mixed_units_warning(table.values, table.datasets, table.names, higher))
+        settings = table.names, higher, strength, sampling
         if table.folds and test == "correlated-t":
-            ranking = rank_within(table.values[0], table.folds[0], table.names, higher, sampling)
+            ranking = rank_within(table.values[0], table.folds[0], *settings)
         else:
-            ranking = rank_across(table.values, table.datasets, table.names, higher, sampling)
+            ranking = rank_across(table.values, table.datasets, *settings)
         first = ranking.index[ranking["mean_rank"] == ranking["mean_rank"].min()]
-        leaders = dict.fromkeys([*first, ranking["prob_best"].idxmax()])
-        for failure in filter(None, map(table._failures, leaders)):
-            warn("leader-with-gaps", failure)
+        _question_gaps(table, dict.fromkeys([*first, ranking["prob_best"].idxmax()]), missing)
     quiet = replace(sampling, progressbar=False)
+    stated = higher if higher_is_better is None else higher_is_better
     return AlgorithmComparison._of(
-        partial(_test_folds, test, table, rope, higher, quiet),
+        partial(_test_folds, test, table, rope, higher, quiet, prior_strength=strength),
+        Given(table.names, table.values, table.folds or (), rope, stated, prior_strength),
         ranking,
         merged(table.warnings, said.warnings),
         test=test,
@@ -135,6 +141,7 @@ def compare_tables(
     *,
     test: str = "poisson-binomial",
     higher_is_better: bool | None = None,
+    prior_strength: float | None = None,
     draws: int = DRAWS,
     chains: int = CHAINS,
     random_seed: arguments.Seed = None,
@@ -148,6 +155,8 @@ def compare_tables(
         A list or dict of loss tables, one for each data set, with the same column names.
     test
         ``"poisson-binomial"`` or ``"win-rate"``.
+    prior_strength
+        For the ranking, as in :func:`compare`.
     higher_is_better, draws, chains, random_seed, progressbar
         As in :func:`ab_pymc.compare`.
 
@@ -162,13 +171,17 @@ def compare_tables(
         losses = LossTables.of(tables, higher_is_better)
         names, higher = losses.names, losses.problems[0].higher_is_better
         sets = [
-            problem.table.values.mean(axis=0)[np.newaxis, columns]
+            problem.observed[np.newaxis, columns]
             for problem, columns in zip(losses.problems, losses.columns(names), strict=True)
         ]
-        ranking = rank_across(sets, losses.labels, names, higher, sampling)
+        ranking = rank_across(
+            sets, losses.labels, names, higher, valid_strength(prior_strength), sampling
+        )
     size = f"{counted(len(names), 'algorithm')} on {counted(len(sets), 'data set')}."
+    stated = higher if higher_is_better is None else higher_is_better
     return AlgorithmComparison._of(
         partial(_test_tables, test, losses),
+        Given(names, sets, (), 0.0, stated, prior_strength),
         ranking,
         merged(losses.warnings, said.warnings),
         test=test,
@@ -182,9 +195,11 @@ def compare_tables(
 
 
 def planned(
-    scores: FoldScores, test: str, folds: Any, higher_is_better: bool | None
+    scores: FoldScores, test: str, folds: Any, higher_is_better: bool | None, missing: str | None
 ) -> tuple[FoldScores, str, str, bool]:
     """The usable scores, the test and the reason for it, and the direction. Ask what is open."""
+    if missing is not None and arguments.choice("missing", missing, MISSING) == "worst":
+        scores = scores._with_the_worst(scores.direction(higher_is_better))
     scores = scores.usable()
     higher = scores.direction(higher_is_better)
     if not scores.labelled and folds is None and test in MEAN_TESTS:
@@ -265,8 +280,30 @@ def _with_folds(scores: FoldScores, folds: Any) -> FoldScores:
     return replace(scores, folds=given)
 
 
+def _question_gaps(table: FoldScores, leaders: Iterable[str], missing: str | None) -> None:
+    """An algorithm may lead only because it failed where the others did badly."""
+    with refusing(_ADVICE, _TAKES):
+        for name in leaders:
+            if (failure := table._failures(name)) and missing:
+                warn("leader-with-gaps", f"{failure} It is judged on the rest alone.")
+            elif failure:
+                ask(
+                    f"{failure} What does a gap mean?",
+                    ("a failure, which counts as the worst score", {"missing": "worst"}),
+                    ("nothing: judge each on the folds that it has", {"missing": "available"}),
+                    ("leave it out", {"ignore": [name]}),
+                )
+
+
 def _test_folds(
-    test: str, table: FoldScores, rope: float, higher: bool, sampling: Sampling, i: int, j: int
+    test: str,
+    table: FoldScores,
+    rope: float,
+    higher: bool,
+    sampling: Sampling,
+    i: int,
+    j: int,
+    prior_strength: float | None = 0.0,  # as in pickles from before it had one
 ) -> Result:
     differences = table.differences((i, j), rope, higher)
     if test == "correlated-t":
@@ -274,112 +311,11 @@ def _test_folds(
     if test == "hierarchical":
         return hierarchical_result(differences, sampling)
     if test in MEAN_TESTS:
-        return sign_result(test, differences, sampling)
+        return sign_result(test, differences, prior_strength, sampling)
     differences, warnings = differences.with_spread()
     wins = (correlated_probabilities(differences) @ [1, 0.5, 0]).clip(0, 1)
     return win_result(test, wins, differences.names, warnings | zero_variance_warning(differences))
 
 
 def _test_tables(test: str, losses: LossTables, i: int, j: int) -> Result:
-    pair = losses.names[i], losses.names[j]
-    return win_result(test, losses.win_probabilities(*pair), pair, {})
-
-
-def rank_across(
-    sets: Sequence[Floats],
-    labels: Sequence[str],
-    names: Sequence[str],
-    higher_is_better: bool,
-    sampling: Sampling,
-) -> pd.DataFrame:
-    """The Bayesian bootstrap over data sets, with an algorithm's rank as its loss on each."""
-    whole = [_complete_rows(scores) for scores in sets]
-    if lacking := [label for label, rows in zip(labels, whole, strict=True) if not len(rows)]:
-        text = f"Ranks leave out data set {listed(lacking)}, where no fold has every score."
-        warn("unranked-datasets", text)
-    means = np.array([rows.mean(axis=0) for rows in whole if len(rows)])
-    _refuse_under_two(len(means), "data set")
-    losses = np.array([_contested(rows).mean(axis=0) for rows in whole if len(rows)])
-    ranks = _ranks(-losses if higher_is_better else losses)
-    problem = Problem.of(Table(ranks, names), higher_is_better=False, prior_strength=0)
-    result = compare_problem(problem, sampling, "direct")
-    untied = np.count_nonzero(np.ptp(ranks, axis=1))
-    if len(means) < FEW_DATASETS or (untied < FEW_DATASETS and result.prob_best.max() >= LEVEL):
-        basis = counted(len(means), "data set")
-        if len(means) >= FEW_DATASETS:
-            basis = f"{counted(int(untied), 'data set')} without a tie"
-        warn(
-            "few-datasets",
-            f"Pr(best mean rank) rests on {basis} and allows for no "
-            "order that they do not show, so it is overconfident. Rely on the pairs.",
-        )
-    ends = result.summary(LEVEL).loc[list(result.table.names), ["lower", "upper"]].to_numpy()
-    return _frame(names, means, ranks, result.prob_best.to_numpy(), result.mcse.to_numpy(), ends)
-
-
-def rank_within(
-    scores: Floats, folds: int, names: Sequence[str], higher_is_better: bool, sampling: Sampling
-) -> pd.DataFrame:
-    """On one data set, the best rank is the best true score.
-
-    The draws are of the multivariate t under which every pair has its correlated t-test.
-    """
-    scores = _complete_rows(scores)
-    _refuse_under_two(len(scores), "fold")
-    losses = _contested(-scores if higher_is_better else scores)
-    count, mean, rng = len(losses), losses.mean(axis=0), sampling.rng("ranks")
-    spread = (losses - mean) * np.sqrt(correlated_variance(count, folds))
-    rounding = ROUNDING * count * np.abs(losses).max(axis=0)
-    risk = np.empty((sampling.chains, sampling.draws, len(names)))
-    for chain in risk:
-        noise = rng.standard_normal((sampling.draws, count)) @ spread
-        chain[:] = mean + noise / np.sqrt(rng.chisquare(count - 1, (sampling.draws, 1)))
-        # A tie with the best is judged on the scale of those two, whatever a third one scored.
-        least = chain.min(axis=1, keepdims=True)
-        slack = np.maximum(rounding, rounding[chain.argmin(axis=1), None])
-        chain[:] = np.where(chain - least <= slack, least, chain)
-    wins = Wins(risk)
-    ends = rank_ends(rank_chances(risk - risk.min(axis=-1, keepdims=True)), LEVEL)
-    return _frame(names, scores, _ranks(mean[None]), wins.prob_best(), wins.errors(None), ends)
-
-
-def _ranks(losses: Floats) -> Floats:
-    """Ranks within each row, from 1 for the least. Ties, up to rounding, share their mean rank."""
-    ranks = np.empty_like(losses)
-    for row, values in zip(ranks, losses, strict=True):
-        ordered, rounding = np.sort(values), ROUNDING * np.abs(values)
-        ahead = np.searchsorted(ordered, values - rounding)
-        row[:] = (ahead + np.searchsorted(ordered, values + rounding, side="right") + 1) / 2
-    return ranks
-
-
-def _contested(scores: Floats) -> Floats:
-    """With 0 on the folds where all score alike, whose size could drown the other folds."""
-    return np.where(np.ptp(scores, axis=1, keepdims=True) > 0, scores, 0.0)
-
-
-def _complete_rows(scores: Floats) -> Floats:
-    return scores[~np.isnan(scores).any(axis=1)]
-
-
-def _refuse_under_two(count: int, noun: str) -> None:
-    if count < 2:
-        raise InputError(
-            f"Ranking needs two {noun}s on which every algorithm has a score, but there are "
-            f"{count}. Fill the gaps, or leave out the algorithms that have them "
-            f"({option('ignore')})."
-        )
-
-
-def _frame(
-    names: Sequence[str],
-    scores: Floats,
-    ranks: Floats,
-    prob_best: Floats,
-    mcse: Floats,
-    ends: Floats,
-) -> pd.DataFrame:
-    columns = {"mean": scores.mean(axis=0), "mean_rank": ranks.mean(axis=0)}
-    index = pd.Index(list(names), name="algorithm")
-    columns |= {"prob_best": prob_best, "mcse": mcse, "lower": ends[:, 0], "upper": ends[:, 1]}
-    return pd.DataFrame(columns, index)
+    return losses.result(test, (losses.names[i], losses.names[j]))

@@ -51,9 +51,9 @@ def correlated_t_model(data: Statistics) -> pm.Model:
 
 
 def weights_model(data: Statistics) -> pm.Model:
-    """Dirichlet weights as normalised Gamma variables: an imaginary zero, then each data set."""
+    """Dirichlet weights as normalised Gamma variables, on real and imaginary data sets."""
     with new_model({"cell": range(len(data["seen"]))}) as model:
-        # Only the imaginary zero has prior mass; the data sets have the improper prior 1 / g.
+        # Only the imaginary data sets have prior mass; the real ones have the improper prior 1 / g.
         g = gamma_poisson(data["prior"], data["seen"], rate=1.0, ess_ratio=1.0)
         pm.Deterministic("weights", g / g.sum(), dims="cell")
     return model

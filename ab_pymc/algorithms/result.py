@@ -12,10 +12,14 @@ from scipy import special
 from ab_pymc.agnostic.exact.closed_forms import Pair
 from ab_pymc.agnostic.margins import Difference
 from ab_pymc.agnostic.warnings import about_the_data, convergence_warning, warn_of
+from ab_pymc.algorithms.check import Given
 from ab_pymc.algorithms.differences import Differences
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.errors import InputError
+from ab_pymc.inference.check import Check, check_draws, recomputed
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose, diagnostics_blocks
+from ab_pymc.inference.judge import Quantity, Reference
+from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.messages import merged, on_command_line, option
 from ab_pymc.old_pickles import sorted_out
 from ab_pymc.render.blocks import (
@@ -32,12 +36,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from xarray import DataTree
 
-    from ab_pymc.inference.check import Check
     from ab_pymc.render.algorithm_figures import Answer
 
 REGIONS = ("first", "equivalent", "second")
 
 LEVEL = 0.95
+
+# What a check judges: the reference, the draws that it reads, and their diagnostics.
+type Evidence = tuple[Reference, Any, Diagnostics | None]
 
 TITLES = {
     "correlated-t": "Correlated t-test",
@@ -78,6 +84,7 @@ class Result(Displayed, Pair):
     warnings: Mapping[str, str] = field(default_factory=dict)
     draws: float = np.inf
     diagnostics: Diagnostics | None = None
+    _given: Given | None = None  # which only the check reads
     _PLOTS: ClassVar[tuple[str, ...]] = ("posterior",)
 
     @property
@@ -85,9 +92,39 @@ class Result(Displayed, Pair):
         """What was left out or assumed. Each was also raised as a warning."""
         return tuple(about_the_data(self.warnings).values())
 
-    def check(self, *, random_seed: Seed = None, progressbar: bool = True) -> Check:
-        """Compare this answer with an independent route to it."""
+    def check(
+        self,
+        *,
+        draws: int = DRAWS,
+        chains: int = CHAINS,
+        random_seed: Seed = None,
+        progressbar: bool = True,
+    ) -> Check:
+        """Reach the printed answer again, by an independent route from the scores as given.
+
+        That is MCMC on :meth:`model`, or simulation for the Poisson binomial test. The hierarchical
+        test has no other route, so its own draws are held against their exact conditionals.
+        """
+        return self._check(Sampling.of(draws, chains, random_seed, progressbar))
+
+    def _check(self, sampling: Sampling, more: Iterable[Quantity] = ()) -> Check:
+        reference, draws, diagnostics = self._evidence(sampling)
+        if self._given is not None:
+            in_order = self.names == self._given.names
+            more = [recomputed("names", "in order", in_order, 1, source="as given"), *more]
+        reference = Reference([*reference.quantities, *more], reference.notes)
+        return check_draws(reference, draws, diagnostics)
+
+    def _evidence(self, sampling: Sampling) -> Evidence:
         raise NotImplementedError
+
+    def _as_given(self, at_least: int) -> Given:
+        """The user's scores. Of those, a pickle of an earlier release has only the differences."""
+        if self._given is not None:
+            return self._given.whole(at_least)
+        gaps: Differences = vars(self)["differences"]
+        sets = [np.column_stack([x, 0 * x]) for x in gaps.sets]
+        return Given(self.names, sets, gaps.folds, gaps.rope, gaps.higher_is_better, 0.0)
 
     def plot(self, kind: str | None = None) -> Figure:
         """Draw the "posterior", the "simplex" or the "shrinkage", as far as the test has them."""
@@ -137,15 +174,15 @@ class Result(Displayed, Pair):
         """Whether the data sets are too few for a strong word, however sound the probability."""
         return False
 
-    def _warned(self, raised: Mapping[str, str]) -> Self:
+    def _warned(self, raised: Mapping[str, str], given: Given) -> Self:
         """Raise this test's own warnings, and keep with them those that its input ``raised``."""
         warn_of(about_the_data(self.warnings))
         if self.diagnostics is not None:
             self.diagnostics.warn()
-        return self._after(raised)
+        return self._after(raised, given)
 
-    def _after(self, raised: Mapping[str, str]) -> Self:
-        return replace(self, warnings=merged(raised, self.warnings))
+    def _after(self, raised: Mapping[str, str], given: Given | None = None) -> Self:
+        return replace(self, warnings=merged(raised, self.warnings), _given=given)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(with_named_warnings(state))
@@ -154,6 +191,7 @@ class Result(Displayed, Pair):
         return [
             Paragraph(f"{TITLES[self.test]}: {QUESTIONS[self.test]}.", "Test"),
             *setting_blocks(getattr(self, "differences", None)),
+            *prior_blocks(self),
             *diagnostics_blocks(self.diagnostics)[:1],
             *warning_blocks(self.warnings),
             *answer_blocks(self),
@@ -218,6 +256,13 @@ def setting_blocks(settings: Any) -> list[Block]:
     rope = f"Differences up to {settings.rope:g} count as equivalent." if settings.rope else "None."
     direction = "Higher is better." if settings.higher_is_better else "Lower is better."
     return [Paragraph(direction, "Direction"), Paragraph(rope, "Rope")]
+
+
+def prior_blocks(result: Result) -> list[Block]:
+    if not (strength := getattr(result, "prior_strength", 0)):
+        return []
+    text = f"An imaginary data set of weight {strength / 2:g} lies on each side of the real ones."
+    return [Paragraph(text, "Prior")]
 
 
 def size_of(result: Result) -> tuple[Difference, str] | None:

@@ -65,15 +65,24 @@ class FoldScores:
         return Direction(scores, self.names, stated, self.metric, "scores", self._questions)
 
     def _failures(self, name: str) -> str | None:
-        """A sentence on the scores that an algorithm lacks, if it lacks any."""
-        gaps = np.isnan(np.concatenate(self.values)[:, self.names.index(name)])
+        """A sentence on the scores that an algorithm lacks and a rival has, if there are any."""
+        absent = np.isnan(np.concatenate(self.values))
+        gaps = absent[~absent.all(axis=1), self.names.index(name)]
         if not gaps.any():
             return None
         return (
             f"The leader, {name!r}, has no score in {gaps.sum():,} of {len(gaps):,} cases, "
-            "as when a fit fails, and is judged on the rest alone. If those were failures, fill "
-            "in the worst score, or leave it out."
+            "as when a fit fails."
         )
+
+    def _with_the_worst(self, higher_is_better: bool) -> Self:
+        """With each gap that a rival does not share filled by its data set's worst score."""
+        worst, filled = np.nanmin if higher_is_better else np.nanmax, []
+        for scores in self.values:
+            gaps = np.isnan(scores) & ~np.isnan(scores).all(axis=1, keepdims=True)
+            filled.append(np.where(gaps, worst(scores), scores) if gaps.any() else scores)
+        notes = (*self.notes, "A gap counts as the worst score on its data set.")
+        return replace(self, values=tuple(filled), notes=notes)
 
     def usable(self) -> Self:
         """Without the algorithms and data sets that have no score, and with a warning of gaps."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
@@ -13,12 +13,22 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from ab_pymc.agnostic.models.weights import dirichlet_weights
-from ab_pymc.algorithms.differences import Differences, tied
-from ab_pymc.algorithms.result import REGIONS, Result, answer, diagnosed, largest, naming_test
+from ab_pymc.algorithms.check import Given, printed_difference
+from ab_pymc.algorithms.differences import FEW_DATASETS, Differences, tied, valid_strength
+from ab_pymc.algorithms.result import (
+    LEVEL,
+    REGIONS,
+    Evidence,
+    Result,
+    answer,
+    diagnosed,
+    largest,
+    naming_test,
+    outcomes,
+)
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.errors import InputError
-from ab_pymc.inference.check import Check, check_draws
-from ab_pymc.inference.judge import Probability, Reference, below
+from ab_pymc.inference.judge import Probability, Quantity, Reference, below
 from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.messages import collecting
@@ -33,8 +43,7 @@ if TYPE_CHECKING:
 type Rule = Callable[[Floats], Floats]
 
 _CELLS_AT_ONCE = 2**15  # small enough to stay in the processor's cache
-# With fewer untied data sets, the signed-rank test gives one of two equal algorithms 0.95 in over
-# a fifth of runs, twice what a calibrated test would: see tests/benchmarks/bench_signed_rank.py.
+# With fewer untied data sets, the signed-rank test decides nothing that the sign test does not.
 FEWEST_FOR_RANKS = 6
 
 
@@ -47,50 +56,46 @@ class SignResult(Result):
     shares
         (chain, draw, 3): the weight that each draw gives to first, equivalent and second. The
         answer is how often each of the three is the largest.
+    prior_strength
+        The imaginary data sets that were added, half below all the real ones and half above.
     """
 
     differences: Differences
     shares: Floats
+    prior_strength: float = 0.0
     _PLOTS = ("simplex",)
 
     def model(self) -> pm.Model:
-        """The PyMC model. Its ``weights`` are the imaginary zero's, then each data set's."""
-        from ab_pymc.algorithms import models
+        """The PyMC model.
 
-        seen = np.append(0.0, np.ones(len(self.differences.sets)))
-        return models.weights_model({"prior": _TESTS[self.test][0] * (1 - seen), "seen": seen})
+        Its ``weights`` are the imaginary zero's, each data set's, and then those of the prior.
+        """
+        count = len(self.differences.sets)
+        return _model(_masses(self.test, count, self.prior_strength), count)
 
-    def check(
-        self,
-        *,
-        draws: int = DRAWS,
-        chains: int = CHAINS,
-        random_seed: Seed = None,
-        progressbar: bool = True,
-    ) -> Check:
-        """Sample the PyMC model, and compare it with the direct draws and the exact answer."""
-        sampling = Sampling.of(draws, chains, random_seed, progressbar)
-        trace = sample_nuts(self.model(), sampling, ["weights"], target_accept=0.95)
-        weights = trace["posterior"]["weights"].to_numpy()
-        rule = _TESTS[self.test][1](self.differences)
-        sampled = rule(weights.reshape(sampling.total, -1).T).reshape(*weights.shape[:2], 3)
+    def _evidence(self, sampling: Sampling) -> Evidence:
+        from scipy import stats
+
+        given = self._as_given(1)
+        model = _model(given.masses(self.test), len(given.sets))
+        trace = sample_nuts(model, sampling, ["weights"], target_accept=0.95)
+        sampled = given.shares(self.test, trace["posterior"]["weights"].to_numpy())
         named = {f"the share of {region}": sampled[..., k] for k, region in enumerate(REGIONS)}
-        diagnostics = diagnosed(trace, named)
         arrays = dict(zip(REGIONS, np.moveaxis(sampled, -1, 0), strict=True))
-        wins, direct_wins, found = largest(sampled), largest(self.shares), []
-        drawn = partial(Probability, sample_size=direct_wins[..., 0].size, source="direct draws")
-        for k, region in enumerate(REGIONS):
-            arrays[f"{region} wins"], won = wins[..., k], itemgetter(f"{region} wins")
-            if self.test == "sign":
-                exact = getattr(self, region)
-                found.append(Probability("answer", region, won, exact, source="quadrature"))
-            else:
-                found.append(drawn("answer", region, won, direct_wins[..., k].mean()))
+        drawn = partial(Probability, sample_size=self.shares[..., 0].size, source="direct draws")
+        answered = partial(Probability, source="quadrature") if self.test == "sign" else drawn
+        found: list[Quantity] = []
+        for k, (region, (_, shown)) in enumerate(zip(REGIONS, outcomes(self), strict=True)):
+            arrays[f"{region} wins"] = sampled.argmax(axis=-1) == k
+            found.append(answered("answer", region, itemgetter(f"{region} wins"), shown))
             direct = self.shares[..., k]
-            for edge in np.quantile(direct, [0.1, 0.5, 0.9]):
+            for edge in np.quantile(direct, [0.1, 0.5, 0.9]) - 1e-9:  # clear of a share of 0 or 1
                 name = f"{region} below {edge:.3f}"
                 found.append(drawn("share", name, below(edge, region), (direct < edge).mean()))
-        return check_draws(Reference(found), arrays, diagnostics)
+        means = np.array([gaps.mean() for gaps in given.gaps])
+        ends = stats.t.ppf([0.5, 0.025, 0.975], len(means) - 1) * means.std(ddof=1)
+        found += printed_difference(self.difference(), means.mean() + ends / np.sqrt(len(means)))
+        return Reference(found), arrays, diagnosed(trace, named)
 
     def _plot(self, kind: str) -> Figure:
         from ab_pymc.render.algorithm_figures import simplex
@@ -99,7 +104,11 @@ class SignResult(Result):
 
     @property
     def _overconfident(self) -> bool:
-        return self.test == "signed-rank" and self._rests_on_few
+        if self.test == "signed-rank":
+            return self._rests_on_few and not self.prior_strength
+        # Counts move in steps, and just past 0.95 equal outcomes reach it in up to 18% of runs.
+        _, rival, leader = np.sort(self.differences.mean_regions.sum(axis=0))
+        return special.betainc(leader, rival + 1, 0.5) > 1 - LEVEL
 
     @property
     def _rests_on_few(self) -> bool:
@@ -115,6 +124,7 @@ def sign(
     rope: float = 0.0,
     higher_is_better: bool = False,
     names: Sequence[str] | None = None,
+    prior_strength: float | None = None,
     draws: int = DRAWS,
     chains: int = CHAINS,
     random_seed: Seed = None,
@@ -131,6 +141,9 @@ def sign(
         One score for each data set, such as its cross-validation mean. NaN marks a gap.
     rope, higher_is_better, names
         As in :func:`correlated_t`.
+    prior_strength
+        Imaginary data sets, half below all the real ones and half above. 0 is the published test.
+        By default there is one where fewer than 30 data sets would make that test too sure.
     draws, chains, random_seed, progressbar
         As in :func:`ab_pymc.compare`.
 
@@ -147,8 +160,12 @@ def sign(
     """
     with collecting() as said:
         differences = Differences.of(a, b, "one score a data set", rope, higher_is_better, names)
+        given = Given.of(
+            a, b, "one score a data set", None, names, rope, higher_is_better, prior_strength
+        )
     sampling = Sampling.of(draws, chains, random_seed, progressbar)
-    return sign_result("sign", differences, sampling)._warned(said.warnings)
+    result = sign_result("sign", differences, valid_strength(prior_strength), sampling)
+    return result._warned(said.warnings, given)
 
 
 def signed_rank(
@@ -158,6 +175,7 @@ def signed_rank(
     rope: float = 0.0,
     higher_is_better: bool = False,
     names: Sequence[str] | None = None,
+    prior_strength: float | None = None,
     draws: int = DRAWS,
     chains: int = CHAINS,
     random_seed: Seed = None,
@@ -165,8 +183,7 @@ def signed_rank(
 ) -> SignResult:
     """Like :func:`sign`, but for the mean of two data sets' differences, so that size counts.
 
-    The arguments are those of :func:`sign`. The answer comes from direct draws. With fewer than
-    six data sets on which the two differ it is overconfident, and warns.
+    The arguments are those of :func:`sign`. The answer comes from direct draws.
 
     Returns
     -------
@@ -182,8 +199,12 @@ def signed_rank(
     """
     with collecting() as said:
         differences = Differences.of(a, b, "one score a data set", rope, higher_is_better, names)
+        given = Given.of(
+            a, b, "one score a data set", None, names, rope, higher_is_better, prior_strength
+        )
     sampling = Sampling.of(draws, chains, random_seed, progressbar)
-    return sign_result("signed-rank", differences, sampling)._warned(said.warnings)
+    result = sign_result("signed-rank", differences, valid_strength(prior_strength), sampling)
+    return result._warned(said.warnings, given)
 
 
 def enough_for_ranks(sets: Sequence[Floats]) -> bool:
@@ -192,7 +213,9 @@ def enough_for_ranks(sets: Sequence[Floats]) -> bool:
     return sum(not tied(each.min(), each.max()) for each in means) >= FEWEST_FOR_RANKS
 
 
-def sign_result(test: str, differences: Differences, sampling: Sampling) -> SignResult:
+def sign_result(
+    test: str, differences: Differences, prior_strength: float | None, sampling: Sampling
+) -> SignResult:
     """Either test on validated differences."""
     if len(differences.sets) < 2:
         raise InputError(
@@ -200,29 +223,53 @@ def sign_result(test: str, differences: Differences, sampling: Sampling) -> Sign
             "only one data set. Use the correlated t-test on its folds, "
             f"{naming_test('correlated-t')}."
         )
-    prior_mass, rule_for = _TESTS[test]
-    masses = np.append(prior_mass, np.ones(len(differences.sets)))
-    drawn = draw(rule_for(differences), masses, sampling)
+    strength = _default_strength(test, differences) if prior_strength is None else prior_strength
+    masses = _masses(test, len(differences.sets), strength)
+    weighed = _with_extremes(differences) if strength else differences
+    drawn = draw(_TESTS[test][1](weighed), masses, sampling)
     if test == "sign":
-        totals = masses @ _regions(differences)
+        totals = masses @ _regions(weighed)
         fields = answer(differences, differences.by_winner(probability_largest(totals)))
     else:
         fields = answer(differences, largest(drawn).mean(axis=(0, 1)), sampling.total)
-    result = SignResult(**fields, test=test, shares=drawn)
-    return result._after(
-        {"few-for-signed-rank": _too_few(differences)} if result._overconfident else {}
-    )
+    result = SignResult(**fields, test=test, shares=drawn, prior_strength=strength)
+    if test == "signed-rank" and prior_strength == 0 and result._overconfident:
+        text = (
+            f"{listed(differences.names)} differ on only "
+            f"{counted(int(np.count_nonzero(differences.means)), 'data set')}. Without a prior the "
+            "signed-rank test is then overconfident: it often names a winner between equals."
+        )
+        return result._after({"few-for-signed-rank": text})
+    return result
 
 
-def _too_few(differences: Differences) -> str:
-    count, untied = len(differences.sets), int(np.count_nonzero(differences.means))
-    basis = f"There are only {count} data sets"
-    if count >= FEWEST_FOR_RANKS:
-        basis = f"{listed(differences.names)} differ on only {counted(untied, 'data set')}"
-    return (
-        f"{basis}. With fewer than {FEWEST_FOR_RANKS} the signed-rank test is overconfident: it "
-        f"often names a winner between equal algorithms. Use the sign test, {naming_test('sign')}."
-    )
+def _default_strength(test: str, differences: Differences) -> float:
+    """Without a prior, a side that no data set shows gets no weight at all."""
+    untied = np.count_nonzero(differences.means)
+    if test == "signed-rank" or not untied:
+        return float(0 < untied < FEW_DATASETS)
+    # The sign test's imaginary zero already stands against a winner, but it favours equivalence.
+    below, within, above = differences.mean_regions.sum(axis=0)
+    return float(len(differences.sets) < FEW_DATASETS and within > max(below, above))
+
+
+def _masses(test: str, sets: int, strength: float) -> Floats:
+    return np.r_[_TESTS[test][0], np.ones(sets), [strength / 2] * (2 if strength else 0)]
+
+
+def _with_extremes(differences: Differences) -> Differences:
+    """With a data set on each side, so far out that its mean with any real one is there too."""
+    far = differences.orientation * (4 * (np.abs(differences.means).max() + differences.rope) or 1)
+    sets = (*differences.sets, np.array([far]), np.array([-far]))
+    return replace(differences, sets=sets, roundings=(*differences.slack, 0.0, 0.0))
+
+
+def _model(masses: Floats, sets: int) -> pm.Model:
+    from ab_pymc.algorithms import models
+
+    seen = np.zeros(len(masses))
+    seen[1 : sets + 1] = 1
+    return models.weights_model({"prior": masses - seen, "seen": seen})
 
 
 def _regions(differences: Differences) -> Floats:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,16 +13,17 @@ from scipy import special
 
 from ab_pymc import arguments
 from ab_pymc.agnostic.exact.composite import closed_form_of
-from ab_pymc.agnostic.problem import Problem
+from ab_pymc.agnostic.problem import Problem, with_predictors
+from ab_pymc.agnostic.run import Run, posterior_of
 from ab_pymc.algorithms.differences import pair_names
-from ab_pymc.algorithms.result import Result, diagnosed
-from ab_pymc.arguments import Floats, Seed
+from ab_pymc.algorithms.result import Evidence, Result, diagnosed, outcomes
+from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.inference.check import Check, check_draws
+from ab_pymc.inference.check import recomputed
 from ab_pymc.inference.diagnostics import Diagnostics
-from ab_pymc.inference.judge import Probability, Reference, below
+from ab_pymc.inference.judge import Estimate, Probability, Quantity, Reference, below
 from ab_pymc.inference.nuts import sample_nuts
-from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
+from ab_pymc.inference.sampling import Sampling
 from ab_pymc.messages import collecting, merged
 from ab_pymc.wording import listed
 
@@ -49,6 +50,7 @@ class WinResult(Result):
 
     probabilities: Floats
     wins: Floats
+    _source: LossTables | Floats | None = None  # as given, where they were not folds
 
     def cdf(self, rate: ArrayLike) -> Floats:
         """The probability that the first algorithm's win rate is at most ``rate``."""
@@ -67,23 +69,30 @@ class WinResult(Result):
 
         return models.win_rate_model({"wins": self.probabilities})
 
-    def check(
-        self,
-        *,
-        draws: int = DRAWS,
-        chains: int = CHAINS,
-        random_seed: Seed = None,
-        progressbar: bool = True,
-    ) -> Check:
-        """Compare the closed form with MCMC (win rate) or with simulation (Poisson binomial)."""
-        sampling = Sampling.of(draws, chains, random_seed, progressbar)
+    def _evidence(self, sampling: Sampling) -> Evidence:
         draw = self._sampled if self.test == "win-rate" else self._simulated
-        found = [Probability("answer", "first", lambda rates: rates > 0.5, self.first)]
+        (_, first), _, (_, second) = outcomes(self)
+        found: list[Quantity] = [
+            Probability("answer", "first", lambda rates: rates > 0.5, first),
+            Probability("answer", "second", below(0.5), second),
+            *self._each_data_set(sampling),
+        ]
         grid = np.linspace(0, 1, 2001)
         for edge in np.interp([0.05, 0.25, 0.5, 0.75, 0.95], self.cdf(grid), grid):
             exact = float(self.cdf(edge))
             found.append(Probability("win rate", f"below {edge:.3f}", below(edge), exact))
-        return check_draws(Reference(found), *draw(sampling))
+        return Reference(found), *draw(sampling)
+
+    def _each_data_set(self, sampling: Sampling) -> Iterator[Quantity]:
+        """The :attr:`probabilities`, against what was given."""
+        if isinstance(source := self._source, LossTables):
+            drawn = source.drawn_wins(self.names, sampling)
+            for label, used, found in zip(source.labels, self.probabilities, drawn, strict=True):
+                yield _drawn_win(label, used, found)
+            return
+        given = source if self._given is None else self._given.win_probabilities()
+        for i, value in enumerate(() if given is None else given):
+            yield recomputed("win", str(i + 1), self.probabilities[i], value, 1e-9, "as given")
 
     def _plot(self, kind: str) -> Figure:
         from ab_pymc.render.algorithm_figures import win_rate
@@ -99,6 +108,10 @@ class WinResult(Result):
         rng, shape = sampling.rng("wins"), (sampling.chains, sampling.draws)
         won = sum(rng.random(shape) < probability for probability in self.probabilities)
         return rng.beta(won + 1, len(self.probabilities) - won + 1, shape), None
+
+
+def _drawn_win(label: str, used: float, found: Estimate) -> Probability:
+    return Probability("win", label, lambda _: found, used, source="direct draws")
 
 
 def poisson_binomial(
@@ -198,7 +211,7 @@ def _two_algorithms(
             tables = LossTables.of(given, higher_is_better)
         pair = tables.two(names)
         warnings = merged(tables.warnings, said.warnings)
-        return win_result(test, tables.win_probabilities(*pair), pair, warnings)
+        return tables.result(test, pair)._after(warnings)
     if higher_is_better is not None:
         raise InputError("higher_is_better is for loss tables; a probability has no direction.")
     values = list(given.values()) if isinstance(given, dict) else given
@@ -210,7 +223,7 @@ def _two_algorithms(
         raise InputError(
             f"probabilities must lie between 0 and 1, not {outside[0]:g}. Divide percent by 100."
         )
-    return win_result(test, probabilities, pair_names(names), {})
+    return replace(win_result(test, probabilities, pair_names(names), {}), _source=probabilities)
 
 
 @dataclass(frozen=True, eq=False)
@@ -263,6 +276,17 @@ class LossTables:
             except InputError as error:
                 raise InputError(f"Data set {label}: {error}") from None
         return found
+
+    def result(self, test: str, pair: tuple[str, str]) -> WinResult:
+        """Either test, for two of the columns."""
+        return replace(win_result(test, self.win_probabilities(*pair), pair, {}), _source=self)
+
+    def drawn_wins(self, pair: Sequence[str], sampling: Sampling) -> Iterator[Estimate]:
+        """For the check, :meth:`win_probabilities` by direct draws."""
+        for number, problem in enumerate(self.problems):
+            two = with_predictors(problem, [problem.names.index(name) for name in pair])
+            drawn = Run.of(posterior_of(two), sampling.branch("wins", number))
+            yield Estimate(drawn.prob_best[0], sampling.total)
 
     def win_probabilities(self, first: str, second: str) -> Floats:
         """The probability that ``first`` is the better on each data set; a tie counts half."""

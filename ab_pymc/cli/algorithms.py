@@ -1,5 +1,6 @@
 """``ab-pymc algorithms``."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -39,6 +40,14 @@ _READING_KEYS = (
     default="auto",
     metavar="TEST",
     help=f"One of {', '.join(_TESTS)}. By default the one that fits the data's shape.",
+)
+@click.option(
+    "--missing",
+    type=click.Choice(["worst", "available"]),
+    help="Count a gap as the worst score, or judge each algorithm on the folds that it has.",
+)
+@click.option(
+    "--prior-strength", type=float, help="Imaginary data sets: by default, as few data sets need."
 )
 @click.option(
     "--pair",
@@ -102,11 +111,11 @@ def command(
     check_writable([plot, *paths], [file])
     with refusing():  # so that one refusal raises the questions of both
         scores = read_scores(file, **{key: options.pop(key) for key in _READING_KEYS})
-        planned(scores, options["test"], options["folds"], options["higher_is_better"])
+        planned(scores, *(options[key] for key in ("test", "folds", "higher_is_better", "missing")))
     asked = [find(name, scores.names, "algorithm") for name in pair or ()]
     result = compare(scores, **options)
     detail = result.pair(*(asked or result.summary().index[:2]))
-    verdict = _checked(detail, result._sampling) if check else None
+    verdict = _checked(result, detail) if check else None
     if as_json:
         print_json(comparison_json(result, detail, verdict))
     else:
@@ -124,10 +133,12 @@ def command(
     exit_unless(verdict is None or verdict.passed)
 
 
-def _checked(detail: Any, sampling: Any) -> Any:
+def _checked(result: Any, detail: Any) -> Any:
+    from ab_pymc.inference.sampling import CHAINS, DRAWS
+
     try:
-        seed = sampling.branch("check").seed
-        return detail.check(random_seed=seed, progressbar=sampling.progressbar)
+        sampling = replace(result._sampling.branch("check"), draws=DRAWS, chains=CHAINS)
+        return result._check(detail, sampling)
     except InputError as nothing_to_sample:
         tell("Not checked", str(nothing_to_sample))
         return None

@@ -14,6 +14,7 @@ from ab_pymc.inference.diagnostics import Diagnostics, effective_draws
 from ab_pymc.inference.judge import (
     FALSE_ALARM,
     Estimate,
+    Mean,
     Probability,
     Quantity,
     Reference,
@@ -151,6 +152,20 @@ def check_draws(
     )
     notes = tuple(reference.notes)
     return Check(table, float(false_alarm), verdict.limit, least_ess, None, notes, diagnostics)
+
+
+def recomputed(
+    kind: str,
+    name: str,
+    shown: float,
+    value: float,
+    tolerance: float | None = None,
+    source: str = "the draws",
+) -> Mean:
+    """A number as it is ``shown``, against its ``value`` by a route without random error."""
+    found = Estimate(float(shown), 1)
+    tolerance = 1e-9 * abs(value) if tolerance is None else tolerance
+    return Mean(kind, name, lambda _: found, float(value), source=source, tolerance=tolerance)
 
 
 def _estimate(

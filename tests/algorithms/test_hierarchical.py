@@ -11,7 +11,6 @@ from scipy import integrate, stats
 from ab_pymc import ConvergenceWarning, DataWarning, InputError
 from ab_pymc.algorithms import compare, hierarchical, hierarchical_t, models
 from ab_pymc.algorithms.differences import SIGMA_LIMIT, Differences
-from ab_pymc.algorithms.hierarchical_t import check_conditionals
 from ab_pymc.algorithms.models import normal_mixture
 from ab_pymc.inference.nuts import sample_nuts
 from ab_pymc.inference.sampling import Sampling
@@ -117,10 +116,16 @@ def test_true_values_rank_uniformly_among_the_draws():
 @pytest.mark.slow
 def test_the_check_passes_and_notices_another_likelihood(result):
     assert result.check(random_seed=0).passed
-    fit = result._fit
-    for name, factor in [("noise", 0.3), ("squares", 1.2)]:
-        wrong = replace(fit, data=fit.data | {name: factor * fit.data[name]})
-        assert not check_conditionals(wrong, np.random.default_rng(0)).passed
+    given = result._given
+    for change in (
+        {"folds": [2] * SETS},
+        {"sets": [1.1 * scores for scores in given.sets]},
+        {"rope": 1},
+        {"higher_is_better": True},
+    ):
+        assert not replace(result, _given=replace(given, **change)).check(random_seed=0).passed
+    swapped = replace(result, first=result.second, second=result.first)
+    assert not swapped.check(random_seed=0).passed
 
 
 @pytest.mark.slow

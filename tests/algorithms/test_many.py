@@ -10,6 +10,7 @@ import pytest
 from ab_pymc import DataWarning, InputError, algorithms
 from ab_pymc.algorithms import read_scores
 from ab_pymc.algorithms.many import choose_test
+from tests.reading.remedies import answers, refusal
 
 NAMES = ["svm", "knn", "tree"]
 KEYS = ["dataset", "run", "fold"]
@@ -192,8 +193,11 @@ class TestAnswers:
             "x": [9, 9, 9, 1, 5, 0.1 + 0.2],
             "y": [8, 8, 8, 70, 5, 0.3],
         }
-        result = compare(scores)
-        assert result.prob_best["x"] == pytest.approx(7 / 8, abs=4 * result.mcse["x"])
+        with pytest.warns(DataWarning, match="overconfident"):
+            plain = compare(scores, prior_strength=0)
+        assert plain.prob_best["x"] == pytest.approx(7 / 8, abs=4 * plain.mcse["x"])
+        result = compare(scores)  # three wins and a loss, under the uniform prior
+        assert result.prob_best["x"] == pytest.approx(13 / 16, abs=4 * result.mcse["x"])
         assert result.summary().loc["x", "mean_rank"] == pytest.approx(8 / 6)
 
     def test_best_on_one_data_set_agrees_with_the_pair_and_twins_share(self):
@@ -210,6 +214,17 @@ class TestAnswers:
             gappy = compare(LONG[:-1], test="win-rate").pairwise()
         assert gappy.loc["svm", "knn"] == whole.loc["svm", "knn"]
         assert gappy.loc["svm", "tree"] != whole.loc["svm", "tree"]
+
+    def test_a_leader_with_gaps_is_asked_about_and_each_answer_works(self):
+        scores = {"fold": range(5), "a": [9, 9.5, np.nan, 9.2, np.nan], "b": [8, 9, 2, 9, 9.4]}
+        scores["c"] = [7, 8.5, 1, 8, 9]
+        worst, available, ignored = answers(refusal(compare, scores))
+        assert compare(scores, **worst).summary()["mean"]["a"] == pytest.approx(29.7 / 5)
+        with pytest.warns(DataWarning):
+            result = compare(scores, **available)
+        assert result.prob_best.idxmax() == "a"
+        assert "leader-with-gaps" in result.warnings
+        assert compare(read_scores(scores, **ignored)).prob_best.idxmax() == "b"
 
     def test_a_data_set_in_other_units_is_a_warning(self):
         mixed = WIDE.assign(**WIDE[NAMES].mul(np.where(WIDE["dataset"] == "c", 1, 100), axis=0))

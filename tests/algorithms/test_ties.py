@@ -42,11 +42,16 @@ def test_one_huge_data_set_makes_no_tie_on_the_others(test):
     assert huge.first == large.first > 0.95
 
 
-@pytest.mark.parametrize("gaps", [[1, 1], [1, 2, 3, 4, 5], [0] * 19 + [1]])
-def test_signed_rank_on_too_little_warns_and_decides_nothing(gaps):
+@pytest.mark.parametrize("gaps", [[1, 1], [1, 2, 3, 4], [0] * 19 + [1]])
+def test_signed_rank_on_too_little_decides_nothing(gaps):
+    zeros = np.zeros(len(gaps))
     with pytest.warns(DataWarning, match="overconfident"):
-        result = signed_rank(gaps, np.zeros(len(gaps)), random_seed=0)
+        published = signed_rank(gaps, zeros, prior_strength=0, random_seed=0)
+    result = signed_rank(gaps, zeros, random_seed=0)
+    assert published.second == 1
+    assert result.second < 0.95
     assert "do not decide" in words(result)
+    assert "do not decide" in words(published)
     assert not enough_for_ranks([np.array([[gap, 0.0, np.nan]]) for gap in gaps])
 
 
@@ -59,10 +64,45 @@ def test_five_straight_wins_are_only_probably_better():
     assert "is probably better than second (probability 0.969)" in words(sign([0] * 5, [1] * 5))
 
 
-def test_a_ranking_that_rests_on_one_win_warns():
+def test_a_ranking_that_rests_on_one_win_is_unsure():
     scores = {"dataset": list("abcdefgh"), "x": [1.0] * 8, "y": [1.0] * 7 + [2.0]}
-    with pytest.warns(DataWarning, match="1 data set without a tie"):
-        compare(scores, test="sign", **QUICK)
+    result = compare(scores, test="sign", **QUICK)
+    assert result.prob_best["x"] == pytest.approx(3 / 4, abs=4 * result.mcse["x"])
+
+
+def test_mean_ranks_of_two_have_clopper_and_pearsons_interval():
+    scores = {"dataset": range(10), "x": [1.0] * 10, "y": [2.0] * 10}
+    lower, upper = compare(scores, **QUICK).rank_intervals().loc["x"]
+    assert lower == pytest.approx(1)
+    assert (2 - upper) ** 10 == pytest.approx(0.025, abs=4 * np.sqrt(0.025 / 10_000))
+
+
+def test_a_steady_lead_among_many_is_not_drowned_by_the_prior():
+    scores = {"dataset": range(8)} | {f"a{j}": j + np.sqrt(np.arange(8)) for j in range(12)}
+    result = compare(scores, test="sign", draws=500, **QUICK)
+    assert result.prob_best["a0"] > 0.99
+
+
+def test_close_algorithms_on_one_data_set_may_have_any_rank():
+    scores = np.random.default_rng(0).normal(200, size=(30, 12))
+    ends = compare(scores, folds=30, **QUICK).rank_intervals()
+    assert (ends == [1, 12]).all(axis=None)
+    apart = compare(scores + 9 * np.arange(12), folds=30, **QUICK).rank_intervals()
+    assert apart["lower"].tolist() == apart["upper"].tolist() == list(range(1, 13))
+
+
+def test_two_data_sets_inside_the_rope_prove_no_equivalence():
+    assert sign([5.1, 5.2], [5, 5], rope=1, prior_strength=0).equivalent == 1
+    assert sign([5.1, 5.2], [5, 5], rope=1).equivalent < 0.95
+    assert signed_rank([5.1, 5.2], [5, 5], rope=1, random_seed=0).equivalent < 0.95
+
+
+def test_no_winner_is_named_where_equals_would_often_get_as_far():
+    seven_to_two = sign([0] * 7 + [2] * 2, [1] * 9)  # 18% of runs are as uneven
+    assert seven_to_two.first > 0.95
+    assert "do not decide" in words(seven_to_two)
+    with pytest.warns(DataWarning, match="zero variance"):
+        assert "do not decide" in words(correlated_t([1, 2], [2, 3], folds=2))
 
 
 def test_equivalence_is_only_the_most_common_outcome():

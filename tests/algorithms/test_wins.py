@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy import integrate, special, stats
 
-from ab_pymc import DataWarning, InputError
+from ab_pymc import InputError
 from ab_pymc.algorithms import compare_tables, poisson_binomial, win_rate
 
 # Lacoste, Laviolette and Marchand (2012), Table 6: svm against ann.
@@ -74,8 +74,8 @@ def test_a_tie_counts_half():
 
 def test_many_algorithms_from_loss_tables():
     tables = [TUTORIAL.assign(bad=1), THREE_WINS.assign(bad=1)]
-    with pytest.warns(DataWarning, match="rests on 2 data sets"):
-        result = compare_tables(tables, higher_is_better=False, progressbar=False)
+    result = compare_tables(tables, higher_is_better=False, progressbar=False)
+    assert result.prob_best["h"] < 0.95
     expected = poisson_binomial([0.6875, 0.9375])
     assert result.pairwise().loc["h", "g"] == pytest.approx(expected.first)
     assert result.summary()["mean_rank"].to_dict() == {"h": 1, "g": 2.25, "bad": 2.75}

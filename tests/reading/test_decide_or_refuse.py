@@ -544,7 +544,8 @@ def test_a_loss_that_was_not_negated_for_scikit_learn_is_a_question():
 
 def test_a_candidate_that_failed_on_some_folds_is_named_if_it_leads():
     scores = search("score", [0.9, 0.95, np.nan, 0.92], [0.8, 0.7, 0.9, 0.85])
-    result, said = heard(algorithms.compare, scores, folds=4, **QUIET)
+    assert "What does a gap mean?" in refusal(algorithms.compare, scores, folds=4, **QUIET)
+    result, said = heard(algorithms.compare, scores, folds=4, missing="available", **QUIET)
     assert "The leader, 'C=1', has no score in 1 of 4" in said
     assert "The leader, 'C=1'" in result.warnings["leader-with-gaps"]
     _, said = heard(algorithms.compare, scores, folds=4, higher_is_better=False, **QUIET)
