@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ab_pymc import arguments
+from ab_pymc.agnostic.defaults import with_defaults
 from ab_pymc.agnostic.metrics import Metric, positive_among, warn_about_predictions
 from ab_pymc.agnostic.problem import GroupLabels, Losses, Problem, StrataWeights, in_blocks
 from ab_pymc.agnostic.result import Comparison
@@ -54,6 +55,8 @@ def compare(
     blocks: int | None = None,
     prior_size: float | None = None,
     counts: GroupLabels = None,
+    runs: GroupLabels = None,
+    prior_spread: float | None = None,
 ) -> Comparison:
     """How probable it is that each predictor is truly the best, given its loss on each example.
 
@@ -74,16 +77,20 @@ def compare(
         wherever there is a PyMC model and the table is small enough for it.
     prior_strength
         The Dirichlet prior's total number of imaginary examples. By default 4 where there are
-        bounds, and otherwise 0, which is Rubin's Bayesian bootstrap.
+        bounds, or fewer if those would swamp the data. 0 is Rubin's Bayesian bootstrap.
+    prior_spread
+        How far from the observed means two further imaginary examples lie, over the real ones'
+        distance. Few or unequal examples get them, unless ``prior_strength`` is given.
     bounds
         The lowest and highest possible value. A table of only 0s and 1s has bounds (0, 1).
     ess_ratio
         What each row or group counts for: 1 on a held-out set, less under cross-validation. By
-        default 1, but with few groups the discount that gives their intervals the right width.
+        default 1, but with few groups or tiny strata the discount that makes intervals hold.
     groups
         A label for each row, or the name of a column of them. Each group gets one weight.
     blocks
-        Make a group of each run of this many consecutive rows, as for a time series.
+        Make a group of each run of this many consecutive rows, as for a time series. By default
+        they are chosen if neighbouring rows are related. 1 says that the rows are independent.
     prior_size
         With groups, how many rows each of the prior's examples is as large as. By default the prior
         weighs as much as that many independent examples would.
@@ -93,6 +100,9 @@ def compare(
         What each stratum counts for: ``"proportional"`` to its rows, ``"equal"``, or a dict.
     counts
         How many examples each row stands for, or the name of a column of those numbers.
+    runs
+        Likewise a label for each row: its training run. How much the runs vary is then added, so
+        that the answer is about the methods, and not about these fitted models.
     draws, chains
         Every method makes ``draws * chains`` draws in all.
     random_seed
@@ -122,6 +132,7 @@ def compare(
     >>> result.best_set(0.95)
     ['f1', 'f2']
     """
+    asked = _stated(locals())
     arguments.choice("method", method, METHODS)
     sampling = Sampling.of(draws, chains, random_seed, progressbar, tune, target_accept)
     with collecting() as said:
@@ -138,8 +149,16 @@ def compare(
             blocks=blocks,
             prior_size=prior_size,
             counts=counts,
+            runs=runs,
+            prior_spread=prior_spread,
         )
+        problem = with_defaults(problem, asked)
     return _answer(problem, sampling, method, said.warnings)
+
+
+def _stated(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of a call that were not left as None."""
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def _answer(
@@ -192,6 +211,8 @@ def loss_model(
     blocks: int | None = None,
     prior_size: float | None = None,
     counts: GroupLabels = None,
+    runs: GroupLabels = None,
+    prior_spread: float | None = None,
 ) -> pm.Model:
     """The ``pm.Model`` of a loss table, written as prior and likelihood.
 
@@ -219,6 +240,7 @@ def loss_model(
     pymc.Model
         The model, which has not been sampled.
     """
+    asked = _stated(locals())
     arguments.choice("form", form, ("gamma", "textbook"))
     problem = Problem.of(
         losses,
@@ -233,7 +255,10 @@ def loss_model(
         blocks=blocks,
         prior_size=prior_size,
         counts=counts,
+        runs=runs,
+        prior_spread=prior_spread,
     )
+    problem = with_defaults(problem, asked)
     if form == "gamma" or model == "bootstrap":  # which refuses, as it has no model of any form
         return posterior_of(problem).model()
     if model != "dirichlet":
@@ -304,18 +329,19 @@ def compare_metric(
     >>> result.summary()["observed"].round(3).to_dict()
     {'a': 0.75, 'b': 0.667}
     """
+    asked = _stated(locals())
     arguments.choice("method", method, METHODS)
     arguments.choice("model", model, ("dirichlet", "bootstrap"))
     sampling = Sampling.of(draws, chains, random_seed, progressbar, tune, target_accept)
     with collecting() as said:
         chosen = Metric.of(metric)
         with refusing():
-            table = in_blocks(_table(predictions, truth, chosen, groups, strata), blocks)
+            table = in_blocks(_table(predictions, truth, chosen, groups, strata), blocks, groups)
             chosen = replace(chosen, positive=positive_among(table, chosen, positive))
             chosen.refuse_if_undefined(table)
             higher = chosen.direction(higher_is_better, table)
         problem = Problem(table, model, higher, 0, None, 1.0, metric=chosen)
-        problem = problem.weighed(ess_ratio, strata_weights)
+        problem = with_defaults(problem.weighed(ess_ratio, strata_weights), asked)
         warn_about_predictions(table, chosen)
     return _answer(problem, sampling, method, said.warnings)
 

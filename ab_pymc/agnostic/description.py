@@ -8,8 +8,8 @@ import pandas as pd
 
 from ab_pymc.agnostic import margins
 from ab_pymc.agnostic.exact.closed_forms import Pair
+from ab_pymc.agnostic.models.spread import reversal
 from ab_pymc.agnostic.problem import Problem
-from ab_pymc.agnostic.ranks import rank_ends
 from ab_pymc.agnostic.run import Run
 from ab_pymc.agnostic.warnings import DROPPED_PREDICTORS, FEW_DIFFERENCES, about_the_data
 from ab_pymc.messages import option
@@ -87,6 +87,8 @@ def size_text(problem: Problem) -> str:
             size += f", each discounted to {problem.ess_ratio:.3g} of a group"
     elif problem.ess_ratio != 1:
         size += f", each counting for {problem.ess_ratio:.3g} of an example"
+    if problem.table.runs is not None:
+        size += ", over several training runs whose variation is added"
     if problem.table.strata is not None:
         ways = {"equal": "count equally", "proportional": "count by their size"}
         how = ways.get(str(problem.strata_weights), "count by the weights given")
@@ -108,9 +110,17 @@ def model_text(problem: Problem) -> str:
     if problem.model == "t":
         where = bounds or "like each predictor's own"
         return f"Multivariate t, with a prior of one imaginary example {where}.{weight}"
-    if strength := problem.prior_strength:
-        return f"Dirichlet, with a prior of {strength:g} imaginary examples {bounds}.{weight}"
-    return "Dirichlet with no prior, which is Rubin's Bayesian bootstrap."
+    text = f"Dirichlet, with a prior of {problem.prior_strength:g} imaginary examples {bounds}."
+    if not (problem.prior_spread or reversal(problem)):
+        rubin = "Dirichlet with no prior, which is Rubin's Bayesian bootstrap."
+        return text + weight if problem.prior_strength else rubin
+    units, few = f"{problem.unit}s", f"The leaders differ on few {problem.unit}s"
+    if problem.prior_spread:
+        few = f"The {units} are few" + " or unequal" * (problem.grouping is not None)
+    return (
+        f"{text + weight if problem.prior_strength else 'Dirichlet.'} {few}, so two imaginary "
+        f"{units}, one on each side of the observed means, allow for what has not been seen."
+    )
 
 
 def independence_block(problem: Problem) -> Paragraph:
@@ -128,7 +138,7 @@ def ranking_blocks(run: Run, top: int = MOST_ROWS, margin: float = 0.0) -> tuple
     """The first ``top`` predictors, with a mark on those in the best set."""
     summary, best = run.summary(LEVEL), set(run.best_set(LEVEL))
     shown, draws = summary.head(top), run.effective_draws
-    ends = rank_ends(run.rank_chances, LEVEL)[run.ranking]
+    ends = run.rank_intervals(LEVEL)[run.ranking]
     within = margins.prob_within(run, margin)[0][run.ranking] if margin else np.empty(0)
     rows = [
         [
@@ -155,8 +165,8 @@ def ranking_blocks(run: Run, top: int = MOST_ROWS, margin: float = 0.0) -> tuple
     if hidden := len(summary) - len(shown):
         rest = probability_text(summary["prob_best"].iloc[top:].sum(), draws)
         legend += f" Not shown: {counted(hidden, 'more predictor')}, with Pr(best) {rest} in all."
-        if len(best) > top:
-            legend += f" The set takes in {len(best) - top:,} of them."
+        if unseen := len(best - set(shown.index)):
+            legend += f" The set takes in {unseen:,} of them."
     header = ["  predictor", "observed", measure, f"{LEVEL:.0%} interval", "rank", "Pr(best)"]
     header += [f"within {margin:g}"] * bool(margin)
     return Grid(header, rows), Paragraph(legend, tone="quiet")
@@ -175,7 +185,7 @@ def _about_the_best(run: Run) -> str:
     if len(best) == 1:
         return f"{best[0]} is very probably the best of these predictors (probability {chance})."
     lead = f"{listed(level)} are level" if len(level) > 1 else f"{best[0]} is the likeliest best"
-    contenders = listed(best) if len(best) <= 3 else f"the first {len(best):,} in the ranking"
+    contenders = listed(best) if len(best) <= 3 else f"the {len(best):,} that have a star"
     unsettled = (
         f"no predictor can be ruled out with {LEVEL:.0%} probability"
         if len(best) == len(prob_best)
@@ -261,20 +271,18 @@ def parts_blocks(run: Run, parts: Mapping[str, Run]) -> list[Block]:
     """The answer within each part, beside how the overall leader does there."""
     leader, rows = run.ranking[0], []
     for label, part in parts.items():
-        first = part.ranking[0]
-        level = [part.names[j] for j in np.flatnonzero(part.prob_best == part.prob_best[first])]
+        first, best = part.ranking[0], part.best_set(LEVEL)
+        is_settled = len(best) == 1 and FEW_DIFFERENCES not in part.warnings
         chances = [
             probability_text(part.prob_best[j], part.effective_draws) for j in (first, leader)
         ]
-        mark = " (few)" * (FEW_DIFFERENCES in part.warnings)
         size = f"{len(part.problem.table.values):,}"
-        rows.append([label, listed(level, 1), size, chances[0] + mark, chances[1]])
+        rows.append([label, best[0] if is_settled else "not settled", size, *chances])
     legend = (
-        f"Each part is judged on its own rows alone. The overall leader is {run.names[leader]}."
+        "Each part is judged on its own rows alone, and its best is named only if no other "
+        f"predictor is in its {LEVEL:.0%} set. The overall leader is {run.names[leader]}."
     )
-    if any(FEW_DIFFERENCES in part.warnings for part in parts.values()):
-        legend += " (few): the leaders differ on too few rows there for this to be trusted."
-    header = ["part", "likeliest best", "rows", "Pr(best)", "overall leader's"]
+    header = ["part", "best", "rows", "highest Pr(best)", "overall leader's"]
     return [Grid(header, rows, text_columns=2), Paragraph(legend, tone="quiet")]
 
 

@@ -13,7 +13,7 @@ from ab_pymc.agnostic.description import LEVEL, difference_of, measure_of, pair_
 from ab_pymc.agnostic.exact.closed_forms import Pair
 from ab_pymc.agnostic.exact.composite import closed_form_of
 from ab_pymc.agnostic.problem import PRIOR_STRENGTH, Problem, with_examples, with_predictors
-from ab_pymc.agnostic.ranks import rank_ends, share_error
+from ab_pymc.agnostic.ranks import share_error
 from ab_pymc.agnostic.run import Run, posterior_of
 from ab_pymc.agnostic.sample_size import Outlook
 from ab_pymc.arguments import Floats
@@ -74,7 +74,7 @@ def every_figure(
 def plot_prob_best(run: Run, top: int) -> Figure:
     leaders = Leaders.of(run.names, run.ranking, top)
     chances, errors = run.prob_best[leaders.columns], run.mcse[leaders.columns]
-    in_set = len(run.best_set(LEVEL))
+    in_set = np.isin(np.array(run.names)[leaders.columns], run.best_set(LEVEL))
     return draw.prob_best(leaders, chances, errors, in_set, LEVEL, run.effective_draws)
 
 
@@ -89,7 +89,7 @@ def plot_risks(run: Run, probability: float, top: int) -> Figure:
 def plot_ranks(run: Run, top: int) -> Figure:
     leaders = Leaders.of(run.names, run.ranking, top)
     chances = run.rank_chances[leaders.columns]
-    return draw.ranks(leaders, chances, rank_ends(chances, LEVEL), LEVEL)
+    return draw.ranks(leaders, chances, run.rank_intervals(LEVEL)[leaders.columns], LEVEL)
 
 
 def plot_pair(run: Run, pair: Pair) -> Figure:
@@ -134,8 +134,11 @@ def _spread(run: Run, draws: Floats, i: int, j: int) -> Spread:
 def _exact_density(run: Run, i: int, j: int, low: float, high: float) -> tuple[Floats, Floats]:
     """The slope of the exact CDF, which is a pair's probability as its rope moves."""
     exact, cost = run.exact, run.problem.examples
-    if run.problem.model == "dirichlet":  # two columns alone have far fewer distinct rows
-        exact, (i, j) = closed_form_of(with_predictors(run.problem, [i, j])), (0, 1)
+    if run.problem.model == "dirichlet":  # a few columns alone have far fewer distinct rows
+        columns = [i, j]
+        if run.problem.prior_spread is not None and not run.problem.prior_strength:
+            columns += [leader for leader in run.problem.leaders if leader not in columns]
+        exact, (i, j) = closed_form_of(with_predictors(run.problem, columns)), (0, 1)
         cost = exact.width
 
     def cdf(x: float) -> float:
@@ -229,10 +232,7 @@ def plot_sensitivity(run: Run, to: str) -> Figure:
     is_small = (
         problem.examples <= _MOST_DRAWN_EXAMPLES and len(problem.names) <= _MOST_DRAWN_PREDICTORS
     )
-    has_pairs = (
-        problem.metric is None and problem.table.strata is None and problem.model != "pooled"
-    )
-    if is_small or not has_pairs:
+    if is_small or not (run.exact.has_pairs or _is_plain_bootstrap(problem)):
         sampling = Sampling(_DRAWS, 1, run.sampling.branch("sensitivity").seed, False)
         chances = np.array([_prob_best(each, sampling) for each in varied(problem)])
         chances, names, leader = chances[:, leaders.columns], leaders.labels, None
@@ -248,6 +248,12 @@ def plot_sensitivity(run: Run, to: str) -> Figure:
     own = "" if sweep.own is None else "The dotted line marks this result's setting."
     figure = draw.sensitivity(sweep.values, sweep.own, chances, names, leader, _DRAWS, axis)
     return finish(figure, f"How the answer moves with {subject}", sweep.note, own, note)
+
+
+def _is_plain_bootstrap(problem: Problem) -> bool:
+    """Rubin's exact pairs can stand in for those of Efron's bootstrap of plain losses."""
+    parts = (problem.metric, problem.table.strata, problem.table.runs)
+    return problem.model == "bootstrap" and all(each is None for each in parts)
 
 
 def _prob_best(problem: Problem, sampling: Sampling) -> Floats:

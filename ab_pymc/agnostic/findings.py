@@ -11,7 +11,6 @@ from ab_pymc.agnostic import description
 from ab_pymc.agnostic.description import LEVEL, difference_of
 from ab_pymc.agnostic.exact.closed_forms import Pair
 from ab_pymc.agnostic.margins import Gate, prob_within
-from ab_pymc.agnostic.ranks import rank_ends
 from ab_pymc.agnostic.run import Run, library_versions
 from ab_pymc.agnostic.sample_size import Outlook, forecast
 from ab_pymc.agnostic.warnings import FEW_DIFFERENCES
@@ -106,7 +105,7 @@ class Findings:
             "method": run.method,
             "summary": run.summary(LEVEL).to_dict("index"),
             "ranks": _by_name(run, run.rank_chances) if is_small else None,
-            "rank_intervals": _by_name(run, rank_ends(run.rank_chances, LEVEL)),
+            "rank_intervals": _by_name(run, run.rank_intervals(LEVEL)),
             "margin": self.margin,
             "prob_within": _by_name(run, prob_within(run, self.margin)[0]),
             "rows": len(run.problem.table.values),

@@ -38,6 +38,7 @@ type GroupLabels = str | pd.Series | ArrayLike | None
 # "proportional", "equal", or a weight by stratum.
 type StrataWeights = str | Mapping[Any, float] | pd.Series
 
+LEAST_VARIANCE_KEPT = 0.85  # a 95% interval then holds 93 times in 100
 LEAST_DISCOUNT = 0.1
 _NO_DISCOUNT = 0.95  # beyond this it changes nothing that shows, and whole counts suit ArviZ
 # Kish's effective number of groups is for groups that are all repeats, and their plain number is
@@ -46,6 +47,8 @@ _KISH = 0.73
 # 1 would match Student's interval if the draws were normal. With five groups they cannot reach
 # beyond the groups' own means, which takes a little more.
 _MARGIN = 1.15
+# A t variable on one degree has no mean, so that of the runs stops at this quantile on each side.
+RUN_TAIL = 0.001
 _TIMES = np.exp(np.linspace(-25, 45, 400))
 
 
@@ -55,7 +58,7 @@ class Problem:
 
     ``prior_size`` is the rows in each of the prior's examples. Without it they are groups of the
     mean size, as in results stored before there was a choice. With a ``metric`` the table holds
-    predictions.
+    predictions. ``prior_spread`` is None for the paper's model: see ``models.spread``.
     """
 
     table: Table
@@ -67,6 +70,7 @@ class Problem:
     prior_size: float | None = None
     strata_weights: str | Mapping[str, float] = "proportional"
     metric: Any = None
+    prior_spread: float | None = None
 
     @classmethod
     def of(
@@ -84,20 +88,26 @@ class Problem:
         blocks: int | None = None,
         prior_size: float | None = None,
         counts: GroupLabels = None,
+        runs: GroupLabels = None,
+        prior_spread: float | None = None,
     ) -> Self:
-        """Validate the arguments of :func:`ab_pymc.compare` and fill in their defaults."""
+        """Validate the arguments of :func:`ab_pymc.compare`, with the paper's defaults."""
         model = arguments.choice("model", model, MODELS)
         if isinstance(losses, Predictions):
             raise InputError("This table holds predictions, not losses. Give it to compare_metric.")
-        if counts is not None and blocks is not None:
+        if counts is not None and blocks not in (None, 1):
             raise InputError("Counted rows have no order to make blocks of. Leave blocks out.")
         with asking():
-            table = as_table(losses, groups, strata, counts)
+            table = as_table(losses, groups, strata, counts, runs)
             higher = table.direction(higher_is_better)
-        table = in_blocks(table, blocks)
+        table = in_blocks(table, blocks, groups)
         bounds = _bounds(bounds, table)
         strength = _prior_strength(prior_strength, bounds, model)
-        problem = cls(table, model, higher, strength, bounds, 1.0)
+        if prior_spread is not None:
+            prior_spread = arguments.number("prior_spread", prior_spread, at_least=0, at_most=1e3)
+            if model != "dirichlet":
+                raise InputError("prior_spread belongs to the Dirichlet model. Leave it out.")
+        problem = cls(table, model, higher, strength, bounds, 1.0, prior_spread=prior_spread)
         return problem.weighed(ess_ratio, strata_weights, prior_size)
 
     def weighed(
@@ -108,6 +118,7 @@ class Problem:
     ) -> Self:
         """The same with these settings. Where one is None, the groups decide it."""
         problem = replace(self, strata_weights=_strata_weights(strata_weights, self))
+        problem = _with_groups_inside_strata(problem)
         if ess_ratio is not None:
             ess_ratio = arguments.number("ess_ratio", ess_ratio, at_least=MIN_ESS_RATIO, at_most=1)
         if prior_size is not None:
@@ -116,7 +127,6 @@ class Problem:
             if prior_size is not None:
                 raise InputError("prior_size belongs with groups. Leave it out, or give them.")
             return replace(problem, ess_ratio=ess_ratio or 1.0)
-        _refuse_groups_across_strata(problem)
         discount = 1.0 if ess_ratio else grouping.discount(self.model)
         if prior_size is None and problem.imaginary_examples:
             prior_size = grouping.prior_size(self.model, problem.imaginary_examples, discount)
@@ -144,6 +154,23 @@ class Problem:
         Random numbers are dealt out in this order, so that moving a column changes no answer.
         """
         return np.lexsort((np.array(self.names), self.sign * self.table.values.sum(axis=0)))
+
+    @cached_property
+    def leaders(self) -> tuple[int, int]:
+        """The predictor that did best, and the next that is no copy of it, if there is one."""
+        first, *rest = np.lexsort((np.array(self.names), self.sign * self.observed)).tolist()
+        values = self.table.values
+        return first, next((j for j in rest if (values[:, j] != values[:, first]).any()), rest[0])
+
+    @cached_property
+    def run_errors(self) -> tuple[Floats, Floats] | None:
+        """The standard error of each mean over training runs, and its degrees of freedom."""
+        if self.table.runs is None:
+            return None
+        means = np.tensordot(self.row_weights, self.table.runs, 1)
+        counts = np.isfinite(means).sum(axis=1)
+        degrees = np.maximum(counts - 1.0, 1)
+        return np.nanstd(means, axis=1) / np.sqrt(degrees), degrees
 
     @cached_property
     def group_codes(self) -> NDArray[np.intp] | None:
@@ -288,12 +315,17 @@ def _with_ties_kept(means: Floats) -> Floats:
     return means
 
 
-def in_blocks[T: Table](table: T, blocks: int | None) -> T:
-    """The table with each run of this many consecutive rows, within a stratum, as a group."""
+def in_blocks[T: Table](table: T, blocks: int | None, groups: Any = None) -> T:
+    """The table with each run of this many consecutive rows, within a stratum, as a group.
+
+    Blocks of 1 say that the rows are independent. ``groups`` are any given in the same call.
+    """
     if blocks is None:
         return table
     rows = len(table.values)
     size = arguments.whole_number("blocks", blocks, at_least=1, at_most=max(rows // 2, 1))
+    if size == 1 and groups is None:
+        return table._part(groups=None)
     if table.groups is not None:
         raise InputError("blocks are a way to make groups. Give one of the two, and not both.")
     strata = pd.Series(0 if table.strata is None else table.strata, range(rows))
@@ -337,16 +369,29 @@ def _strata_weights(weights: Any, problem: Problem) -> str | dict[str, float]:
     return clean
 
 
-def _refuse_groups_across_strata(problem: Problem) -> None:
-    codes, groups = problem.stratum_codes, problem.table.groups
-    if codes is not None and groups is not None:
-        astray = problem.example_strata[problem.group_codes] != codes
-        if astray.any():
-            raise InputError(
-                f"The group {str(groups[astray.argmax()])!r} has rows in more than one stratum, "
-                "but groups must lie inside strata. If its label starts again in each stratum, "
-                "join the stratum's name to it."
-            )
+def _with_groups_inside_strata[P: Problem](problem: P) -> P:
+    """Each stratum has weights of its own, so a group cannot lie in two, as a shared question does.
+
+    A few such groups are split. If they are many the strata give way, which only widens the answer.
+    """
+    table, strata, groups = problem.table, problem.stratum_codes, problem.group_codes
+    if strata is None or groups is None or (problem.example_strata[groups] == strata).all():
+        return problem
+    weights, pieces = problem.row_weights, pd.factorize(groups * len(problem.shares) + strata)[0]
+    split, whole = (np.square(np.bincount(codes, weights)).sum() for codes in (pieces, groups))
+    if split >= LEAST_VARIANCE_KEPT * whole:
+        said = "A few groups have rows in several strata, and count as a group in each."
+        return replace(problem, table=table._part(groups=pieces, notes=(*table.notes, said)))
+    if not np.allclose(weights, weights[0], rtol=1e-9, atol=0):
+        raise InputError(
+            "Many groups have rows in several strata, which needs every row to count equally. Give "
+            f"{option('strata_weights', 'proportional')}. If the labels of the groups only start "
+            "again in each stratum, join the stratum's name to them."
+        )
+    said = "Groups have rows in several strata, so each group has one weight for all its rows."
+    parts = table.strata if table._parts is None else table._parts
+    table = table._part(strata=None, _parts=parts, notes=(*table.notes, said))
+    return replace(problem, table=table, strata_weights="proportional")
 
 
 def _bounds(bounds: Any, table: Table) -> tuple[float, float] | None:
@@ -384,7 +429,7 @@ def _prior_strength(strength: Any, bounds: tuple[float, float] | None, model: st
 
 
 def with_predictors(problem: Problem, columns: list[int]) -> Problem:
-    """The problem for these columns alone. Neither model's pairs depend on the other columns."""
+    """The problem for these columns alone. No pair depends on any others but the leaders."""
     return replace(problem, table=problem.table._part(columns=columns))
 
 
@@ -392,25 +437,6 @@ def with_examples(problem: Problem, count: int, rng: np.random.Generator) -> Pro
     """The first ``count`` examples of a shuffle, because tables are often sorted."""
     codes, kept = problem.group_codes, rng.permutation(problem.examples) < count
     return replace(problem, table=problem.table._part(kept if codes is None else kept[codes]))
-
-
-def with_rows(problem: Problem, rows: NDArray[np.intp]) -> Problem:
-    """The problem of these rows alone, under the same prior, even if they are one.
-
-    Rows that are all in one group count as independent, since the question is then about it.
-    """
-    table = problem.table._part(rows)
-    for name in ("groups", "strata"):
-        labels = getattr(table, name)
-        if labels is not None and (labels == labels[0]).all():
-            table = table._part(**{name: None})
-    weights = "proportional" if table.strata is None else problem.strata_weights
-    part = replace(problem, table=table, strata_weights=weights, prior_size=None)
-    if isinstance(weights, Mapping):
-        weights = dict(zip(part.stratum_names, part.shares, strict=True))
-    grouping = problem.grouping
-    is_stated = grouping is None or problem.ess_ratio != grouping.discount(problem.model)
-    return part.weighed(problem.ess_ratio if is_stated else None, weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -441,14 +467,18 @@ class Grouping:
         first = self._first_rows[self.group]
         return all((column == column[first]).all() for column in self.values.T)
 
+    @cached_property
+    def effective(self) -> float:
+        """How many equal groups these are worth."""
+        strata = self.stratum[self._first_rows]
+        weights = self.shares[strata] * self.sizes / np.bincount(strata, self.sizes)[strata]
+        return float((weights @ weights) ** -_KISH * np.count_nonzero(weights) ** (1 - _KISH))
+
     def discount(self, model: str) -> float:
         """The ``ess_ratio`` at which intervals are as wide as the cluster-robust t's."""
         if self.are_repeats or model == "bootstrap":
             return 1.0
-        strata = self.stratum[self._first_rows]
-        weights = self.shares[strata] * self.sizes / np.bincount(strata, self.sizes)[strata]
-        groups = (weights @ weights) ** -_KISH * np.count_nonzero(weights) ** (1 - _KISH)
-        parts = 1 / (self.shares @ self.shares)
+        groups, parts = self.effective, 1 / (self.shares @ self.shares)
         each, degrees = groups / parts, max(float(groups - parts), 0.5)
         if model == "t":  # which has heavy tails of its own, and then these very degrees
             ratio = (degrees - 1) / len(self.sizes)

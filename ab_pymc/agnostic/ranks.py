@@ -4,12 +4,16 @@ Ties are shared here alone.
 """
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import special
 
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.diagnostics import Diagnostics, effective_draws
 
 _VALUES_AT_ONCE = 2**20
 _ROUNDING = 1e-11
+_CONTRAST_WORK = 5e7  # pairs times draws
+_FEWEST_DRAWS = 1000
 
 
 class Wins:
@@ -38,6 +42,59 @@ class Wins:
         """The Monte Carlo standard error of each predictor's mean share."""
         predictors = range(self.is_best.shape[-1])
         return np.array([share_error(self.shares(j), diagnostics) for j in predictors])
+
+
+class Contrasts:
+    """Which rivals are surely ahead of each predictor, allowing for their number.
+
+    Among many close predictors some look far ahead by luck alone, and Pr(best) believes them. So a
+    rival counts as ahead only if its lead, in standard deviations, is more than the largest that
+    any rival gets by chance. This is a multiple comparison with the best.
+    """
+
+    def __init__(self, regret: Floats) -> None:
+        regret = regret.reshape(-1, regret.shape[-1])
+        affordable = _CONTRAST_WORK / regret.shape[1] ** 2
+        self._by_draws, scale = affordable >= _FEWEST_DRAWS, regret.max() or 1.0
+        some = regret[:: max(int(len(regret) / max(affordable, _FEWEST_DRAWS)), 1)].T / scale
+        self._means = some.mean(axis=1)
+        self._centred = np.ascontiguousarray(some - self._means[:, None])
+        self._found: dict[float, NDArray[np.intp]] = {}
+
+    def rivals(self, chance: float) -> NDArray[np.intp]:
+        """For each predictor, how many are ahead and how many behind, each wrongly by ``chance``."""
+        if chance not in self._found:
+            count = self._by_largest if self._by_draws else self._by_bonferroni
+            self._found[chance] = count(chance)
+        return self._found[chance]
+
+    def widened(self, ends: NDArray[np.intp], probability: float) -> NDArray[np.intp]:
+        """These intervals of rank, with every rank that is not ruled out."""
+        ahead, behind = self.rivals((1 - probability) / 2).T
+        lower, upper = np.minimum(ends[:, 0], ahead + 1), np.maximum(ends[:, 1], len(ends) - behind)
+        return np.column_stack([lower, upper])
+
+    def _by_largest(self, chance: float) -> NDArray[np.intp]:
+        counts = []
+        for mean, centred in zip(self._means, self._centred, strict=True):
+            luck, leads = self._centred - centred, mean - self._means
+            sd = luck.std(axis=1)
+            is_random = sd > _ROUNDING * np.abs(leads)
+            luck = luck[is_random] / sd[is_random, None] if is_random.any() else np.zeros((1, 1))
+            limits = np.quantile([luck.max(axis=0), -luck.min(axis=0)], 1 - chance, axis=1)
+            counts.append((np.outer([1, -1], leads) > np.outer(limits.clip(0), sd)).sum(axis=1))
+        return np.array(counts)
+
+    def _by_bonferroni(self, chance: float) -> NDArray[np.intp]:
+        """For so many predictors that the largest of each draw would take too long to find."""
+        (count, draws), counts = self._centred.shape, []
+        limit, variances = -special.ndtri(chance / (count - 1)), self._centred.var(axis=1)
+        for rows in np.array_split(np.arange(count), count**2 // _VALUES_AT_ONCE + 1):
+            sums = variances[rows, None] + variances
+            sd = np.sqrt((sums - 2 / draws * self._centred[rows] @ self._centred.T).clip(0))
+            leads, least = self._means[rows, None] - self._means, limit * sd + _ROUNDING**2
+            counts.append(np.column_stack([(leads > least).sum(1), (-leads > least).sum(1)]))
+        return np.concatenate(counts)
 
 
 def share_error(shares: Floats, diagnostics: Diagnostics | None) -> float:

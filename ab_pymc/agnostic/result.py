@@ -15,13 +15,13 @@ from numpy.typing import ArrayLike, NDArray
 from ab_pymc import arguments
 from ab_pymc.agnostic import combining, margins
 from ab_pymc.agnostic.check import check_external, check_run
+from ab_pymc.agnostic.defaults import with_rows
 from ab_pymc.agnostic.description import notes_of
 from ab_pymc.agnostic.exact.closed_forms import Pair
 from ab_pymc.agnostic.findings import Findings
 from ab_pymc.agnostic.metrics import Metric, positive_among
 from ab_pymc.agnostic.models.posterior import Chains, Posterior
-from ab_pymc.agnostic.problem import Problem, with_rows
-from ab_pymc.agnostic.ranks import rank_ends
+from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.run import Run, library_versions, posterior_of
 from ab_pymc.agnostic.sample_size import Outlook, forecast
 from ab_pymc.agnostic.warnings import convergence_warning, warnings_about
@@ -117,16 +117,19 @@ class Comparison(Displayed):
         """One row a predictor, the most probably best first.
 
         The columns are the ``observed`` mean; the posterior mean ``risk``, its ``sd``, and the
-        ``lower`` and ``upper`` ends of its equal-tailed interval of this ``probability``;
+        ``lower`` and ``upper`` ends of its equal-tailed interval of this ``probability``,
+        stretched if need be to hold the observed mean;
         ``prob_best`` and its ``mcse``; and the ``expected_regret``, which is how far short of the
         best the predictor is expected to fall.
         """
         return self._run.summary(arguments.number("probability", probability, above=0, below=1))
 
     def best_set(self, probability: float = 0.95) -> list[str]:
-        """The fewest predictors that hold the best with this probability, likeliest first.
+        """The predictors that hold the best with this probability, likeliest first.
 
-        If the draws are too few to vouch for so high a probability, no predictor is left out.
+        They are the likeliest up to that much of :attr:`prob_best`, and any other that no rival
+        beats by more than luck among so many allows. If the draws are too few to vouch for so high
+        a probability, no predictor is left out.
         """
         probability = arguments.number("probability", probability, above=0, at_most=1)
         return self._run.best_set(probability)
@@ -165,9 +168,12 @@ class Comparison(Displayed):
         return pd.DataFrame(self._run.rank_chances, self._index, ranks, copy=True)
 
     def rank_intervals(self, probability: float = 0.95) -> pd.DataFrame:
-        """The ``lower`` and ``upper`` ends of each predictor's equal-tailed interval of rank."""
+        """The ``lower`` and ``upper`` ends of each predictor's interval of rank.
+
+        It holds this much of :meth:`ranks`, and any further rank that luck could have hidden.
+        """
         probability = arguments.number("probability", probability, above=0, below=1)
-        ends = rank_ends(self._run.rank_chances, probability)
+        ends = self._run.rank_intervals(probability)
         return pd.DataFrame(ends, self._index, ["lower", "upper"])
 
     def prob_within(self, margin: float) -> pd.Series:
@@ -220,9 +226,9 @@ class Comparison(Displayed):
         named = pd.Series(part_labels("by", labels, len(table.values)))  # type: ignore[arg-type]
         parts = {}
         for label, rows in named.groupby(named, sort=False).indices.items():
-            problem = with_rows(run.problem, rows)
             sampling = replace(run.sampling.branch("by", label), progressbar=False)
             try:
+                problem = with_rows(run.problem, rows)
                 if problem.metric is not None:
                     problem.metric.refuse_if_undefined(problem.table)
                 part = Run.of(_posterior_of_part(problem), sampling)
@@ -462,6 +468,7 @@ def restored(
         settings.get("prior_size"),
         settings.get("strata_weights", "proportional"),
         _stored_metric(table, settings, observed),
+        settings.get("prior_spread"),
     )
     tuning = settings.get("tune"), settings.get("target_accept")
     sampling = Sampling(

@@ -22,8 +22,8 @@ from ab_pymc.agnostic.models.efron import EfronBootstrap
 from ab_pymc.agnostic.models.pooled import PooledPosterior
 from ab_pymc.agnostic.models.posterior import Chains, Posterior
 from ab_pymc.agnostic.models.student import StudentPosterior
-from ab_pymc.agnostic.problem import EPSILON, Problem
-from ab_pymc.agnostic.ranks import Wins, rank_chances, share_error
+from ab_pymc.agnostic.problem import EPSILON, PRIOR_STRENGTH, Problem
+from ab_pymc.agnostic.ranks import Contrasts, Wins, rank_chances, rank_ends, share_error
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose
 from ab_pymc.inference.sampling import Sampling
@@ -111,6 +111,8 @@ class Run:
             where_set["prior_size"] = (
                 problem.prior_size or len(problem.table.values) / problem.examples
             )
+        if problem.table.groups is not None or problem.prior_strength != PRIOR_STRENGTH:
+            where_set["prior_spread"] = problem.prior_spread
         if problem.table.strata is not None:
             where_set["strata_weights"] = copy(problem.strata_weights)
         about: dict[str, Any] = {
@@ -174,6 +176,9 @@ class Run:
         risk, tail = self.risk.reshape(self.sampling.total, -1), (1 - probability) / 2
         # A column at a time, so that no copy of all the draws is made.
         described = np.array([_describe(column, tail) for column in risk.T])
+        # A prior pulls a perfect record away from its bound, which may yet be the truth.
+        described[:, 2] = np.minimum(described[:, 2], self.problem.observed)
+        described[:, 3] = np.maximum(described[:, 3], self.problem.observed)
         columns = {
             "observed": self.problem.observed,
             **dict(zip(("risk", "sd", "lower", "upper"), described.T, strict=True)),
@@ -183,12 +188,25 @@ class Run:
         }
         return pd.DataFrame(columns, pd.Index(self.names, name="predictor")).iloc[self.ranking]
 
+    @cached_property
+    def _contrasts(self) -> Contrasts | None:
+        """The pooled model has already allowed for a leader's luck."""
+        return None if self.problem.model == "pooled" else Contrasts(self.regret)
+
     def best_set(self, probability: float) -> list[str]:
-        ranking = self.ranking
+        """The likeliest, up to this much of Pr(best), and any other that no rival surely beats."""
+        ranking, kept = self.ranking, np.ones(len(self.names), dtype=bool)
         if probability <= 1 - 1 / self.effective_draws:
             enough = np.cumsum(self.prob_best[ranking]) >= probability - 1e-12
-            ranking = ranking[: enough.argmax() + 1]
-        return [self.names[column] for column in ranking]
+            kept[enough.argmax() + 1 :] = False
+            if self._contrasts is not None:
+                kept |= self._contrasts.rivals(1 - probability)[ranking, 0] == 0
+        return [self.names[column] for column in ranking[kept]]
+
+    def rank_intervals(self, probability: float) -> NDArray[np.intp]:
+        """The equal-tailed interval, widened to every rank that the contrasts leave open."""
+        ends = rank_ends(self.rank_chances, probability)
+        return ends if self._contrasts is None else self._contrasts.widened(ends, probability)
 
     def pair(self, first: int, second: int, rope: float) -> Pair:
         """By formula where there is one, and otherwise from the draws."""

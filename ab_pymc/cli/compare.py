@@ -35,7 +35,11 @@ problem_options = options(
         show_default=True,
         help="The risks' distribution: bootstrap is Efron's, and pooled suits a close field.",
     ),
-    click.option("--prior-strength", type=float, help="Imaginary examples: 4 with bounds, else 0."),
+    click.option(
+        "--prior-strength",
+        type=float,
+        help="Imaginary examples: by default up to 4 with bounds. 0 is no prior.",
+    ),
     click.option("--bounds", type=(float, float), metavar="LOW HIGH", help="The possible values."),
     click.option(
         "--ess-ratio",
@@ -47,7 +51,10 @@ problem_options = options(
         "--prior-size", type=float, help="With groups, the rows in each imaginary example."
     ),
     click.option(
-        "--blocks", type=int, metavar="N", help="Make a group of every N consecutive rows."
+        "--blocks",
+        type=int,
+        metavar="N",
+        help="Make a group of every N consecutive rows; 1 says that they are independent. By default, as the rows need.",
     ),
     click.option(
         "--strata-weights",

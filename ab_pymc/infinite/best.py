@@ -102,7 +102,7 @@ def best_in_class(
     features = Features.of(X, arguments.flag("intercept", intercept))
     family, classes = class_of(features, X, y, loss, quantile, predictor, start)
     refuse_if_too_large(sampling.total, len(family.names), "parameters", "Ask for fewer draws.")
-    table = in_blocks(Table(_contents(family), groups=groups, strata=strata), blocks)
+    table = in_blocks(Table(_contents(family), groups=groups, strata=strata), blocks, groups)
     problem = Problem(table, "dirichlet", False, 0, None, 1.0).weighed(ess_ratio, strata_weights)
     rows = RowCells(problem, apart=True)
     posterior, notes, statistics = DirichletPosterior(rows.problem), [], None

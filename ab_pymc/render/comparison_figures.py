@@ -13,6 +13,7 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from ab_pymc.arguments import Floats
 from ab_pymc.render.blocks import probability_text
@@ -52,12 +53,12 @@ _STYLES = ((BLUE, "o"), (ORANGE, "s"), (GREEN, "^"), (VERMILION, "D"), (PURPLE, 
 
 
 def prob_best(
-    leaders: Leaders, chances: Floats, mcse: Floats, in_set: int, level: float, draws: float
+    leaders: Leaders, chances: Floats, mcse: Floats, in_set: ArrayLike, level: float, draws: float
 ) -> Figure:
-    """Bars, of which the first ``in_set`` hold the best with probability ``level``."""
+    """Bars, of which those ``in_set`` hold the best with probability ``level``."""
     rows, errors = np.arange(len(chances)), 2 * mcse
     figure, axes = new_axes(*leaders.size())
-    colours = [BLUE if row < in_set else _PALE for row in rows]
+    colours = np.where(in_set, BLUE, _PALE).tolist()
     ends = np.minimum(errors, [chances, 1 - chances]).clip(0)
     bars = axes.barh(rows, chances, 0.7, xerr=ends, color=colours, error_kw={"linewidth": 1})
     texts = [probability_text(chance, draws) for chance in chances]
@@ -66,7 +67,7 @@ def prob_best(
     axes.set(xlabel="Pr(best)", xlim=(0, 1.16 * (chances + ends[1]).max()))
     axes.set_xticks([tick for tick in axes.get_xticks() if tick <= min(axes.get_xlim()[1], 1)])
     keys = [Patch(color=BLUE, label=f"the set that holds the best with {level:.0%} probability")]
-    if in_set < len(rows):
+    if not np.all(in_set):
         keys.append(Patch(color=_PALE, label="the rest"))
     legend_above(axes, handles=keys, ncols=2)
     rest = f"Their Pr(best) is {probability_text(1 - chances.sum(), draws)} in all."

@@ -130,7 +130,8 @@ class _Weighted(ClosedForm):
     Their moments follow from those of one loss vector picked at random, by its mass.
     """
 
-    def __init__(self, problem: Problem, ratio: float) -> None:
+    def __init__(self, problem: Problem, ratio: float, imaginary: Floats | None = None) -> None:
+        """``imaginary`` has a row for each further cell: its values, size in rows, and mass."""
         super().__init__(problem)
         means, sizes = _examples(problem.table.values, problem.table.groups)
         rows = np.column_stack([means, sizes])
@@ -138,11 +139,16 @@ class _Weighted(ClosedForm):
         _, first, self._counts = np.unique(as_bytes, return_index=True, return_counts=True)
         self._rows, self._sizes = np.asfortranarray(means[first]), sizes[first]
         self._masses: Floats = ratio * self._counts.astype(float)
+        if imaginary is not None:
+            typical = len(problem.table.values) / len(means)
+            self._rows = np.asfortranarray(np.vstack([self._rows, imaginary[:, :-2]]))
+            self._sizes = np.append(self._sizes, imaginary[:, -2] / typical)
+            self._masses = np.append(self._masses, imaginary[:, -1])
         self._strength = problem.prior_strength
         self._total = float(self._masses.sum() + self._strength)
         self._bounds = np.array(problem.bounds or (0.0, 0.0))
         self._sums_round = problem.table.groups is not None  # 0.1 + 0.2 is not 0.3 in binary
-        self.width = len(first)
+        self.width = len(self._rows)
         self._prior_size = _prior_size(problem, len(means)) if self._strength else 1.0
         # Whether every weight stands for as many rows, so that no risk is a ratio.
         self._is_even = self.moments_settle = (
@@ -202,8 +208,8 @@ class _Weighted(ClosedForm):
 class DirichletReference(_Weighted):
     """The weights are Dirichlet: ess_ratio on each example, and the prior over the corners."""
 
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem, problem.ess_ratio)
+    def __init__(self, problem: Problem, imaginary: Floats | None = None) -> None:
+        super().__init__(problem, problem.ess_ratio, imaginary)
         predictors = len(self._names)
         # Enough pieces of the prior that the last is about exp(-20) of the whole.
         self._pieces = math.ceil(20 * self._strength) + 10 if self._strength else 0

@@ -1,15 +1,15 @@
-"""The exact side where the answer is made of parts: strata, and the pooled model.
+"""The exact side where the answer is made of parts: strata, runs, and the pooled model.
 
 As in ``closed_forms``, all starts again from the table's raw rows.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from scipy import special
 
 from ab_pymc.agnostic.exact.closed_forms import (
     ClosedForm,
@@ -18,19 +18,14 @@ from ab_pymc.agnostic.exact.closed_forms import (
     StudentReference,
     strata_of,
 )
+from ab_pymc.agnostic.exact.imaginary import imaginary_examples
 from ab_pymc.agnostic.exact.metrics import MetricReference
 from ab_pymc.agnostic.models.pooled import Means, by_nuts, gibbs, pooled_model
 from ab_pymc.agnostic.models.posterior import Draws
-from ab_pymc.agnostic.problem import EPSILON, Problem
+from ab_pymc.agnostic.problem import EPSILON, RUN_TAIL, Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.diagnostics import diagnose
 from ab_pymc.inference.sampling import Sampling
-
-_REFERENCES: dict[str, Callable[[Problem], ClosedForm]] = {
-    "dirichlet": DirichletReference,
-    "t": StudentReference,
-    "bootstrap": EfronReference,
-}
 
 
 def closed_form_of(problem: Problem) -> ClosedForm:
@@ -39,9 +34,43 @@ def closed_form_of(problem: Problem) -> ClosedForm:
         return MetricReference(problem)
     if problem.model == "pooled":
         return PooledReference(problem)
-    return (_REFERENCES[problem.model] if problem.table.strata is None else StratifiedReference)(
-        problem
-    )
+    if problem.table.runs is not None:
+        return RunsReference(problem)
+    if problem.table.strata is not None:
+        return StratifiedReference(problem)
+    return _of_one_stratum(problem, *imaginary_examples(problem))
+
+
+def _of_one_stratum(problem: Problem, imaginary: Floats | None) -> ClosedForm:
+    if problem.model == "dirichlet":
+        return DirichletReference(problem, imaginary)
+    return StudentReference(problem) if problem.model == "t" else EfronReference(problem)
+
+
+class RunsReference(ClosedForm):
+    """The risks of the runs that were made, and for each predictor an independent t variable."""
+
+    has_pairs = False
+    why_no_pairs = "With training runs a pair has no formula"
+    why_no_moments = "With training runs the tails are too heavy for the moments."
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self._made = closed_form_of(replace(problem, table=problem.table._part(runs=None)))
+        strata = strata_of(problem.table, problem.strata_weights)
+        means = pd.DataFrame(sum(share * rows.runs.mean(axis=0) for share, rows in strata))  # type: ignore[union-attr]
+        self._errors = means.sem(axis=1).fillna(0).to_numpy()
+        self._degrees, self.width = (means.count(axis=1) - 1).clip(1).to_numpy(), self._made.width
+
+    def fresh_draws(self, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
+        risk, behind = self._made.fresh_draws(rng, count)
+        levels = rng.random(risk.shape).clip(RUN_TAIL, 1 - RUN_TAIL)
+        luck = self._errors * special.stdtrit(self._degrees, levels)
+        behind = behind - luck if self._higher else behind + luck
+        return risk + luck, behind - behind.min(axis=1, keepdims=True)
+
+    def is_settled(self, regret: Floats) -> NDArray[np.bool_]:
+        return self._made.is_settled(regret) | ((regret == 0).sum(axis=1) == 1)
 
 
 class StratifiedReference(ClosedForm):
@@ -52,15 +81,11 @@ class StratifiedReference(ClosedForm):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self._parts = [
-            (
-                share,
-                _REFERENCES[problem.model](
-                    replace(problem, table=rows, prior_strength=share * problem.prior_strength)
-                ),
-            )
-            for share, rows in strata_of(problem.table, problem.strata_weights)
-        ]
+        strata = strata_of(problem.table, problem.strata_weights)
+        self._parts = []
+        for (share, rows), imaginary in zip(strata, imaginary_examples(problem), strict=True):
+            part = replace(problem, table=rows, prior_strength=share * problem.prior_strength)
+            self._parts.append((share, _of_one_stratum(part, imaginary)))
         self.width = sum(part.width for _, part in self._parts)
         self.moments_settle = all(part.moments_settle for _, part in self._parts)
         self._twins = DirichletReference(replace(problem, table=problem.table._part(strata=None)))

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from ab_pymc.agnostic.models.spread import imaginary_cells
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
@@ -203,6 +204,14 @@ def cells_of(problem: Problem) -> Cells:
     vectors *= problem.sign
     seen = Cells(vectors, sizes[first], counts.astype(float), np.zeros(len(first)))
     strata = problem.example_strata[first]
+    if (imaginary := imaginary_cells(problem)) is not None:
+        seen = Cells(
+            np.vstack([seen.vectors, problem.sign * imaginary.values]),
+            np.append(seen.sizes, imaginary.sizes),
+            np.append(seen.counts, np.zeros(len(imaginary.masses))),
+            np.append(seen.prior, imaginary.masses),
+        )
+        strata = np.append(strata, imaginary.strata)
     if problem.prior_strength and problem.loss_bounds is not None:
         seen, strata = _with_prior(seen, strata, problem, *problem.loss_bounds)
     if problem.stratum_codes is None:
@@ -254,6 +263,7 @@ def _with_prior(
     predictors, size = len(problem.names), problem.prior_cell_size
     at_high = seen.vectors == high
     is_corner = (at_high | (seen.vectors == low)).all(axis=1) & (seen.sizes == size)
+    is_corner &= seen.counts > 0
     corner_masses = np.ldexp(problem.prior_strength * problem.shares, -predictors)
     listed, merged = {}, {}
     for stratum in np.flatnonzero(problem.shares).tolist():
@@ -280,7 +290,7 @@ def _with_prior(
         np.concatenate([seen.vectors, *listed.values()]) if len(added) else seen.vectors,
         np.append(seen.sizes, np.full(len(added), size)),
         np.append(seen.counts, np.zeros(len(added))),
-        np.append(corner_masses[strata] * is_corner, corner_masses[added]),
+        np.append(seen.prior + corner_masses[strata] * is_corner, corner_masses[added]),
         tuple(merged.values()),
     )
     return cells, np.concatenate([strata, added, np.array(list(merged), dtype=np.intp)])

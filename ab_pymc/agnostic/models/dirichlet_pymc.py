@@ -10,9 +10,10 @@ import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 from pytensor.compile.builders import OpFromGraph
 from pytensor.tensor.random.basic import GammaRV
+from scipy import special
 
 from ab_pymc.agnostic.models.cells import Cells, UnseenCorners, is_proper
-from ab_pymc.agnostic.problem import Problem
+from ab_pymc.agnostic.problem import RUN_TAIL, Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.modelling import new_model
@@ -55,7 +56,7 @@ def gamma_model(problem: Problem, cells: Cells, rate: float, with_risk: bool = T
             weights *= problem.shares[cells.strata]
         if not with_risk:
             pm.Deterministic("weights", weights, dims="cell")
-        elif cells.merged:
+        elif cells.merged or problem.run_errors is not None:
             _forward_risk(weights, cells, problem)
         else:
             pm.Deterministic("risk", weights @ (problem.sign * cells.vectors), dims="predictor")
@@ -99,7 +100,7 @@ def gamma_poisson(
 
 
 def _forward_risk(weights: Any, cells: Cells, problem: Problem) -> None:
-    """Add ``risk`` as a predictive variable: NUTS never sees inside a merged cell."""
+    """Add ``risk`` as a predictive variable: NUTS sees no merged cell's inside, and no runs."""
     sign, predictors = problem.sign, len(problem.names)
 
     def inside(merged: UnseenCorners) -> Any:
@@ -113,8 +114,13 @@ def _forward_risk(weights: Any, cells: Cells, problem: Problem) -> None:
         )
 
     def risk(weights: Any, size: Any) -> Any:
-        vectors = pt.concatenate([sign * cells.vectors, pt.stack(list(map(inside, cells.merged)))])
-        return pt.specify_shape(weights @ vectors, predictors)
+        insides = [inside(merged)[None] for merged in cells.merged]
+        means = weights @ pt.concatenate([sign * cells.vectors, *insides])
+        if problem.run_errors is not None:
+            errors, degrees = problem.run_errors
+            limit = special.stdtrit(degrees, 1 - RUN_TAIL)
+            means += errors * pt.clip(pm.StudentT.dist(degrees), -limit, limit)
+        return pt.specify_shape(means, predictors)
 
     # Marked as observed only to keep it from the sampler; it adds nothing to the log density.
     pm.CustomDist(
@@ -155,6 +161,8 @@ def _corner_counts(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
         reason = "it needs zero-one losses, with one example a row"
     elif problem.stratum_codes is not None or problem.prior_cell_size != 1:
         reason = "it has no strata, and no groups but those of repeats"
+    elif problem.prior_spread or problem.run_errors is not None:
+        reason = "it has no training runs, and no imaginary examples but its corners"
     elif problem.prior_strength == 0:
         reason = "a Dirichlet prior needs a prior_strength above 0"
     else:

@@ -1,0 +1,178 @@
+"""What the table itself decides, where the user has not: blocks, the discount and the prior.
+
+``Problem.of`` is the paper's model. On few, related or unequal examples its 95% statements fail,
+and each step here mends one such case. A table that has none of them is left as it is.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from ab_pymc.agnostic.order import in_chosen_blocks
+from ab_pymc.agnostic.problem import LEAST_VARIANCE_KEPT, Problem
+from ab_pymc.arguments import Floats
+from ab_pymc.errors import InputError
+from ab_pymc.messages import option
+from ab_pymc.wording import counted
+
+FEW_GROUPS = 5
+_FEW_FOR_BOOTSTRAP = 30
+_EVEN = 0.75  # Kish's number of groups, over their plain number
+_LEAST_RATIO = 0.02
+_LIGHTEST_PRIOR = 0.25
+_FAR = 1.5  # standard errors. The uniform prior moves an error rate of 0 by 1.4
+_WIDE = 3.0  # times the data's own standard error
+
+
+def with_defaults(problem: Problem, stated: Collection[str]) -> Problem:
+    """The problem with each setting that is not among those ``stated`` chosen from its table."""
+    if problem.table.runs is not None and problem.model in ("t", "pooled"):
+        raise InputError(
+            f"The {problem.model} model cannot add how training runs vary. Use model 'dirichlet'."
+        )
+    if problem.table.groups is None and not {"blocks", "ess_ratio"} & set(stated):
+        problem = replace(problem, table=in_chosen_blocks(problem))
+        problem = problem.weighed(None, problem.strata_weights)
+    if "prior_strength" not in stated:
+        problem = _with_light_prior(problem, "prior_size" in stated)
+    return for_few_examples(problem, stated)
+
+
+def for_few_examples(problem: Problem, stated: Collection[str]) -> Problem:
+    """With the imaginary examples, or else the discount, that make intervals wide enough."""
+    is_free = problem.model == "dirichlet" and "prior_strength" not in stated
+    may_spread = is_free and problem.metric is None and "prior_spread" not in stated
+    if may_spread:
+        problem = replace(problem, prior_spread=0.0)
+        is_plain = problem.grouping is None or problem.grouping.are_repeats
+        if is_plain and not problem.prior_strength and problem.examples < _FEW_FOR_BOOTSTRAP:
+            problem = replace(problem, prior_spread=_spread(problem.examples))
+    if "ess_ratio" in stated or problem.model == "bootstrap":
+        return problem
+    if problem.stratum_codes is not None:
+        return _for_small_strata(problem, is_free)
+    if problem.grouping is None or problem.grouping.are_repeats:
+        return problem
+    sizes = problem.grouping.sizes
+    is_even = sizes.sum() ** 2 / (sizes @ sizes) >= _EVEN * len(sizes)
+    if may_spread and problem.ess_ratio < 1 and (len(sizes) < FEW_GROUPS or not is_even):
+        # The discount reaches no further than the groups' own means, and favours small groups.
+        size = problem.prior_size if "prior_size" in stated else None
+        problem = problem.weighed(1.0, problem.strata_weights, size)
+        return replace(problem, prior_spread=_spread(problem.grouping.effective))  # type: ignore[union-attr]
+    if is_free and len(sizes) < FEW_GROUPS:
+        raise InputError(
+            f"There are only {len(sizes)} groups, which cannot show how much a metric varies "
+            "between groups. Give at least five. If they are fixed parts of the benchmark, and no "
+            f"sample of others like them, give them as {option('strata')}."
+        )
+    return problem
+
+
+def with_rows(problem: Problem, rows: NDArray[np.intp]) -> Problem:
+    """The problem of these rows alone, under the same bounds and strength, even if they are one.
+
+    Rows that are all in one group count as independent, since the question is then about it.
+    """
+    table = problem.table._part(rows)
+    for name in ("groups", "strata"):
+        labels = getattr(table, name)
+        if labels is not None and (labels == labels[0]).all():
+            table = table._part(**{name: None})
+    weights = "proportional" if table.strata is None else problem.strata_weights
+    part = replace(problem, table=table, strata_weights=weights, prior_size=None)
+    if isinstance(weights, Mapping):
+        weights = dict(zip(part.stratum_names, part.shares, strict=True))
+    # A stored result does not know what its user stated, but that is what no default would give.
+    stated = {"prior_strength"} if problem.prior_spread is None and not problem.metric else set()
+    try:
+        usual = for_few_examples(problem.weighed(None, problem.strata_weights), stated).ess_ratio
+    except InputError:
+        usual = None
+    if usual != problem.ess_ratio:
+        stated.add("ess_ratio")
+    elif problem.grouping is None and "prior_strength" not in stated:  # undo a discount of strata
+        part = replace(part, prior_strength=round(problem.prior_strength / problem.ess_ratio, 3))
+    ratio = problem.ess_ratio if "ess_ratio" in stated else None
+    return for_few_examples(part.weighed(ratio, weights), stated)
+
+
+def _spread(examples: float) -> float:
+    """The ``prior_spread`` at which a probability of 0.95 is as hard to reach as by Student's t.
+
+    It solves (m + 2 k^2) / ((m + 2) (m + 3)) = (t / z)^2 / (m - 1), which are the two variances.
+    """
+    m = max(examples, 2.0)
+    widening = (special.stdtrit(m - 1, 0.95) / special.ndtri(0.95)) ** 2
+    return float(f"{np.sqrt((widening * (m + 2) * (m + 3) / (m - 1) - m) / 2):.3g}")
+
+
+def variance_kept(problem: Problem, ess_ratio: float) -> float:
+    """The variance that Dirichlet weights within strata give a mean, over what it should have."""
+    sizes, squares = np.bincount(problem.example_strata), problem.shares**2
+    return float(squares @ ((1 - 1 / sizes) / (ess_ratio * sizes + 1)) / (squares @ (1 / sizes)))
+
+
+def thinnest_stratum(problem: Problem) -> str:
+    """The one that loses the most of that variance, in words."""
+    sizes = np.bincount(problem.example_strata)
+    at = int(np.argmax(problem.shares / sizes))
+    unit = "row" if problem.grouping is None else "group"
+    return f"{problem.stratum_names[at]!r} with {counted(int(sizes[at]), unit)}"
+
+
+def _for_small_strata(problem: Problem, is_free: bool) -> Problem:
+    """Discount the examples until none of the variance is lost, and the prior with them."""
+    if (
+        problem.model == "pooled"
+        or variance_kept(problem, problem.ess_ratio) >= LEAST_VARIANCE_KEPT
+    ):
+        return problem
+    ratios = np.geomspace(problem.ess_ratio, _LEAST_RATIO, 200)
+    enough = (ratio for ratio in ratios if variance_kept(problem, ratio) >= 1)
+    ratio = float(f"{next(enough, _LEAST_RATIO):.2g}")
+    if variance_kept(problem, ratio) < LEAST_VARIANCE_KEPT:
+        raise InputError(
+            f"The strata are too small to show how much results vary within them, as is "
+            f"{thinnest_stratum(problem)}. Merge the small ones. If they are a sample of others "
+            f"like them, give them as {option('groups')}."
+        )
+    lighter = problem.prior_strength * (ratio / problem.ess_ratio if is_free else 1)
+    return replace(problem, ess_ratio=ratio, prior_strength=float(f"{lighter:.6g}"))
+
+
+def _with_light_prior(problem: Problem, has_size: bool) -> Problem:
+    """Halve a prior that swamps the data. If its bounds are too far off even then, do without."""
+    if not problem.imaginary_examples or np.isin(problem.table.values, problem.bounds).all():  # type: ignore[arg-type]
+        return problem
+    while problem.imaginary_examples and swamped_column(problem) is not None:
+        if problem.model == "t":  # whose prior has no strength to halve
+            return replace(problem, bounds=None, prior_size=None)
+        half = problem.prior_strength / 2
+        problem = replace(problem, prior_strength=half * (half >= _LIGHTEST_PRIOR))
+    keeps_size = has_size or problem.prior_strength
+    return problem if keeps_size else replace(problem, prior_size=None)
+
+
+def prior_pull(problem: Problem) -> Floats:
+    """How far the prior moves each estimate from the observed mean."""
+    return problem.prior_share * (np.mean(problem.bounds or 0) - problem.observed)
+
+
+def swamped_column(problem: Problem) -> int | None:
+    """A predictor whose estimate the prior moves far, or whose interval it makes far wider."""
+    if not (share := problem.prior_share) or problem.bounds is None:
+        return None
+    values, pull, (low, high) = problem.table.values, prior_pull(problem), problem.bounds
+    moved, spread = problem.observed + pull, np.array([column.std() for column in values.T])
+    # A column at the bounds has the spread of its rate, which is not 0 though it has never erred.
+    at_bounds = np.array([np.isin(column[:200], (low, high)).all() for column in values.T])
+    spread = np.where(at_bounds, np.sqrt((moved - low) * (high - moved)), spread)
+    spread = np.maximum(spread, np.median(spread))
+    examples = (problem.prior_strength or 1) * (1 - share) / share
+    widening = np.sqrt(share / (1 - share)) * (high - low) / 2 * ~at_bounds
+    excess = np.maximum(np.abs(pull) * np.sqrt(examples) / _FAR, widening / _WIDE) - spread
+    return int(excess.argmax()) if excess.max() > 0 else None

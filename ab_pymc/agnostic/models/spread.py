@@ -1,0 +1,73 @@
+"""Two imaginary examples, for a table that is too small to show how far its examples can stray.
+
+Dirichlet weights never reach beyond the examples that were seen, so three differences of one sign
+would make a winner certain. These examples lie further out, equally on both sides of the observed
+means, so they widen the answer without moving it. They are ordinary cells, and pairs stay exact.
+"""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ab_pymc.agnostic.problem import EPSILON, Problem, with_predictors
+from ab_pymc.arguments import Floats
+
+# The leaders get an imaginary reversal if they differ on fewer examples than this: in a table
+# with a spread, and in a long one, whose other examples are all ties.
+FEW_DIFFERENCES, FEW_AMONG_TIES = 10, 30
+TOO_FEW_SIGNS = 5  # fewer all fall one way by chance more than once in twenty times
+
+
+class Imaginary(NamedTuple):
+    """One entry a cell. The values are in the user's units, and a size is over the mean size."""
+
+    values: Floats
+    sizes: Floats
+    masses: Floats
+    strata: NDArray[np.intp]
+
+
+def reversal(problem: Problem) -> float:
+    """How far the imaginary gaps between the leaders must lie from the observed one, if at all."""
+    if problem.prior_spread is None or problem.prior_strength:
+        return 0.0
+    pair = with_predictors(problem, list(problem.leaders)).example_values()[0]
+    gaps = pair[:, 0] - pair[:, 1]
+    gaps = gaps[np.abs(gaps) > 4 * EPSILON * np.abs(pair).max(axis=1)]
+    if not 0 < len(gaps) < (FEW_DIFFERENCES if problem.prior_spread else FEW_AMONG_TIES):
+        return 0.0
+    lead = np.ptp(problem.observed[list(problem.leaders)])
+    return float(lead + np.sqrt(np.mean(gaps**2)) * (2 if len(gaps) < TOO_FEW_SIGNS else 1))
+
+
+def imaginary_cells(problem: Problem) -> Imaginary | None:
+    """Each example, ``prior_spread`` times as far from the mean on either side; and the reversal."""
+    spread, reach = problem.prior_spread, reversal(problem)
+    if not (spread or reach):
+        return None
+    (values, sizes), strata = problem.example_values(), problem.example_strata
+    totals = np.zeros((len(problem.shares), values.shape[1]))
+    np.add.at(totals, strata, values * sizes[:, None])
+    centres = totals / np.bincount(strata, sizes)[:, None]
+    if spread:
+        # A large group has pulled the mean towards itself, and so seems nearer to it than it is.
+        own = sizes / sizes.sum()
+        leverage = (1 - 1 / len(own)) / (1 - own) if len(own) > 1 else own
+        steps = spread * leverage[:, None] * (values - centres[strata])
+        centres, masses = centres[strata], (problem.shares / np.bincount(strata, sizes))[strata]
+        masses = masses * sizes
+    else:
+        steps, masses = np.zeros_like(centres), problem.shares
+        sizes, strata = np.ones(len(masses)), np.arange(len(masses))
+    first, second = problem.leaders
+    lacking = np.sqrt(max(reach**2 - masses @ (steps[:, first] - steps[:, second]) ** 2, 0))
+    copies = [(values == values[:, [leader]]).all(axis=0) for leader in (first, second)]
+    apart = lacking / 2 * (1.0 * copies[0] - copies[1])
+    signs = list(product([1, -1], [1, -1] if lacking else [0]))
+    cells = np.vstack([centres + one * steps + other * apart for one, other in signs])
+    masses = masses * 2 * problem.ess_ratio / len(signs)
+    sizes, masses, strata = (np.tile(each, len(signs)) for each in (sizes, masses, strata))
+    cells = cells.clip(*problem.bounds) if problem.bounds else cells
+    return Imaginary(*(each[masses > 0] for each in (cells, sizes, masses, strata)))
