@@ -56,7 +56,7 @@ def _inflation(problem: Problem) -> float:
 
 
 def _is_sorted(pair: Floats, keys: list[Floats]) -> bool:
-    """A table that was sorted by its results or classes, or written out from counts, is no series."""
+    """A table that is sorted by its results or classes, or written from counts, is no series."""
     changes = (pair[1:] != pair[:-1]).any(axis=1).sum()
     keys = [*pair.T, pair[:, 0] - pair[:, 1], *keys]
     steps = (np.diff(key) for key in keys if np.ptp(key))

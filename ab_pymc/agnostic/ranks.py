@@ -62,7 +62,7 @@ class Contrasts:
         self._found: dict[float, NDArray[np.intp]] = {}
 
     def rivals(self, chance: float) -> NDArray[np.intp]:
-        """For each predictor, how many are ahead and how many behind, each wrongly by ``chance``."""
+        """For each predictor, how many are ahead and behind. Each count errs with ``chance``."""
         if chance not in self._found:
             count = self._by_largest if self._by_draws else self._by_bonferroni
             self._found[chance] = count(chance)

@@ -54,7 +54,7 @@ problem_options = options(
         "--blocks",
         type=int,
         metavar="N",
-        help="Make a group of every N consecutive rows; 1 says that they are independent. By default, as the rows need.",
+        help="Group every N consecutive rows. Chosen by default; 1 says they are independent.",
     ),
     click.option(
         "--strata-weights",

@@ -130,7 +130,7 @@ def risks(
     )
 
 
-def ranks(leaders: Leaders, chances: Floats, ends: Floats, level: float) -> Figure:
+def ranks(leaders: Leaders, chances: Floats, ends: np.ndarray, level: float) -> Figure:
     """Leaders by ranks, shaded by probability, with the ``ends`` of each one's interval."""
     shown = min(ends.max() + 1, chances.shape[1])
     chances = chances[:, :shown]

@@ -1,7 +1,7 @@
 """How often 95% statements hold, on real tables and in simulated worlds. It prints the docs' table.
 
-A real table is taken for the whole population, and its rows are resampled. Name any of real,
-groups, strata, close, metrics or classes to run it alone. AB_PYMC_DATA names the data's folder.
+A real table is taken for the whole population, and its rows are resampled. Name any of the
+PARTS to run it alone. AB_PYMC_DATA names the data's folder.
 """
 
 import os
@@ -11,8 +11,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from joblib import Parallel, delayed
-from scipy import stats
+from scipy import signal, stats
 from sklearn import metrics
 
 import ab_pymc as ab
@@ -43,25 +44,27 @@ def row(*cells):
 
 
 def held(world, rng, **options):
-    """Risks, the difference of the two truly best, and the best set; the claim, and its truth."""
+    """Risks, the difference of the two truly best, ranks and the best set; and the set's size."""
     losses, truth, labels = world(rng)
     result = ab.compare(losses, False, **labels, **options, **DIRECT, random_seed=rng)
     summary, names = result.summary().loc[list(result.table.names)], result.table.names
     first, second = np.argsort(truth, kind="stable")[:2]
     gap, best = result.difference(names[first], names[second]), truth == truth.min()
+    ranks, best_set = result.rank_intervals(), result.best_set()
+    lowest, highest = (stats.rankdata(truth, method) for method in ("min", "max"))
     return [
         ((summary["lower"] <= truth) & (truth <= summary["upper"])).mean(),
         gap.lower <= truth[first] - truth[second] <= gap.upper,
-        summary.loc[best].index.isin(result.best_set()).any(),
-        result.prob_best.max(),
-        best[result.prob_best.argmax()],
+        ((ranks["lower"] <= highest) & (lowest <= ranks["upper"]))[best].mean(),
+        summary.loc[best].index.isin(best_set).any(),
+        len(best_set),
     ]
 
 
 def line(title, world, runs=RUNS, **options):
-    losses, _, labels = world(np.random.default_rng(0))
-    groups = len(set(labels["groups"])) if "groups" in labels else ""
-    row(title, *losses.shape, groups, *means(partial(held, world, **options), runs))
+    shape = world(np.random.default_rng(0))[0].shape
+    *shares, size = means(partial(held, world, **options), runs)
+    row(title, *shape, *shares, f"{size:.1f}")
 
 
 def resampled(name, rows, sign=1):
@@ -78,71 +81,129 @@ def real():
     line("`tool_use`", resampled("tool_use", 20, -1))
     for rows in (20, 100, 500):
         line("`wmt20_ende`", resampled("wmt20_ende", rows))
-    for strength in (4, 0.5):
-        title = f"`wmt20_ende`, bounds 0 to 25, prior strength {strength}"
-        line(title, resampled("wmt20_ende", 20), bounds=(0, 25), prior_strength=strength)
+    line("`wmt20_ende`, with bounds of 0 and 25", resampled("wmt20_ende", 20), bounds=(0, 25))
 
 
-def grouped(sizes, real=False):
-    """Probit errors of 20% and 30%, with effects of each group, shared and per classifier."""
+# Each of these worlds has two predictors, and takes the second one's true excess loss.
+
+
+def few(rows, ties=0):
+    """Rows that share most of their variation; and others on which the two agree."""
+
+    def world(lead, rng):
+        shared = 5 * rng.normal(size=(rows + ties, 1))
+        gaps = np.append(rng.normal(lead * (rows + ties) / rows, 1, rows), np.zeros(ties))
+        losses = shared + np.outer(rng.permutation(gaps), [-0.5, 0.5])
+        return losses, np.array([-lead, lead]) / 2, {}
+
+    return world, stats.t.ppf(0.95, rows - 1) * rows**0.5 / (rows + ties)
+
+
+def series(correlation, rows):
+    def world(lead, rng):
+        noise = rng.normal(size=(rows + 500, 2)) * (1 - correlation**2) ** 0.5
+        losses = signal.lfilter([1], [1, -correlation], noise, axis=0)[500:]
+        return losses + np.array([0, lead]), np.array([0, lead]), {}
+
+    return world, 1.645 * (2 * (1 + correlation) / (1 - correlation) / rows) ** 0.5
+
+
+def grouped(sizes, real=False, given=True):
+    """Probit errors near 20%, with effects of each group, shared and per classifier."""
     groups = np.repeat(np.arange(len(sizes)), sizes)
-    centres = stats.norm.ppf([0.2, 0.3]) * np.sqrt(1 + 0.5**2 + 0.15**2)
 
-    def world(rng):
+    def world(lead, rng):
+        truth = np.array([0.2, 0.2 + lead])
+        centres = stats.norm.ppf(truth) * np.sqrt(1 + 0.5**2 + 0.15**2)
         effects = 0.5 * rng.normal(size=(len(sizes), 1)) + 0.15 * rng.normal(size=(len(sizes), 2))
         latent = centres + effects[groups] + rng.normal(size=(len(groups), 2))
-        losses, truth = (latent, centres) if real else (1.0 * (latent > 0), np.array([0.2, 0.3]))
-        return losses, truth, {"groups": groups}
+        losses, truth = (latent, centres) if real else (1.0 * (latent > 0), truth)
+        return losses, truth, {"groups": groups} if given else {}
 
-    return world
+    return world, 0.05
 
 
-def found(world, rng, **options):
-    """Whether we find the lead, and whether the cluster-robust t (CR2) does."""
+def stratified(sizes):
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    level = np.random.default_rng(0).uniform(0.1, 0.6, (len(sizes), 1))
+
+    def world(lead, rng):
+        rates = level + np.array([0, lead])
+        losses = 1.0 * (rng.random((len(labels), 2)) < rates[labels])
+        return losses, rates.mean(axis=0), {"strata": labels, "strata_weights": "equal"}
+
+    return world, 1.645 * (0.42 * np.sum(1 / np.array(sizes))) ** 0.5 / len(sizes)
+
+
+def trained(runs, told):
+    """Each run's error rate strays from its method's by 3 points, on 500 examples."""
+    labels = {"run": np.repeat(np.arange(runs), 500), "id": np.tile(np.arange(500), runs)}
+
+    def world(lead, rng):
+        truth = np.array([0.3, 0.3 + lead])
+        rates = np.repeat(truth + 0.03 * rng.normal(size=(runs, 2)), 500, axis=0)
+        luck = stats.norm.cdf(
+            0.8 * np.tile(rng.normal(size=(500, 1)), (runs, 2)) + 0.6 * rng.normal(size=rates.shape)
+        )
+        frame = pd.DataFrame(1.0 * (luck < rates), columns=["f1", "f2"]).assign(**labels)
+        how = {"runs": "run"} if told else {"repeats": "mean", "ignore": ["run"]}
+        return ab.read_table(frame, **how), truth, {}
+
+    return world, 0.045
+
+
+def winner(world, rng):
     losses, _, labels = world(rng)
-    ours = ab.compare(losses, False, **labels, **options, **DIRECT | {"draws": 1}).pair("f1", "f2")
-    gaps, sizes = losses[:, 1] - losses[:, 0], np.bincount(labels["groups"])
-    residuals = np.bincount(labels["groups"], gaps - gaps.mean()) / np.sqrt(1 - sizes / len(gaps))
-    limit = stats.t.ppf(0.95, len(sizes) - 1) * np.linalg.norm(residuals) / len(gaps)
-    return [ours.first > 0.95, gaps.mean() > limit]
+    return ab.compare(losses, False, **labels, **DIRECT, random_seed=rng).prob_best > 0.95
 
 
-DESIGNS = {
-    "equal": [[100] * 5, [40] * 12, [12] * 40],
-    "very unequal": [
-        [300, 100, 50, 30, 20],
-        REPOSITORIES,
-        (300 / np.arange(1, 41) ** 1.2).astype(int),
-    ],
-}
+def pair_line(title, made, runs=600):
+    """``made`` is a world, and the least lead that would be called sure. It is tried at twice it."""
+    world, lead = made[0], 2 * made[1]
+    risks, gap, *_ = means(partial(held, partial(world, lead)), runs)
+    false = means(partial(winner, partial(world, 0.0)), runs).sum()
+    row(
+        title,
+        risks,
+        gap,
+        false,
+        f"{lead:.2g}",
+        means(partial(winner, partial(world, lead)), runs)[0],
+    )
+
+
+def small():
+    for rows in (3, 5, 8, 20):
+        pair_line(f"{rows} real-valued rows", few(rows))
+    for rows in (5, 15):
+        pair_line(f"{rows} that differ, among 200 ties", few(rows, 200))
+    for runs in (2, 3, 5):
+        pair_line(f"{runs} training runs", trained(runs, True), 400)
+    pair_line('3 training runs, as `repeats="mean"`', trained(3, False), 400)
+
+
+def ordered():
+    for correlation, rows in [(0.6, 1000), (0.9, 1000), (0.9, 200), (0.98, 2000), (0.6, 60)]:
+        pair_line(
+            f"{rows:,} rows in time, autocorrelation {correlation}", series(correlation, rows)
+        )
+    pair_line("12 groups of 40 in order, not given", grouped([40] * 12, given=False))
 
 
 def groups():
-    designs = [(kind, sizes) for kind, each in DESIGNS.items() for sizes in each]
-    for kind, sizes in designs:
-        line(f"{kind} groups", grouped(sizes), 1000)
-    line("equal groups, real losses", grouped([100] * 5, real=True), 1000)
-    line("equal groups, t model", grouped([100] * 5), 1000, model="t")
-    line("equal groups, with `ess_ratio=1`", grouped([100] * 5), 1000, ess_ratio=1)
-    line("equal groups, too few", grouped([100] * 3), 1000)
-    line("related rows, not given as groups", lambda rng: (*grouped([40] * 12)(rng)[:2], {}))
-    for kind, sizes in designs:
-        ours, theirs = means(partial(found, grouped(sizes)), 1000)
-        row(f"{len(sizes)} {kind}", ours, theirs, f"{ours / theirs:.2f}")
+    for sizes in ([100] * 2, [100] * 3, [100] * 5, [40] * 12, [12] * 40):
+        pair_line(f"{len(sizes)} groups of {sizes[0]}", grouped(sizes))
+    pair_line("3 groups of 100, real-valued", grouped([100] * 3, real=True))
+    zipf = (300 / np.arange(1, 41) ** 1.2).astype(int)
+    for sizes in ([300, 100, 50, 30, 20], REPOSITORIES, zipf, [900] + [10] * 10):
+        pair_line(f"{len(sizes)} groups of {sizes[-1]} to {sizes[0]}", grouped(sizes))
 
 
 def strata():
-    def world(sizes, rng):
-        rates = np.random.default_rng(0).uniform(0.1, 0.6, (len(sizes), 1)) + np.array([0, 0.03])
-        labels = np.repeat(np.arange(len(sizes)), sizes)
-        losses = 1.0 * (rng.random((len(labels), 2)) < rates[labels])
-        return losses, rates.mean(axis=0), {"strata": labels}
-
-    for title, sizes in {
-        "10 strata of 10 to 190 rows": range(10, 200, 20),
-        "50 strata of 3 rows": [3] * 50,
-    }.items():
-        line(title, partial(world, list(sizes)), strata_weights="equal")
+    pair_line("10 strata of 10 to 190", stratified(range(10, 200, 20)))
+    pair_line("50 strata of 3", stratified([3] * 50))
+    pair_line("75 strata of 2", stratified([2] * 75))
+    pair_line("3 strata of 3, 200 and 200", stratified([3, 200, 200]))
 
 
 def close_worlds():
@@ -166,6 +227,10 @@ def close():
     for title, world in close_worlds().items():
         if "humaneval" not in title:
             line(title, world)
+
+
+def pooled():
+    for title, world in close_worlds().items():
         line(f"{title.strip()}, pooled", world, 300, model="pooled")
 
 
@@ -225,9 +290,12 @@ def classes():
 
 PARTS = {
     "real": real,
+    "close": close,
+    "pooled": pooled,
+    "small": small,
+    "ordered": ordered,
     "groups": groups,
     "strata": strata,
-    "close": close,
     "metrics": metric_lines,
     "classes": classes,
 }

@@ -58,7 +58,8 @@ class RunsReference(ClosedForm):
         super().__init__(problem)
         self._made = closed_form_of(replace(problem, table=problem.table._part(runs=None)))
         strata = strata_of(problem.table, problem.strata_weights)
-        means = pd.DataFrame(sum(share * rows.runs.mean(axis=0) for share, rows in strata))  # type: ignore[union-attr]
+        parts = [share * np.asarray(rows.runs).mean(axis=0) for share, rows in strata]
+        means = pd.DataFrame(np.sum(parts, axis=0))
         self._errors = means.sem(axis=1).fillna(0).to_numpy()
         self._degrees, self.width = (means.count(axis=1) - 1).clip(1).to_numpy(), self._made.width
 

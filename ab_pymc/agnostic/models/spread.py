@@ -43,7 +43,7 @@ def reversal(problem: Problem) -> float:
 
 
 def imaginary_cells(problem: Problem) -> Imaginary | None:
-    """Each example, ``prior_spread`` times as far from the mean on either side; and the reversal."""
+    """Each example, ``prior_spread`` times as far from the mean each way, and any reversal."""
     spread, reach = problem.prior_spread, reversal(problem)
     if not (spread or reach):
         return None
@@ -62,12 +62,16 @@ def imaginary_cells(problem: Problem) -> Imaginary | None:
         steps, masses = np.zeros_like(centres), problem.shares
         sizes, strata = np.ones(len(masses)), np.arange(len(masses))
     first, second = problem.leaders
-    lacking = np.sqrt(max(reach**2 - masses @ (steps[:, first] - steps[:, second]) ** 2, 0))
+    reached = float(masses @ (steps[:, first] - steps[:, second]) ** 2)
+    lacking = max(reach**2 - reached, 0) ** 0.5
     copies = [(values == values[:, [leader]]).all(axis=0) for leader in (first, second)]
     apart = lacking / 2 * (1.0 * copies[0] - copies[1])
     signs = list(product([1, -1], [1, -1] if lacking else [0]))
     cells = np.vstack([centres + one * steps + other * apart for one, other in signs])
-    masses = masses * 2 * problem.ess_ratio / len(signs)
-    sizes, masses, strata = (np.tile(each, len(signs)) for each in (sizes, masses, strata))
     cells = cells.clip(*problem.bounds) if problem.bounds else cells
-    return Imaginary(*(each[masses > 0] for each in (cells, sizes, masses, strata)))
+    of = np.tile(np.arange(len(masses)), len(signs))
+    # Sorted, so that the order of the rows changes no draw.
+    kept = np.lexsort([sizes[of], *(problem.sign * cells.T[problem.column_order]), strata[of]])
+    kept = kept[masses[of[kept]] > 0]
+    of, each_way = of[kept], 2 * problem.ess_ratio / len(signs)
+    return Imaginary(cells[kept], sizes[of], each_way * masses[of], strata[of])
