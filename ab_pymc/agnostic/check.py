@@ -15,6 +15,7 @@ import pandas as pd
 from ab_pymc import reference
 from ab_pymc.agnostic.exact.composite import PooledReference
 from ab_pymc.agnostic.models.posterior import Draws, draw_in_blocks
+from ab_pymc.agnostic.models.spread import has_spread
 from ab_pymc.agnostic.problem import EPSILON, PRIOR_STRENGTH, Problem
 from ab_pymc.agnostic.ranks import Wins
 from ab_pymc.agnostic.run import Run, posterior_of
@@ -24,6 +25,7 @@ from ab_pymc.inference.check import Check, Panel, check_draws
 from ab_pymc.inference.external import AnyDraws, ExternalDraws, LikelyCause, VarNames
 from ab_pymc.inference.judge import Direct, Mean, Probability, Quantity, Reference
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
+from ab_pymc.messages import option
 
 # All pairs among this many leaders are compared, and every other predictor with the first. The
 # work then grows with the number of predictors, not with its square.
@@ -224,10 +226,12 @@ def _beside(run: Run, fresh: Floats, sampling: Sampling) -> pd.DataFrame:
     is_slow = run.exact.is_costly or problem.examples * sampling.total > _MOST_BOOTSTRAP_WORK
     chains = 1 if is_slow else sampling.chains
     for title, model in _BOOTSTRAPS.items():
-        if (model, 0) == (problem.model, problem.prior_strength):
+        if model == problem.model and not (problem.prior_strength or has_spread(problem)):
             beside[title] = fresh
             continue
-        posterior = posterior_of(replace(problem, model=model, prior_strength=0.0))
+        posterior = posterior_of(
+            replace(problem, model=model, prior_strength=0.0, prior_spread=None)
+        )
         parts = (replace(sampling.branch(title, chain), chains=1) for chain in range(chains))
         beside[title] = np.mean([Run.of(posterior, part).prob_best for part in parts], axis=0)
     return pd.DataFrame(beside, index=pd.Index(run.names, name="Pr(best)"))
@@ -242,6 +246,8 @@ def _explain_bootstraps(problem: Problem, beside: pd.DataFrame) -> str:
         causes.append("neither pools the predictors")
     elif problem.prior_strength:
         causes.append(f"neither has the prior's {problem.prior_strength:g} imaginary examples")
+    elif has_spread(problem):
+        causes.append("neither has the two imaginary examples")
     causes.append(f"Efron's resamples whole {problem.unit}s where Rubin's weights them smoothly")
     return (
         f"The bootstraps are shown, not judged. They differ from the direct draws by up to "
@@ -307,6 +313,9 @@ def _mistakes(problem: Problem) -> Iterator[tuple[str, Problem]]:
     yield external.DATA_TWICE, replace(problem, ess_ratio=2 * problem.ess_ratio)
     if problem.ess_ratio != 1:
         yield "ess_ratio was left out.", replace(problem, ess_ratio=1.0)
+    if has_spread(problem):
+        words = f"{external.PRIOR_LEFT_OUT} Draws without one are judged with"
+        yield f"{words} {option('prior_strength', 0)}.", replace(problem, prior_spread=None)
     strength, cells = problem.prior_strength, 2.0 ** min(len(problem.names), 64)
     if problem.model != "dirichlet" or not strength:
         return

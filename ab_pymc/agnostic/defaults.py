@@ -45,16 +45,16 @@ def for_few_examples(problem: Problem, stated: Collection[str]) -> Problem:
     """With the imaginary examples, or else the discount, that make intervals wide enough."""
     is_free = problem.model == "dirichlet" and "prior_strength" not in stated
     may_spread = is_free and problem.metric is None and "prior_spread" not in stated
-    if may_spread:
+    is_plain = problem.grouping is None or problem.grouping.are_repeats
+    if may_spread and (is_plain or "ess_ratio" not in stated):
         problem = replace(problem, prior_spread=0.0)
-        is_plain = problem.grouping is None or problem.grouping.are_repeats
         if is_plain and not problem.prior_strength and problem.examples < _FEW_FOR_BOOTSTRAP:
             problem = replace(problem, prior_spread=_spread(problem.examples))
     if "ess_ratio" in stated or problem.model == "bootstrap":
         return problem
     if problem.stratum_codes is not None:
         return _for_small_strata(problem, is_free)
-    if problem.grouping is None or problem.grouping.are_repeats:
+    if problem.grouping is None or is_plain:
         return problem
     sizes = problem.grouping.sizes
     is_even = sizes.sum() ** 2 / (sizes @ sizes) >= _EVEN * len(sizes)

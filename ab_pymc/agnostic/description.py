@@ -8,7 +8,7 @@ import pandas as pd
 
 from ab_pymc.agnostic import margins
 from ab_pymc.agnostic.exact.closed_forms import Pair
-from ab_pymc.agnostic.models.spread import reversal
+from ab_pymc.agnostic.models.spread import has_spread
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.run import Run
 from ab_pymc.agnostic.warnings import DROPPED_PREDICTORS, FEW_DIFFERENCES, about_the_data
@@ -111,14 +111,14 @@ def model_text(problem: Problem) -> str:
         where = bounds or "like each predictor's own"
         return f"Multivariate t, with a prior of one imaginary example {where}.{weight}"
     text = f"Dirichlet, with a prior of {problem.prior_strength:g} imaginary examples {bounds}."
-    if not (problem.prior_spread or reversal(problem)):
+    if not has_spread(problem):
         rubin = "Dirichlet with no prior, which is Rubin's Bayesian bootstrap."
         return text + weight if problem.prior_strength else rubin
     units, few = f"{problem.unit}s", f"The leaders differ on few {problem.unit}s"
     if problem.prior_spread:
         few = f"The {units} are few" + " or unequal" * (problem.grouping is not None)
     return (
-        f"{text + weight if problem.prior_strength else 'Dirichlet.'} {few}, so two imaginary "
+        f"{text if problem.prior_strength else 'Dirichlet.'} {few}, so two imaginary "
         f"{units}, one on each side of the observed means, allow for what has not been seen."
     )
 

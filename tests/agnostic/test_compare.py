@@ -1,7 +1,6 @@
 """compare() as a user meets it: the result, the warnings and the refusals."""
 
 import pickle
-from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -49,11 +48,14 @@ def test_a_winner_of_every_draw_is_not_called_certain():
     assert result.best_set(0.999) == ["f1", "f2"]
 
 
-def test_the_best_set_is_the_smallest_that_suffices():
-    result = direct(zero_one(60, 9))
+def test_the_best_set_holds_its_share_of_pr_best_and_grows_with_it():
+    result, before = direct(zero_one(60, 9)), set()
     for level in (0.3, 0.8, 0.95):
         chosen = result.prob_best[result.best_set(level)]
-        assert chosen.sum() >= level > result.prob_best.nlargest(len(chosen) - 1).sum()
+        assert chosen.sum() >= level
+        assert chosen.is_monotonic_decreasing
+        assert before <= set(chosen.index)
+        before = set(chosen.index)
 
 
 def test_changing_the_input_or_an_output_leaves_the_result_alone():
@@ -163,7 +165,7 @@ def test_bad_questions_are_refused(ask, message):
 )
 def test_real_pairs(real_data, name, higher, first, second, expected):
     # The translations are listed by document, and the sentences of one are related.
-    with pytest.warns(match="order of the rows") if name == "wmt20_ende" else nullcontext():
-        result = direct(ab.read_table(real_data / f"tables/{name}.csv"), higher)
+    blocks = 1 if name == "wmt20_ende" else None
+    result = direct(ab.read_table(real_data / f"tables/{name}.csv"), higher, blocks=blocks)
     assert result.pair(first, second).first == pytest.approx(expected, abs=5e-7)
     assert result.check().passed

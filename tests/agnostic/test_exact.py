@@ -68,7 +68,7 @@ def test_identical_columns_without_a_prior_are_equivalent():
 
 def test_a_difference_on_the_rope_is_inside_it_despite_rounding():
     assert 0.4 - 0.3 > 0.1
-    assert pair([[0.3, 0.4], [0.3, 0.4]], rope=0.1).equivalent == 1
+    assert pair([[0.3, 0.4], [0.3, 0.4]], rope=0.1, prior_strength=0).equivalent == 1
 
 
 @pytest.mark.filterwarnings("ignore:There are only 2 groups")

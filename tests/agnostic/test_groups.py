@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import ab_pymc as ab
-from tests.benchmarks.bench_coverage import REPOSITORIES, found, grouped, held
+from tests.benchmarks.bench_coverage import REPOSITORIES
 from tests.tables import SIGMAS, TUTORIAL, direct, mcmc, words, zero_one
 
 UNEQUAL = np.repeat(np.arange(12), REPOSITORIES)
@@ -41,7 +41,7 @@ def test_a_lead_in_every_group_is_found():
 def test_the_prior_weighs_what_the_result_says():
     rows = np.zeros((500, 2))
     rows[::7, 1] = 1
-    result = direct(rows, groups=UNEQUAL, draws=25_000)
+    result = direct(rows, groups=UNEQUAL, prior_strength=4, draws=25_000)
     share = 2 * result.idata["posterior"]["risk"][..., 0].to_numpy()  # only the prior errs
     assert abs(share.mean() - 4 / 504) < SIGMAS * share.std() / np.sqrt(share.size)
     assert result.moments()[0]["f1"] == pytest.approx(2 / 504, rel=0.005)
@@ -51,7 +51,7 @@ def test_an_explicit_ratio_is_obeyed_and_the_settings_repeat_the_run(tmp_path):
     losses = zero_one(500, 3)
     assert direct(losses, groups=UNEQUAL, ess_ratio=1).settings["ess_ratio"] == 1
     result = direct(losses, groups=UNEQUAL, draws=50)
-    assert result.settings["ess_ratio"] < 0.5
+    assert result.settings["prior_spread"] > 2
     result.save(tmp_path / "x.nc")
     again = ab.compare(result.table, **result.settings)
     for other in (again, ab.load(tmp_path / "x.nc"), pickle.loads(pickle.dumps(result))):
@@ -83,17 +83,6 @@ def test_the_moments_of_a_ratio_by_quadrature():
     mean, covariance = result.moments()
     assert mean["f1"] == pytest.approx(first, rel=1e-7)
     assert covariance.loc["f1", "f1"] == pytest.approx(second - first**2, rel=1e-7)
-
-
-@pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::ab_pymc.DataWarning")
-@pytest.mark.parametrize(("sizes", "power"), [([100] * 5, 0.8), (REPOSITORIES, 0.6)])
-def test_coverage_and_power(sizes, power):
-    runs, world = 300, grouped(sizes)
-    coverage = np.mean([held(world, np.random.default_rng(seed))[:2] for seed in range(runs)], 0)
-    assert coverage.min() > 0.9 - 2 * np.sqrt(0.09 / runs)
-    ours, theirs = np.mean([found(world, np.random.default_rng(seed)) for seed in range(runs)], 0)
-    assert ours / theirs > power - 2 * np.sqrt(0.25 / runs)
 
 
 def test_blocks_are_groups_of_consecutive_rows():

@@ -41,8 +41,11 @@ def test_textbook_density_is_the_dirichlet_posterior_times_the_evidence(ess_rati
         (TUTORIAL, {}),
         (zero_one(30, 4), {}),
         (zero_one(30, 20), {"ess_ratio": 0.1}),
-        (real_valued(12, 3), {}),
-        (real_valued(12, 3), {"bounds": (0, 50), "groups": np.arange(12) // 5}),
+        (real_valued(12, 3), {"prior_strength": 0}),
+        (
+            real_valued(12, 3),
+            {"bounds": (0, 50), "prior_strength": 4, "groups": np.arange(12) // 5},
+        ),
     ],
 )
 def test_gamma_density_is_that_of_gammas_with_the_posterior_s_shapes(losses, options):
@@ -73,7 +76,7 @@ def test_short_tail_inverts_and_has_the_right_jacobian():
 
 def test_t_density_is_the_normal_wishart_posterior():
     options = {"model": "t", "bounds": (0, 20), "ess_ratio": 0.5}
-    losses, rng = real_valued(14, 3), np.random.default_rng(0)
+    losses, rng = 2 + 2 * real_valued(14, 3), np.random.default_rng(0)
     model = ab.loss_model(losses, **options)
     gap = losses.mean(axis=0) - 10
     scatter = 100 * np.eye(3) + 7 * np.cov(losses.T, bias=True) + 7 / 8 * np.outer(gap, gap)

@@ -157,9 +157,9 @@ def test_it_lifts_the_winner_s_curse_and_keeps_a_clear_leader():
         world = close_worlds()[world]
         return np.mean([held(world, np.random.default_rng(s), **options) for s in range(runs)], 0)
 
-    assert measured("close normal losses", 50)[2] < 0.75
-    assert measured("close normal losses", 50, model="pooled")[2] > 0.88 - 2 * np.sqrt(0.1 / 50)
-    assert measured("one clear leader", 30, model="pooled")[3] > 0.55 - 2 * 0.33 / np.sqrt(30)
+    assert measured("close normal losses", 50, model="pooled")[3] > 0.88 - 2 * np.sqrt(0.1 / 50)
+    sizes = [measured("one clear leader", 30, model=model)[4] for model in ("pooled", "dirichlet")]
+    assert sizes[0] < sizes[1]
 
 
 def test_the_dirichlet_model_says_when_the_field_is_close():

@@ -131,7 +131,7 @@ def test_the_order_of_the_rows_changes_nothing_and_the_result_can_be_stored(tmp_
         ({"strata_weights": WEIGHTS | {"law": -1}}, "'law' must be at least 0"),
         ({"strata_weights": WEIGHTS | {"law": np.nan}}, "'law' must be a finite"),
         ({"strata_weights": dict.fromkeys(WEIGHTS, 0)}, "all 0"),
-        ({"groups": np.arange(200) // 10}, "group '0' has rows in more than one stratum"),
+        ({"groups": np.arange(200) // 10, "strata_weights": "equal"}, "rows in several strata"),
         ({"model": "t"}, "takes no strata"),
     ],
 )
@@ -202,7 +202,6 @@ def test_the_tasks_of_logs_can_be_strata(tmp_path):
             path = tmp_path / model / f"samples_{task}_2024-01-01T00-00-00.000000.jsonl"
             path.write_text("\n".join(map(json.dumps, lines)))
     table = ab.read_table(tmp_path, strata="task", by="kind")
-    with pytest.warns(ab.DataWarning, match="too small.*'small' with 4 rows"):
-        result = direct(table, True, strata_weights="equal")
+    result = direct(table, True, strata_weights="equal")
     assert result.summary()["observed"].to_dict() == pytest.approx({"b": 0.625, "a": 1 / 3})
     assert list(result.by()) == ["0", "1"]

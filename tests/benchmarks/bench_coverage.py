@@ -158,7 +158,7 @@ def winner(world, rng):
 
 
 def pair_line(title, made, runs=600):
-    """``made`` is a world, and the least lead that would be called sure. It is tried at twice it."""
+    """``made`` is a world, and the least lead that could be called sure. Twice that is tried."""
     world, lead = made[0], 2 * made[1]
     risks, gap, *_ = means(partial(held, partial(world, lead)), runs)
     false = means(partial(winner, partial(world, 0.0)), runs).sum()

@@ -57,7 +57,8 @@ def _reach(problem: Problem, strata: list) -> float:
     pair = pd.DataFrame(table.values[:, leaders])
     pair = pair if table.groups is None else pair.groupby(table.groups).mean()
     gaps = (pair[0] - pair[1])[lambda gap: gap.abs() > 4 * EPSILON * pair.abs().max(axis=1)]
-    if gaps.empty or len(gaps) >= (FEW_DIFFERENCES if problem.prior_spread else FEW_AMONG_TIES):
+    is_sparse = len(gaps) < FEW_AMONG_TIES and 2 * len(gaps) < len(pair)
+    if gaps.empty or not (len(gaps) < FEW_DIFFERENCES if problem.prior_spread else is_sparse):
         return 0.0
     lead = sum(share * np.diff(part.values[:, leaders]).mean() for share, part in strata)
     return abs(lead) + (1 + (len(gaps) < TOO_FEW_SIGNS)) * (gaps**2).mean() ** 0.5

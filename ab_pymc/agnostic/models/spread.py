@@ -15,7 +15,7 @@ from ab_pymc.agnostic.problem import EPSILON, Problem, with_predictors
 from ab_pymc.arguments import Floats
 
 # The leaders get an imaginary reversal if they differ on fewer examples than this: in a table
-# with a spread, and in a long one, whose other examples are all ties.
+# with a spread, and in one where they tie on most examples.
 FEW_DIFFERENCES, FEW_AMONG_TIES = 10, 30
 TOO_FEW_SIGNS = 5  # fewer all fall one way by chance more than once in twenty times
 
@@ -29,14 +29,20 @@ class Imaginary(NamedTuple):
     strata: NDArray[np.intp]
 
 
-def reversal(problem: Problem) -> float:
+def has_spread(problem: Problem) -> bool:
+    """Whether the problem has these examples at all."""
+    return bool(problem.prior_spread or _reversal(problem))
+
+
+def _reversal(problem: Problem) -> float:
     """How far the imaginary gaps between the leaders must lie from the observed one, if at all."""
     if problem.prior_spread is None or problem.prior_strength:
         return 0.0
     pair = with_predictors(problem, list(problem.leaders)).example_values()[0]
     gaps = pair[:, 0] - pair[:, 1]
     gaps = gaps[np.abs(gaps) > 4 * EPSILON * np.abs(pair).max(axis=1)]
-    if not 0 < len(gaps) < (FEW_DIFFERENCES if problem.prior_spread else FEW_AMONG_TIES):
+    few = FEW_DIFFERENCES if problem.prior_spread else min(FEW_AMONG_TIES, len(pair) / 2)
+    if not 0 < len(gaps) < few:
         return 0.0
     lead = np.ptp(problem.observed[list(problem.leaders)])
     return float(lead + np.sqrt(np.mean(gaps**2)) * (2 if len(gaps) < TOO_FEW_SIGNS else 1))
@@ -44,7 +50,7 @@ def reversal(problem: Problem) -> float:
 
 def imaginary_cells(problem: Problem) -> Imaginary | None:
     """Each example, ``prior_spread`` times as far from the mean each way, and any reversal."""
-    spread, reach = problem.prior_spread, reversal(problem)
+    spread, reach = problem.prior_spread, _reversal(problem)
     if not (spread or reach):
         return None
     (values, sizes), strata = problem.example_values(), problem.example_strata
