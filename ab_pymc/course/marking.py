@@ -1,5 +1,6 @@
 """The verdict on a student's answer, and how a number, a choice, a function or draws earn one."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from ab_pymc.arguments import Floats
@@ -176,7 +178,7 @@ def mark_draws(
     """
     events = events or {}
     layout = _layout([name for name in exact if name not in events])
-    if not isinstance(answer, Mapping):
+    if not isinstance(answer, Mapping | pd.DataFrame | os.PathLike | str | list):
         return wrong(f"Give the draws that pm.sample returns, and not a {type(answer).__name__}.")
     # The exercises say in which order the elements go, and a student may label them in any way.
     held = {

@@ -21,6 +21,7 @@ from ab_pymc.inference.judge import (
     detectable_z,
     judge,
 )
+from ab_pymc.inference.rounding import spread_out
 from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph, number_texts
 from ab_pymc.wording import counted
 
@@ -108,7 +109,10 @@ class Check(Displayed):
             raise InputError("Only a check of varying draws that were given as idata has a plot.")
         failed = not self.table["passed"].all()
         verdict = "passed" if self.passed else "FAILED" if failed else "inconclusive"
-        return draws_against_exact(self._panels, self.limit / self.effective_draws**0.5, verdict)
+        panels = self._panels
+        if self._blur > 1:  # or rounding would comb the histogram, and saw the gap
+            panels = {n: each._replace(draws=spread_out(each.draws)) for n, each in panels.items()}
+        return draws_against_exact(panels, self.limit / self.effective_draws**0.5, verdict)
 
     def __bool__(self) -> bool:
         return self.passed

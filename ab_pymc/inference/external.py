@@ -235,6 +235,8 @@ def _found(
         raise InputError(
             f"The draws have no variable {missing[0]!r}, only {quoted(only, 12) or 'none'}."
             f" Say which of them is {ours!r}, with {_renaming(ours)}."
+            + " Or give a name for each of its elements, in order."
+            * bool(axes)
         )
     return theirs if isinstance(theirs, str) else parts
 

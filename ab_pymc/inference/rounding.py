@@ -124,6 +124,12 @@ def without_noise(values: Floats, epsilon: float) -> Floats:
     return np.where(is_constant, middle, values)
 
 
+def spread_out(draws: Floats) -> Floats:
+    """Rounded draws, each moved at random among the values that it stands for. Counts stay."""
+    steps = Digits.of({"": draws}, _EPSILON).step("", draws) * (draws % 1).any()
+    return draws + steps * np.random.default_rng(0).uniform(-0.5, 0.5, draws.shape)
+
+
 def _magnitude(values: Floats) -> Floats:
     """How many digits stand before the decimal point; -1 for 0.05."""
     return np.floor(np.log10(np.abs(np.where(values == 0, 1.0, values)))) + 1

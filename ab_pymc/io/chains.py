@@ -167,9 +167,11 @@ def _chain_and_draw(frame: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
             return chain, draw
         # Every chain or element has the first draw, and some may stop early.
         if draw.value_counts().sort_index().is_monotonic_decreasing:
-            if chains or _dimensions(frame, chain, draw):
+            if chains or _dimensions(frame.select_dtypes(exclude="floating"), chain, draw):
                 return chain, draw
-            return draw.groupby(draw.to_numpy()).cumcount(), draw
+            if draw.is_monotonic_increasing:  # the chains take turns
+                return draw.groupby(draw.to_numpy()).cumcount(), draw
+            return (draw.diff() <= 0).cumsum(), draw
     return chain, pd.Series(np.arange(len(frame)), frame.index)
 
 

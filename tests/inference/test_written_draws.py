@@ -1,5 +1,6 @@
 """Rounding, constants and rows that take turns change no verdict."""
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from scipy import stats
@@ -89,6 +90,12 @@ def test_values_half_way_may_be_rounded_either_way(rng):
     resampled = rng.multinomial(24, COUNTS / 24, SHAPE) @ [[0, 0], [0, 1], [1, 0], [1, 1]]
     for draws in (np.floor(resampled * 100 / 24 + 0.5), np.ceil(resampled * 100 / 24 - 0.5)):
         assert table(draws / 100, model="bootstrap").passed
+
+
+def test_the_plot_of_right_rounded_draws_stays_within_chance(rng):
+    figure = coin(EXACT.rvs((4, 10_000), rng).round(2)).plot()
+    plt.close(figure)
+    assert np.abs(figure.axes[1].lines[0].get_ydata()).max() < SIGMAS * np.sqrt(0.25 / 40_000)
 
 
 def test_too_few_digits_are_inconclusive(rng):

@@ -178,7 +178,8 @@ class TestCoda:
 class TestUnequalChains:
     def test_they_are_cut_to_the_shortest(self, frame):
         short, kept = frame.iloc[:-2], np.array([P[0, 2:], P[1, :-2]])
-        for given in (short, [short[:12], short[12:]], {"p": [P[0], P[1, :-2]]}):
+        unmarked = short.drop(columns="CHAIN").assign(step_size=short["CHAIN"] / 3)
+        for given in (short, unmarked, [short[:12], short[12:]], {"p": [P[0], P[1, :-2]]}):
             theirs = read(given, {"p": []})
             assert (theirs.variables["p"] == kept).all()
             assert "with 12 and 10 draws. The last 10 of each" in theirs.notes[0]
