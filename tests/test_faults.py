@@ -57,9 +57,9 @@ def test_too_little_memory(run, losses, monkeypatch):
 def test_a_tilde_in_every_path_and_a_rope_in_percent(run, losses, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     assert run("compare", "~/losses.csv", *QUICK, "--save", "~/r.nc").exit_code == 0
-    shown = run("show", "~/r.nc", "--no-check", "--export", "~/r.md", "--rope", 1, "--json")
+    shown = run("show", "~/r.nc", "--no-check", "--export", "~/r.md", "--rope", 0.5, "--json")
     (warning,) = json.loads(shown.stdout)["warnings"]
-    assert "did you mean --rope 0.01" in warning
+    assert "did you mean --rope 0.005" in warning
     assert shown.stderr.count(warning) == 1
     assert (tmp_path / "r.md").is_file()
 
@@ -73,8 +73,8 @@ def test_json_carries_a_warning_that_comes_after_the_answer(run, monkeypatch):
 
 def test_a_rope_in_percent_warns_once_and_not_again_in_the_report(tmp_path):
     result = direct(TUTORIAL, draws=50)
-    with pytest.warns(DataWarning, match="rope=0.01") as caught:
-        pair = result.pair("f1", "f2", rope=1)
-        result.pairwise(1)
+    with pytest.warns(DataWarning, match="rope=0.005") as caught:
+        pair = result.pair("f1", "f2", rope=0.5)
+        result.pairwise(0.5)
         result.export(tmp_path / "report.html", pair=pair, check=False)
     assert len(caught) == 2

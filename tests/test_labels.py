@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 
 import ab_pymc as ab
-from ab_pymc import DataWarning, InputError, classical, conjugate
+from ab_pymc import InputError, classical, conjugate
 from ab_pymc.algorithms.differences import Differences
 from ab_pymc.tables.labels import same_rows
 from ab_pymc.tables.loo import pointwise_table
@@ -30,14 +30,22 @@ def series(index):
     return pd.Series(range(len(index)), index)
 
 
-def test_rows_that_cannot_be_matched_are_refused_or_remarked():
-    for ours, theirs in [("ab", "ac"), ("aab", "aba"), ([1, 1, 2], [1, 2, 1])]:
+def test_rows_that_cannot_be_matched_are_refused():
+    pairs = [
+        ("ab", "ac"),
+        ("aab", "aba"),
+        ([1, 1, 2], [1, 2, 1]),
+        ([0, 1], [1, 0]),
+        ([1, 2], [2, 3]),
+    ]
+    for ours, theirs in pairs:
         with pytest.raises(InputError, match="indexes differ"):
             same_rows({"x": series(list(ours)), "y": series(list(theirs))})
-    with pytest.warns(DataWarning, match="paired by position"):
-        assert same_rows({"x": series([7, 3]), "y": series([0, 1])})[1].tolist() == [0, 1]
-    with pytest.warns(DataWarning, match="matched by those numbers"):
-        assert same_rows({"x": series([0, 1]), "y": series([1, 0])})[1].tolist() == [1, 0]
+
+
+def test_fresh_row_numbers_and_filtered_parts_pair_by_position():
+    assert same_rows({"x": series([7, 3]), "y": series([0, 1])})[1].tolist() == [0, 1]
+    assert same_rows({"x": series([2, 4]), "y": series([5, 3])}, "accept")[1].tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("x", [X, {"one": X["one"], "x": X["x"][::-1]}])
@@ -94,9 +102,10 @@ def test_frames_of_probabilities_in_a_loss_table(loss):
 def test_columns_that_are_not_the_classes():
     expected = ab.loss_table({"a": PROBA, "b": PROBA}, TRUTH, "log").values.tolist()
     numbered = PROBA.set_axis([0, 1], axis=1)
-    with pytest.warns(DataWarning, match="paired by position"):
-        found = ab.loss_table({"a": PROBA.add_prefix("p_"), "b": numbered}, TRUTH, "log")
+    found = ab.loss_table({"a": FLIPPED.add_prefix("p_"), "b": numbered}, TRUTH, "log")
     assert found.values.tolist() == expected
+    with pytest.raises(InputError, match="plain array"):
+        ab.loss_table({"a": PROBA.set_axis(["yes", "no"], axis=1), "b": PROBA}, TRUTH, "log")
     with pytest.raises(InputError, match="the classes are cat and dog"):
         ab.loss_table({"a": PROBA.set_axis(["dog", "fox"], axis=1), "b": PROBA}, TRUTH, "log")
 
@@ -131,6 +140,5 @@ def test_two_dimensional_log_scores():
     for dims in (["year", "school"], ["a", "b"], ["year", "z"]):
         table = pointwise_table({"a": first, "b": loo(values.T, dims, [years, schools])})
         assert table.values[:, 0].tolist() == table.values[:, 1].tolist()
-    with pytest.warns(DataWarning, match="transposed"):
-        table = pointwise_table({"a": loo(values, ["row", "col"]), "b": loo(values, ["u", "v"])})
-    assert table.values[:, 0].tolist() == table.values[:, 1].tolist()
+    with pytest.raises(InputError, match="transposed"):
+        pointwise_table({"a": loo(values, ["row", "col"]), "b": loo(values, ["u", "v"])})

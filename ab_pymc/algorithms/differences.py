@@ -17,7 +17,7 @@ from ab_pymc.errors import InputError
 from ab_pymc.messages import option, warn
 from ab_pymc.tables.labels import by_name, framed, same_rows
 from ab_pymc.tables.table import MAX_MAGNITUDE
-from ab_pymc.tables.units import mixed_units_warning, rope_warning
+from ab_pymc.tables.units import mixed_units_warning, refuse_mixed_units, rope_warning
 from ab_pymc.wording import counted, listed
 
 # Relative to the two scores, a gap this small is rounding: 0.81 - 0.80 lies on a rope of 0.01.
@@ -66,6 +66,8 @@ class Differences:
             warn("missing-scores", text)
         differences = cls.between(sets, labels, counts, pair, rope, higher_is_better)
         warn_of(rope_warning(np.concatenate(sets), rope, higher_is_better))
+        if higher_is_better:  # a loss may well be a hundred times another
+            refuse_mixed_units(np.concatenate(sets), pair)
         warn_of(mixed_units_warning(sets, labels, pair, higher_is_better))
         return differences
 

@@ -320,7 +320,7 @@ def _order(name: str, labels: pd.Index, wanted: Sequence[Any]) -> Any:
     is_numbered = set(labels) in (set(from_0), set(from_1))
     if list(labels) == from_1 or (is_numbered and matching(labels, pd.Index(wanted)) is None):
         return labels.argsort()
-    return name_order(repr(name), labels, "the model's", wanted, unrelated="warn")
+    return name_order(repr(name), labels, "the model's", wanted, loosely=True)
 
 
 def _stacked(ours: str, parts: dict[str, Floats], axes: Sequence[Sequence[Any]]) -> Floats:

@@ -11,7 +11,7 @@ import pandas as pd
 from ab_pymc.errors import InputError
 from ab_pymc.io.source import naming, plain_name
 from ab_pymc.messages import ask, note, option
-from ab_pymc.tables import limits, long, runs
+from ab_pymc.tables import limits, long, recurring, runs
 from ab_pymc.tables.choices import FACT_OPTIONS, Choices, among
 from ab_pymc.tables.columns import Roles, assign_roles, decoded
 from ab_pymc.tables.labels import as_text
@@ -113,6 +113,8 @@ def _by_id(frame: pd.DataFrame, roles: Roles, choices: Choices) -> tuple[pd.Data
     index = as_ids(frame[ids]) if ids else pd.RangeIndex(len(frame))
     _refuse_unjoinable(index, choices)
     note(f"Examples are named by {quoted(ids)}.")
+    long.ask_about_folds(ids, choices)
+    roles = recurring.with_question(frame, ids, roles)
     return frame.drop(columns=[n for n in ids if n not in roles.facts.values()]).set_axis(
         index
     ), roles
@@ -143,15 +145,16 @@ def _as_models(files: Mapping[str, tuple[pd.DataFrame, Roles]], choices: Choices
     if value in (each.name for each in facts.values()):
         raise InputError(f"Column {value!r} holds the values, so give it no other role.")
     note(f"Each file's {value!r} is one model, named after the file.")
-    long.note_unused(rows, {value, *(str(each.name) for each in facts.values())})
     cells = decoded(rows[[value]], choices, value)
     if "run" not in facts and pd.MultiIndex.from_arrays([models, index]).has_duplicates:
-        keyed = rows.assign(**{"(model)": models, "(id)": index})
-        if run := runs.run_column(keyed, ["(model)", "(id)"], [n for n in rows if n != value]):
+        keys = {"(model)": models, "(id)": index}
+        others = [name for name in rows if name != value]
+        if run := runs.run_column(rows.assign(**keys), list(keys), others, "(model)"):
             if choices.repeats == "refuse":
                 ask("A file has several results for one example.", *runs.readings(run))
             runs.refuse_mean_prediction(choices)
             facts["run"] = rows[run]
+    long.note_unused(rows, {value, *(str(each.name) for each in facts.values())})
     results = long.pivot(index, models, cells.values[value], facts, choices)
     # A file may only lend its truth or its groups.
     lending = [

@@ -20,6 +20,7 @@ from ab_pymc.messages import collecting, is_refusing, note, option, refusing
 from ab_pymc.tables.choices import Choices, as_names, refuse_unused
 from ab_pymc.tables.frames import as_frame, finished, holds_losses
 from ab_pymc.tables.layouts import flatten, interpret
+from ab_pymc.tables.recurring import with_index
 from ab_pymc.tables.results import Results
 from ab_pymc.tables.table import Table
 from ab_pymc.wording import counted, quoted
@@ -157,10 +158,10 @@ def read(source: Any, options: Options, *, unscored: bool = False) -> Table:
     with refusing(_ADVICE, takes) as is_outermost, collecting() as said:
         if frame is not None:
             _refuse_log_options(options)
-            flat, from_index = flatten(frame)
+            flat, from_index = flatten(frame, has_runs=choices.runs is not None)
             frames = [typed(flat, options.file_format)]
             results = interpret(frames[0], replace(choices, labels=from_index))
-            origin = "a DataFrame"
+            results, origin = with_index(results, frame.index, choices), "a DataFrame"
         else:
             paths = files_of(source)
             results, frames = _from_paths(paths, options)

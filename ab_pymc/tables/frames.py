@@ -10,21 +10,26 @@ import pandas as pd
 
 from ab_pymc.errors import InputError
 from ab_pymc.messages import ask, collecting, is_refusing, merged, note, refusing
-from ab_pymc.tables import limits, loo
+from ab_pymc.tables import limits, loo, recurring
 from ab_pymc.tables.choices import Choices
 from ab_pymc.tables.columns import refuse_duplicates
 from ab_pymc.tables.labels import as_labels, as_pandas, is_labelled, refuse_by_position
 from ab_pymc.tables.layouts import flatten, interpret, refuse_too_few
 from ab_pymc.tables.losses import comparable, scored
 from ab_pymc.tables.predictions import Predictions
-from ab_pymc.tables.predictors import ask_about_percent
-from ab_pymc.tables.results import Results, repeated
+from ab_pymc.tables.predictors import ask_about_percent, ask_about_sentinel
+from ab_pymc.tables.results import QUESTION, Results, repeated
 from ab_pymc.tables.runs import averaged, by_position, of_rows
 from ab_pymc.tables.table import Table, part_labels
 from ab_pymc.wording import counted, listed, quoted
 
 _ADVICE = "Options that compare lacks go to read_table: ab.compare(ab.read_table(table, ...))."
 _TAKEN = ("higher_is_better", "groups", "strata", "counts", "runs")
+_NO_MEAN = (
+    "A metric such as AUC or F1 is no mean over examples, so training runs cannot be averaged "
+    "example by example. Compare the runs by a loss, or give each run's predictions as a predictor "
+    "of its own."
+)
 
 
 def asking() -> AbstractContextManager[bool]:
@@ -69,8 +74,9 @@ def holds_losses(table: object) -> bool:
 
 def from_frame(frame: pd.DataFrame, choices: Choices, **how: bool) -> Table:
     """The Table of a frame in memory, whose index holds labels."""
-    flat, from_index = flatten(frame)
-    return finished(interpret(flat, replace(choices, labels=from_index)), choices, **how)
+    flat, from_index = flatten(frame, has_runs=choices.runs is not None)
+    results = interpret(flat, replace(choices, labels=from_index))
+    return finished(recurring.with_index(results, frame.index, choices), choices, **how)
 
 
 def finished(
@@ -84,8 +90,11 @@ def finished(
     if choices.truth is None:
         results = results.numeric()
         ask_about_percent(results.values, choices)
+        ask_about_sentinel(results.values, choices)
     elif unscored:
-        _refuse_runs_of_predictions("run" in results.facts)
+        if "run" in results.facts:
+            seeds = [results.facts["run"].name] * (choices.runs is None)
+            ask(_NO_MEAN, *(("they are samples from one fit", {"ignore": [n]}) for n in seeds))
         return _unscored(_with_known_truth(results, choices), choices)
     else:
         results = scored(_with_known_truth(results, choices), choices)
@@ -93,17 +102,11 @@ def finished(
     return _counted(results.table(given_as_losses=given_as_losses), results)
 
 
-def _refuse_runs_of_predictions(has_runs: bool) -> None:
-    if has_runs:
-        raise InputError(
-            "A metric such as AUC or F1 is no mean over examples, so training runs cannot be "
-            "averaged example by example. Compare the runs by a loss, or give each run's "
-            "predictions as a predictor of its own."
-        )
-
-
 def _counted(table: Table, results: Results) -> Table:
-    return repeated(table, results.facts["count"]) if "count" in results.facts else table
+    """The table with its rows as the examples that they stand for."""
+    if "count" in results.facts:
+        return repeated(table, results.facts["count"])
+    return recurring.grouped(table, results.facts.get(QUESTION))
 
 
 def _with_known_truth(results: Results, choices: Choices) -> Results:
@@ -255,7 +258,8 @@ def relabelled[T: Table](table: T, **given: Any) -> T:
 
 def _over_runs[T: Table](table: T, runs: Any, counts: Any) -> tuple[T, Any]:
     """The table and its counts with a row an example, from a row for each example and run."""
-    _refuse_runs_of_predictions(isinstance(table, Predictions))
+    if isinstance(table, Predictions):
+        raise InputError(_NO_MEAN)
     if table.runs is not None:
         raise InputError("This table already has its training runs. Leave out runs.")
     labels = pd.Series(part_labels("runs", runs, len(table.values)))

@@ -5,6 +5,7 @@ by position. Plain lists and arrays always are.
 """
 
 from collections.abc import Iterable, Mapping
+from itertools import takewhile
 from typing import Any, Literal
 
 import numpy as np
@@ -12,14 +13,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ab_pymc.errors import InputError
-from ab_pymc.messages import warn
 from ab_pymc.tables import limits
 from ab_pymc.wording import listed
 
 _ONE_KIND = ("string", "bytes", "integer", "floating", "mixed-integer-float", "boolean")
 type Order = NDArray[np.intp]
-# What to do where the labels may be mere numbering, so that two readings are possible.
-type IfNumbered = Literal["warn", "refuse", "accept"]
+# Where whole numbers do not plainly match: "decide" pairs by position if nothing else is possible,
+# and "accept" also takes the numbers that a filter leaves.
+type IfNumbered = Literal["decide", "refuse", "accept"]
 
 
 def as_pandas(frame: object) -> pd.DataFrame | None:
@@ -97,7 +98,7 @@ def matching(labels: pd.Index, wanted: pd.Index) -> Order | None:
     return None
 
 
-def same_rows(values: Mapping[str, Any], if_numbered: IfNumbered = "warn") -> list[Any]:
+def same_rows(values: Mapping[str, Any], if_numbered: IfNumbered = "decide") -> list[Any]:
     """The values, with the rows of each pandas one in the order of the first of those.
 
     The keys name them in messages. Lengths that differ are left for the caller to refuse.
@@ -131,26 +132,24 @@ def name_order(
     whose: str,
     wanted: Iterable[Any],
     *,
-    unrelated: Literal["warn", "refuse"] = "refuse",
+    loosely: bool = False,
 ) -> Order:
     """Where each of the ``wanted`` classes, features or predictors is among ``labels``.
 
-    ``unrelated`` says what to do if the two share no name, as "p_cat, p_dog" and "cat, dog".
+    ``loosely`` sets aside what all of one side's names share, so "p_cat, p_dog" match "cat, dog".
     """
     ours, theirs = _index(labels), _index(wanted)
     if (order := matching(ours, theirs)) is not None:
         return order
-    said = f"{what} is labelled {_shown(ours)}, but {whose} are {_shown(theirs)}"
     if len(ours) == len(theirs):
         if is_numbering(ours):
             return np.arange(len(ours))
-        if unrelated == "warn" and (is_numbering(theirs) or not _overlap(ours, theirs)):
-            warn(
-                "paired-by-position",
-                f"{said}, so they are paired by position. If that is right, give a plain array.",
-            )
-            return np.arange(len(ours))
-    raise InputError(f"{said}. Give the same labels, or a plain array in that order.")
+        if loosely and (order := matching(_stems(ours), _stems(theirs))) is not None:
+            return order
+    raise InputError(
+        f"{what} is labelled {_shown(ours)}, but {whose} are {_shown(theirs)}. Give the same "
+        "labels, or a plain array in that order."
+    )
 
 
 def by_name(what: str, value: Any, whose: str, wanted: Iterable[Any], axis: int = -1) -> Any:
@@ -162,12 +161,11 @@ def by_name(what: str, value: Any, whose: str, wanted: Iterable[Any], axis: int 
     if not is_labelled(value) or value.shape[axis] != len(theirs):
         return value
     ours = value.axes[axis]
-    order = name_order(what, ours, whose, theirs, unrelated="warn")
+    order = name_order(what, ours, whose, theirs, loosely=True)
     if is_numbering(ours) and (order != ours).any():
-        warn(
-            "paired-by-position",
-            f"{what} is labelled 0, 1, 2, ..., which were matched with {whose}, "
-            f"{_shown(theirs)}. If they are only pandas' numbering, give a plain array.",
+        raise InputError(
+            f"{what} is labelled 0, 1, 2, ..., which may be only pandas' numbering, but {whose} "
+            f"are {_shown(theirs)}. Give it as a plain array in that order."
         )
     return value.take(order, axis=axis % value.ndim)
 
@@ -175,29 +173,32 @@ def by_name(what: str, value: Any, whose: str, wanted: Iterable[Any], axis: int 
 def _row_order(both: str, ours: pd.Index, wanted: pd.Index, if_numbered: IfNumbered) -> Order:
     differ = f"The pandas indexes differ: {both} have"
     remedy = "Align them with reindex, or give plain arrays to pair the rows by position."
-    order = matching(ours, wanted)
-    if order is not None:
-        # pd.Series(model.predict(shuffled)) is numbered afresh, and its numbers name no row.
-        if is_numbering(ours) or is_numbering(wanted):
-            said = f"{differ} the same row numbers in different orders"
-            if if_numbered == "refuse":
-                raise InputError(f"{said}, which may or may not name the same examples. {remedy}")
-            if if_numbered == "warn":
-                warn(
-                    "paired-by-position",
-                    f"{said}. Rows were matched by those numbers, not by position. {remedy}",
-                )
+    # pd.Series(model.predict(shuffled)) is numbered afresh, and its numbers name no row.
+    is_numbered = is_numbering(ours) or is_numbering(wanted)
+    if (order := matching(ours, wanted)) is not None:
+        if is_numbered and if_numbered != "accept":
+            raise InputError(
+                f"{differ} the same row numbers in different orders, which may or may not name "
+                f"the same examples. {remedy}"
+            )
         return order
     if set(ours) == set(wanted):
         raise InputError(f"{differ} repeated row labels, in different orders. {remedy}")
-    if if_numbered == "refuse" or not (ours.dtype.kind in "iu" or wanted.dtype.kind in "iu"):
+    are_parts = "i" in (ours.dtype.kind, wanted.dtype.kind) and not _overlap(ours, wanted)
+    if not {"refuse": False, "decide": is_numbered, "accept": is_numbered or are_parts}[
+        if_numbered
+    ]:
         raise InputError(f"{differ} different row labels. {remedy}")
-    if if_numbered == "warn" or _overlap(ours, wanted):
-        warn(
-            "paired-by-position",
-            f"{differ} different row numbers, so the rows were paired by position. {remedy}",
-        )
     return np.arange(len(ours))
+
+
+def _stems(labels: pd.Index) -> pd.Index:
+    """The labels without the start and the end that they all share."""
+    texts = _texts(labels)
+    for _ in ("start", "end"):
+        shared = len(list(takewhile(lambda x: len(set(x)) == 1, zip(*texts, strict=False))))
+        texts = [text[shared:][::-1] for text in texts]
+    return pd.Index(texts)
 
 
 def _index(labels: Iterable[Any]) -> pd.Index:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ab_pymc.errors import InputError
 from ab_pymc.messages import ask, note, option
-from ab_pymc.tables import long, runs
+from ab_pymc.tables import long, recurring, runs
 from ab_pymc.tables.choices import Choices, among
 from ab_pymc.tables.columns import (
     SAMPLE,
@@ -16,6 +16,7 @@ from ab_pymc.tables.columns import (
     assign_roles,
     is_crossed,
     is_numeric,
+    is_patterned,
     is_text,
     is_worded,
     refuse_duplicates,
@@ -59,7 +60,7 @@ def interpret(frame: pd.DataFrame, choices: Choices) -> Results:
     return _from_wide(frame, roles, choices)
 
 
-def flatten(frame: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]:
+def flatten(frame: pd.DataFrame, *, has_runs: bool = False) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """A frame with text for column names, and the names of the columns made from its index."""
     names = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame]
     flat = frame.set_axis(names, axis=1).reset_index(drop=True)
@@ -74,8 +75,10 @@ def flatten(frame: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]:
     is_numbered = frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame)))
     for level, name in () if is_numbered else enumerate(frame.index.names):
         labels = _plain(pd.Series(frame.index.get_level_values(level).to_numpy()))
-        if name is None and is_numeric(labels) and not labels.is_unique:
-            continue  # row numbers left over from pd.concat
+        # Row numbers left over from pd.concat only serve to pair runs that are out of step.
+        is_left_over = name is None and is_numeric(labels) and not labels.is_unique
+        if is_left_over and (not has_runs or ((labels == 0) | (labels.diff() == 1)).all()):
+            continue
         name = f"level_{level}" if name is None else str(name)
         if name not in names:
             levels[name] = labels
@@ -178,54 +181,86 @@ def hidden_model_column(frame: pd.DataFrame, roles: Roles, choices: Choices) -> 
 def _from_wide(frame: pd.DataFrame, roles: Roles, choices: Choices) -> Results:
     """Read a table with a row an example and a column a predictor."""
     results, ids = predictors_of(frame, roles, choices), id_columns(frame, roles)
+    ids = ids or [n for n in choices.labels if n in roles.labels and _is_index_of_ids(frame[n])][:1]
     if ids and not (len(ids) == 1 and is_unnamed(ids[0]) and ids[0] in choices.labels):
         note(f"Examples are named by {quoted(ids)}.")
     _ask_about_labels(frame, roles, ids, choices)
-    long.note_unused(frame, {*results.values, *ids, *roles.facts.values()})
     design = [name for name in roles.labels if role_of(name) in ("run", "fold", "dataset")]
     is_design = design and not frame.duplicated(design).any()
-    long.warn_of_folds(ids or (design if is_design else []), choices)
-    facts = {fact: frame[name] for fact, name in roles.facts.items()}
+    long.ask_about_folds(ids or (design if is_design else []), choices)
     index = as_ids(frame[ids]) if ids else pd.RangeIndex(len(frame))
-    if "run" in facts and not ids:
-        index = runs.by_position(facts["run"])
-    facts = {fact: column.set_axis(index) for fact, column in facts.items()}
-    results = replace(results, values=results.values.set_axis(index), facts=facts)
+    if "run" in roles.facts and not ids:
+        index = runs.by_position(frame[roles.facts["run"]])
+    elif not ("run" in roles.facts or index.dropna().is_unique):
+        roles = _with_repeats(frame, roles, ids, choices)
+    facts = recurring.with_question(frame, ids, roles).facts
+    long.note_unused(frame, {*results.values, *ids, *facts.values()})
+    known = {fact: frame[name].set_axis(index) for fact, name in facts.items()}
+    results = replace(results, values=results.values.set_axis(index), facts=known)
     if "run" not in facts and index.dropna().is_unique:
         return results
-    if "run" in facts or choices.repeats == "mean":
+    is_averaged = choices.runs is not None or choices.repeats == "mean"
+    if is_averaged or choices.groups is None:
         long.refuse_unlabelled(index.to_series(), str(index.name))
-        if "run" not in facts and (run := runs.run_column(frame, ids, roles.labels)):
-            results = replace(results, facts=facts | {"run": frame[run].set_axis(index)})
-        return runs.of_rows(results, choices)
-    if choices.groups is not None:
-        return results
-    long.refuse_unlabelled(index.to_series(), ids[-1])
-    note(f"Rows that share an id are no new examples, so they form {index.nunique():,} groups.")
-    return replace(results, facts=facts | {"group": index.to_series()})
+    if not is_averaged and choices.groups is None:
+        results = replace(results, facts=known | {"group": index.to_series()})
+        if "run" not in facts:
+            runs.note_groups(index)
+    return runs.of_rows(results, choices) if is_averaged or "run" in facts else results
+
+
+def _is_index_of_ids(labels: pd.Series) -> bool:
+    return role_of(str(labels.name)) is None and recurring.are_like_ids(labels)
+
+
+def _with_repeats(frame: pd.DataFrame, roles: Roles, ids: list[str], choices: Choices) -> Roles:
+    """The roles, with the column that labels the repeats of an id, which may be training runs."""
+    others = roles.labels
+    if choices.repeats == "refuse":
+        others = [name for name in others if role_of(name) == "run" and choices.groups is None]
+    run = runs.run_column(frame, ids, others)
+    return roles if run is None else replace(roles, facts=roles.facts | {"run": run})
 
 
 def _ask_about_labels(frame: pd.DataFrame, roles: Roles, ids: list[str], choices: Choices) -> None:
     """Text that plays no part may be a rival's results, or the ids of examples that recur."""
     texts = [name for name in roles.labels if name not in ids and is_text(frame[name])]
-    if not choices.predictors and any(is_worded(frame[name]) for name in roles.values):
-        for name in (n for n in texts if outcomes(frame[n].head(SAMPLE)).notna().mean() > 0.1):
+    for name in texts if choices.truth is None and not choices.predictors else ():
+        if (sign := _sign_of_a_rival(frame, name, roles.values)) is not None:
             ask(
-                f"Is {name!r} a predictor? It holds outcomes such as pass and fail among other "
-                "words. If it is, write each of its results as one of those.",
+                f"Is {name!r} a predictor? {sign} If it is, write each of its results as the "
+                "others' are written.",
                 ("no", {"ignore": [name]}),
             )
     if all(map(is_unnamed, ids)) and not {"group", "count", "run"} & roles.facts.keys():
-        for name in texts[:1]:
-            # Ids are many and recur a few times each, where topics are few and recur often.
-            distinct = frame[name].nunique()
-            if distinct >= 5 and 1.5 * distinct <= frame[name].count() <= distinct**2:
-                ask(
-                    f"Are rows with the same {name!r} one example, tried several times? Its "
-                    f"{distinct:,} labels recur in {len(frame):,} rows, and no column holds ids.",
-                    ("yes, so they form a group", {"groups": name}),
-                    ("no, every row is independent", {"ignore": [name]}),
-                )
+        for name in (name for name in texts[:1] if recurring.are_like_ids(frame[name])):
+            ask(
+                f"Are rows with the same {name!r} one example, tried several times? Its "
+                f"{frame[name].nunique():,} labels recur in {len(frame):,} rows, and no column "
+                "holds ids.",
+                ("yes, so they form a group", {"groups": name}),
+                ("no, every row is independent", {"ignore": [name]}),
+            )
+
+
+def _sign_of_a_rival(frame: pd.DataFrame, name: str, results: list[str]) -> str | None:
+    """Why a column of text may hold outcomes, in words that we do not know."""
+    column, cells = frame[name].head(SAMPLE), frame.head(SAMPLE)
+    are_words = any(is_worded(cells[other]) for other in results)
+    if are_words and outcomes(column).notna().mean() > 0.1:
+        return "It holds outcomes such as pass and fail among other words."
+    if not (results and 2 <= column.nunique() <= min(3, len(column) / 2)) or role_of(name):
+        return None
+    changes = (column != column.shift()).sum() - 1
+    if changes < column.nunique() or is_patterned(column):  # laid out by design
+        return None
+    # Labels stand before the results, or after numbers. A rival stands with the others.
+    first, last, place = map(frame.columns.get_loc, (results[0], results[-1], name))
+    is_named_alike = set(words(name)).intersection(*map(words, results))
+    is_among = is_named_alike or (first < place and (are_words or place < last))
+    if is_among and (are_words or cells[results].isin([0, 1, np.nan]).all(axis=None)):
+        return f"It stands with the results, and holds only {quoted(column.dropna().unique())}."
+    return None
 
 
 def _may_be_transposed(frame: pd.DataFrame, roles: Roles) -> bool:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ab_pymc.errors import InputError
 from ab_pymc.messages import Reading, ask, note, option, warn
-from ab_pymc.tables import limits, runs
+from ab_pymc.tables import limits, recurring, runs
 from ab_pymc.tables.choices import Choices, among, find
 from ab_pymc.tables.columns import (
     Roles,
@@ -77,19 +77,19 @@ def from_long(frame: pd.DataFrame, model: str, choices: Choices) -> Results:
     candidates = [name for name in roles.values if name not in ids]
     value = value_column(frame.drop(columns=[model, *ids]), candidates, index, models, choices)
     note(f"Examples are named by {quoted(ids)}, models by {model!r}, values by {value!r}.")
-    note_unused(frame, {model, value, *ids, *roles.facts.values()})
-    warn_of_folds(ids, choices)
-    facts = {fact: frame[name] for fact, name in roles.facts.items()}
+    ask_about_folds(ids, choices)
+    facts = {k: frame[n] for k, n in recurring.with_question(frame, ids, roles).facts.items()}
     keys = [model, *ids, *run_key(roles)]
     if frame.duplicated(keys).any():
         others = [name for name in (*roles.labels, *candidates) if name != value]
-        run = None if "run" in facts else runs.run_column(frame, keys, others)
+        run = None if "run" in facts else runs.run_column(frame, keys, others, model)
         if choices.repeats == "refuse":
             _ask_about_repeats(frame, keys, ids, others, run)
             choices = replace(choices, repeats="mean")
         if run is not None:
             runs.refuse_mean_prediction(choices)
             facts["run"] = frame[run]
+    note_unused(frame, {model, value, *ids, *(str(column.name) for column in facts.values())})
     cells = decoded(frame[[value]], choices, measured or value)
     results = pivot(index, models, cells.values[value], facts, choices)
     return replace(cells, values=results.values, facts=results.facts)
@@ -220,14 +220,21 @@ def note_unused(frame: pd.DataFrame, used: set[str]) -> None:
         note(f"Not used: {counted(len(unused), 'column')}, {quoted(unused, 10)}.")
 
 
-def warn_of_folds(ids: list[str], choices: Choices) -> None:
+def ask_about_folds(ids: list[str], choices: Choices) -> None:
     """Folds' scores are correlated, as examples' losses are not."""
     roles = set(map(role_of, ids))
-    if "fold" in roles and roles <= {"fold", "run", "dataset"} and choices.groups is None:
-        warn(
-            "folds",
-            "The rows look like cross-validation folds, which are not independent examples, so "
-            "this answer is too sure. `ab-pymc algorithms` (ab_pymc.algorithms) allows for that.",
+    if "fold" not in roles or roles - {"fold", "run", "dataset"} or choices.groups is not None:
+        return
+    text = (
+        "The rows look like cross-validation folds. Those are not independent examples, so an "
+        "answer that takes them for examples is too sure."
+    )
+    if choices.id_column:
+        warn("folds", text)
+    else:
+        ask(
+            f"{text} Compare folds with `ab-pymc algorithms` (ab_pymc.algorithms).",
+            ("they are examples all the same", {"id_column": ids}),
         )
 
 

@@ -30,10 +30,9 @@ def pointwise_table(results: Mapping[Any, Any]) -> Table:
     for name, own in scores.items():
         ways = _ways_to_pair(own, template)
         if len(ways) > 1:
-            warnings.append(
-                f"The dimensions {ways[0]} of {name!r} were paired by position with "
-                f"{template.dims} of {first_name!r}. If they are transposed the answer is wrong: "
-                "give every model the same dims."
+            raise InputError(
+                f"The dimensions {ways[0]} of {name!r} fit {template.dims} of {first_name!r} in "
+                "several ways, and may be transposed. Give every model the same dims."
             )
         column = own.transpose(*(ways[0][axis] for axis in axes)).to_series() if ways else None
         first = columns.setdefault(first_name, column)

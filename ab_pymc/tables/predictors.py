@@ -16,13 +16,14 @@ from ab_pymc.tables.direction import OpenQuestions
 from ab_pymc.tables.names import suggests, words
 from ab_pymc.tables.results import Results, as_numbers, outcomes
 from ab_pymc.tables.totals import sums_up
-from ab_pymc.wording import listed, quoted
+from ab_pymc.wording import counted, listed, quoted
 
 HIDDEN = "hidden columns"  # the key, in a frame's attrs, of those that its workbook hides
 # Ratios of sizes. Columns this far from the rest are asked about if they lead; from the second on
 # in any case, short of the third, which no unit explains but a fit that diverged does.
 _APART, _FAR, _DIVERGED = 4, 10, 1e9
 _PERCENT = (10, 500)  # ratios of means that suggest a factor of 100
+_FEWEST_ROWS = 8  # to tell what the values are like
 type _Odd = tuple[list[str], str, list[Reading]]  # columns, why, and what else they may be
 
 
@@ -79,6 +80,26 @@ def ask_about_percent(values: pd.DataFrame, choices: Choices) -> None:
             f"{quoted(cells.columns[small])}, which lies between 0 and 1. If so, put all the "
             "results in one unit, or write a % sign after each percentage.",
             ("no, they are in one unit", choices.comparing(list(cells))),
+        )
+
+
+def ask_about_sentinel(values: pd.DataFrame, choices: Choices) -> None:
+    """Ask if one code, such as -1 or 999, is the only value outside 0 to 1."""
+    cells = values.to_numpy(dtype=float)
+    outside = (cells < 0) | (cells > 1)
+    if choices.predictors or len(cells) < _FEWEST_ROWS or not outside.any():
+        return
+    code, rest = cells[outside][0], cells[~outside]
+    if not ((cells[outside] == code).all() and re.fullmatch(r"-\d+|99+", f"{code:.15g}")):
+        return
+    # Wins and losses may be scored 1 and -1, and then every predictor has its share of -1.
+    is_score = outside.mean(axis=0).min() > 0.1 and not (rest % 1 > 0).any()
+    if (rest > 0).any() and not is_score:
+        ask(
+            f"Does {code:g} mark a missing result? It is in {counted(outside.sum(), 'cell')} of "
+            f"{quoted(values.columns[outside.any(axis=0)])}, and every other value lies between 0 "
+            "and 1. If it does, leave those cells empty, or write the score that they deserve.",
+            ("no, it is a result", choices.comparing(list(values))),
         )
 
 
@@ -217,7 +238,7 @@ def _by_figures(cells: pd.DataFrame, frame: pd.DataFrame, choices: Choices) -> I
         return
     if len(worded) < count:
         yield worded, "The other columns hold numbers, and not words.", []
-    if rows < (3 if count > 2 else 8):
+    if rows < (3 if count > 2 else _FEWEST_ROWS):
         return
     varies = cells.max() > cells.min()
     bits, fractions = cells.isin([0, 1]).sum() / known, (cells % 1 > 0).sum() / known

@@ -17,6 +17,8 @@ from ab_pymc.tables.names import OUTCOMES
 from ab_pymc.tables.table import Table, part_labels
 from ab_pymc.wording import counted, listed, quoted
 
+QUESTION = "question"  # the fact that may make groups: see recurring.py
+
 
 @dataclass(frozen=True)
 class Results:
@@ -218,7 +220,7 @@ def one_per_example(labels: pd.Series, fact: str) -> pd.Series:
     labels = labels.dropna()
     first = labels[~labels.index.duplicated()]
     differs = labels.to_numpy() != first.reindex(labels.index).to_numpy()
-    if differs.any():
+    if differs.any() and fact != QUESTION:  # whose wording may differ between models
         example = labels.index[differs.argmax()]
         raise InputError(
             f"Example {str(example)!r} has more than one {fact}: "

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.messages import Reading, ask, note, option
+from ab_pymc.messages import Reading, ask, is_refusing, note, option
 from ab_pymc.tables import limits
 from ab_pymc.tables.choices import Choices
 from ab_pymc.tables.labels import as_text
@@ -25,22 +25,27 @@ LEVEL = 0.1
 
 def numbered(labels: pd.Series, models: pd.Series | None = None) -> pd.Series:
     """Each model's runs as 0, 1, 2, ..., whatever its seeds. A baseline's may have no label."""
-    codes = pd.Series(as_text(labels).factorize(use_na_sentinel=False)[0], labels.index)
+    codes = pd.Series(
+        as_text(labels).factorize(use_na_sentinel=False)[0], labels.index, name=labels.name
+    )
     if models is None:
         return codes
     return codes.groupby(np.asarray(models)).rank(method="dense").astype(int) - 1
 
 
-def run_column(frame: pd.DataFrame, keys: list[str], others: list[str]) -> str | None:
-    """Of the ``others``, a column that labels the repeats of each of the ``keys``, alike for all.
+def run_column(
+    frame: pd.DataFrame, keys: list[str], others: list[str], model: str | None = None
+) -> str | None:
+    """Of the ``others``, a column that labels the repeats of the ``keys`` as seeds do.
 
-    The first key is the model's column, or the first of a wide table's ids.
+    It parts them all, and no ``model`` has more labels than an example has repeats.
     """
     most = frame.groupby(keys, sort=False).size().max()
+    models = np.zeros(len(frame)) if model is None else frame[model].to_numpy()
     for name in sorted(others, key=lambda name: role_of(name) != "run"):
         if name in keys or is_unnamed(name) or frame.duplicated([*keys, name]).any():
             continue
-        if most in (frame[name].nunique(), frame.groupby(keys[0])[name].nunique().max()):
+        if frame[name].groupby(models).nunique().max() <= most:
             return name
     return None
 
@@ -71,6 +76,8 @@ def of_rows(results: Results, choices: Choices) -> Results:
     order = pd.Series(examples, values.index).groupby(examples).cumcount()
     run = numbered(facts["run"]) if "run" in facts else order
     results = replace(results, facts=facts | {"run": run})
+    if choices.runs is None and choices.repeats == "refuse":
+        return results
     if choices.runs is None:  # a repeat that is empty leaves no mean
         values = averageable(values, choices)
         return replace(
@@ -110,6 +117,11 @@ def averageable(values: pd.DataFrame, choices: Choices) -> pd.DataFrame:
     return numbers
 
 
+def note_groups(ids: pd.Index) -> None:
+    """Say what becomes of repeats that are not averaged."""
+    note(f"Rows that share an id are no new examples, so they form {ids.nunique():,} groups.")
+
+
 def averaged(results: Results, choices: Choices) -> Results:
     """A row an example. The runs are kept if they were named, or if their means differ."""
     if "run" not in results.facts:
@@ -118,13 +130,19 @@ def averaged(results: Results, choices: Choices) -> Results:
     runs = facts.pop("run").to_numpy()
     rows, examples = values.index.factorize()
     examples = examples.set_names(values.index.names)
+    are_runs = choices.runs is not None or (chance := p_value(values, rows, runs)) < LEVEL
+    if choices.runs is None and choices.repeats == "refuse" and not is_refusing():
+        if not are_runs:  # a wide table's repeats, which are groups unless they prove to be runs
+            note_groups(values.index)
+            return replace(results, facts=facts)
+        del facts["group"]
     means = values.groupby(rows).mean().set_axis(examples)
     facts = {fact: one_per_example(x, fact).reindex(examples) for fact, x in facts.items()}
     results = replace(results, values=means, facts=facts)
     if choices.runs is None:
         before, after = values.count().sum(), means.count().sum()
         note(f"Averaged repeats: {before:,} results became {after:,}.")
-        if (chance := p_value(values, rows, runs)) >= LEVEL:
+        if not are_runs:
             return results
         note(
             f"The repeats' means differ beyond chance (p = {chance:.2g}, at the level {LEVEL:g}), "

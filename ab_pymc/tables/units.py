@@ -1,10 +1,11 @@
-"""Signs that percentages and fractions were mixed up. They cannot be proved, so they warn."""
+"""Signs that percentages and fractions were mixed up. Those that prove nothing only warn."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from ab_pymc.arguments import Floats
+from ab_pymc.errors import InputError
 from ab_pymc.messages import option
 from ab_pymc.wording import listed
 
@@ -16,7 +17,10 @@ _HUNDREDFOLD = 30  # a ratio of typical scores that suggests a factor of 100
 def rope_warning(
     scores: Floats, rope: float, higher_is_better: bool, name: str = "rope"
 ) -> dict[str, str]:
-    """A warning if a rope, or a margin, seems in other units than the scores (NaN for a gap)."""
+    """A warning if a rope, or a margin, seems in other units than the scores (NaN for a gap).
+
+    One that spans the whole scale is refused, since its answer would not depend on the scores.
+    """
     if not rope or np.nanmin(scores) < 0 or (top := np.nanmax(scores)) > 100:
         return {}
     if top <= 1 and rope >= 0.5:
@@ -30,10 +34,23 @@ def rope_warning(
         seen, unit, meant = "look like percent", "a fraction", rope * 100
     else:
         return {}
-    return {
-        f"{name}-units": f"The scores {seen}, but the {name} is {rope:g}, which looks like {unit}. "
-        f"The {name} is in the scores' units: did you mean {option(name, float(f'{meant:g}'))}?"
-    }
+    text = (
+        f"The scores {seen}, but the {name} is {rope:g}, which looks like {unit}. The {name} is in "
+        f"the scores' units: did you mean {option(name, float(f'{meant:g}'))}?"
+    )
+    if top <= 1 <= rope:
+        raise InputError(f"A {name} of {rope:g} spans the whole scale, so all would tie. {text}")
+    return {f"{name}-units": text}
+
+
+def refuse_mixed_units(scores: Floats, names: Sequence[str]) -> None:
+    """Refuse one algorithm's merits in fractions beside another's in percent."""
+    is_in_range = np.nanmin(scores) >= 0 and np.nanmax(scores) <= 100
+    if is_in_range and (fractions := _fractions_among_percent(names, list(scores.T))):
+        raise InputError(
+            f"The scores of {listed(fractions)} look like fractions and the others like percent. "
+            "Put them all in one unit. If they are in one, divide them all by 100."
+        )
 
 
 def mixed_units_warning(

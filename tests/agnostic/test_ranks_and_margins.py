@@ -69,7 +69,7 @@ def test_being_within_a_margin_is_exact_for_two_and_agrees_for_more():
     losses = table_of(12, 9, 200)
     three = direct(np.column_stack([losses, np.ones(221)])).prob_within(0.02)
     assert np.abs(three[:2] - direct(losses).prob_within(0.02)).max() < SIGMAS * 0.005
-    with pytest.warns(ab.DataWarning, match="did you mean margin=0.02"):
+    with pytest.raises(ab.InputError, match=r"did you mean margin=0\.02"):
         direct(losses).prob_within(2)
 
 

@@ -78,15 +78,15 @@ def test_series_pair_by_label():
         correlated_t(a.rename("x{}".format), b.rename("y{}".format), folds=5)
 
 
-def test_percent_and_fraction_agree_and_a_mixture_warns():
+def test_percent_and_fraction_agree_and_a_mixture_is_refused():
     settings = {"folds": 5, "higher_is_better": True}
     percent = correlated_t(100 * A, 100 * B, rope=1, **settings)
     assert three(percent) == pytest.approx(three(correlated_t(A, B, rope=0.01, **settings)))
-    with pytest.warns(DataWarning, match=r"mean rope=0\.01"):
+    with pytest.raises(InputError, match=r"mean rope=0\.01"):
         correlated_t(A, B, rope=1, **settings)
     with pytest.warns(DataWarning, match=r"mean rope=1\.0\?"):
         correlated_t(100 * A, 100 * B, rope=0.01, **settings)
-    with pytest.warns(DataWarning, match="second look like fractions"):
+    with pytest.raises(InputError, match="second look like fractions"):
         correlated_t(100 * A, B, **settings)
 
 

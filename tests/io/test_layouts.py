@@ -97,8 +97,13 @@ def test_repeats_are_not_new_examples(write):
 
 def test_folds_are_not_examples(write):
     rows = [(fold, model, 0.5) for fold in (0, 1) for model in "ab"]
-    with pytest.warns(DataWarning, match="ab-pymc algorithms"):
-        read_table(write(lines("fold,model,loss", rows)))
+    path = write(lines("fold,model,loss", rows))
+    files = [write("fold,loss\n1,0.5\n2,0.4\n", f"{model}.csv") for model in "ab"]
+    for source in (path, files, write("fold,a,b\n1,0.5,0.3\n2,0.4,0.2\n", "wide.csv")):
+        with pytest.raises(InputError, match="ab-pymc algorithms"):
+            read_table(source)
+    with pytest.warns(DataWarning, match="too sure"):
+        read_table(path, id_column="fold")
 
 
 def test_an_example_has_one_group(write):

@@ -402,10 +402,14 @@ def test_a_groups_total_says_how_its_tasks_are_weighted(real_harness):
     assert len(read_table(real_harness, task="even_*", strata="task").values) == 11
 
 
-def test_tasks_with_the_same_questions_are_warned_of(harness):
+def test_tasks_with_the_same_questions_make_groups(harness):
     files = [harness(model, marks("g", 2), task) for model in "ab" for task in ("gsm", "gsm_cot")]
-    with pytest.warns(DataWarning, match="ask the same questions"):
-        assert list(read_table(files).warnings) == ["repeated-questions"]
+    files += [harness(model, marks("other", 2), "other") for model in "ab"]
+    table = read_table(files)
+    assert table.groups[:4].tolist() == table.groups[4:8].tolist()
+    assert len(set(table.groups)) == 8
+    assert read_table(files, strata="task").groups.tolist() == table.groups.tolist()
+    assert len(set(read_table(files, groups="row").groups)) == 12
 
 
 def sample(name, value, epoch=1, question=None):

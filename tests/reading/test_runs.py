@@ -55,11 +55,24 @@ def test_repeats_without_a_label_count_by_order(layout):
     assert any("beyond chance" in note for note in table.notes)
 
 
+def test_seeds_in_a_wide_table_are_runs_if_they_differ_and_otherwise_groups():
+    assert_runs(ab.read_table(wide()))
+    alike = GRID - GRID.mean(axis=0) + 1
+    table = ab.read_table(wide(alike))
+    assert (table.runs, len(table.values), len(set(table.groups))) == (None, ROWS * SEEDS, ROWS)
+    assert ab.read_table(wide(alike), repeats="mean").runs is None
+
+
+def test_row_numbers_pair_runs_that_were_shuffled():
+    table = as_table(wide().drop(columns="id").sample(frac=1, random_state=0), runs="seed")
+    assert_runs(table._part(np.argsort(table.ids), ids=None))
+
+
 def test_labels_in_memory():
     frame = wide()
     assert_runs(as_table(frame, runs="seed"))
     assert_runs(as_table(frame, runs=frame["seed"]))
-    assert_runs(as_table(ab.read_table(frame), runs=frame["seed"].to_numpy()))
+    assert_runs(as_table(ab.read_table(frame, ignore="seed"), runs=frame["seed"].to_numpy()))
     for unnamed in (frame[["a", "b"]].reset_index(drop=True), frame[["a", "b"]].to_numpy()):
         table = as_table(unnamed, runs=frame["seed"].to_numpy())
         assert_runs(table)

@@ -10,7 +10,7 @@ from ab_pymc.errors import InputError
 from ab_pymc.io.logs.log import Companion, Log, mismatch
 from ab_pymc.io.logs.runs import grouped, runs_of
 from ab_pymc.io.source import shown
-from ab_pymc.messages import Reading, ask, note, on_command_line, option, warn
+from ab_pymc.messages import Reading, ask, note, on_command_line, option
 from ab_pymc.tables.choices import Choices, find
 from ab_pymc.tables.long import pivot
 from ab_pymc.tables.names import direction_of
@@ -47,6 +47,8 @@ def log_results(
     rows = pd.concat([_rows(log, metric, choices, several_tasks=len(tasks) > 1) for log in logs])
     _check_questions(rows, choices)
     facts = {fact: rows[fact] for fact in choices.labelling}
+    if choices.groups is None and (same := _same_questions(rows)) is not None:
+        facts["group"] = same
     if len(tasks) > 1 and choices.strata is None and not _weighed_as_group(logs, metric):
         facts["task"] = rows["task"]
     found = pivot(rows.index, rows["model"], rows["value"], facts, choices)
@@ -212,20 +214,21 @@ def _rows(log: Log, metric: str, choices: Choices, *, several_tasks: bool) -> pd
     if absent := len(log.examples) - values.index.nunique():
         note(f"{metric!r} does not apply to {counted(absent, 'example')} of {log.task!r}.")
     rows = log.examples.loc[values.index].assign(value=values.array, model=log.model, task=log.task)
+    prefix = f"{log.task} / " if several_tasks else ""
+    ids = pd.Index([prefix + name for name in rows.index], name="id")
     for fact, field in choices.labelling.items():
-        if field == "task" and rows[fact].isna().all():
-            rows[fact] = log.task
+        if field in ("task", "row") and rows[fact].isna().all():
+            rows[fact] = log.task if field == "task" else ids
         if rows[fact].isna().all():
             raise InputError(
                 f"No example of {log.model!r} has a field {field!r} to group by. Name a field of "
                 "the examples, or 'task'."
             )
-    prefix = f"{log.task} / " if several_tasks else ""
-    return rows.set_axis(pd.Index([prefix + name for name in rows.index], name="id"))
+    return rows.set_axis(ids)
 
 
 def _check_questions(rows: pd.DataFrame, choices: Choices) -> None:
-    """An id must be one question for every model, and two tasks should not ask the same."""
+    """An id must be one question for every model."""
     asked = rows[["task", "content"]].dropna(subset="content").reset_index().drop_duplicates()
     if len(differing := asked["id"][asked["id"].duplicated()]) and not choices.id_column:
         ask(
@@ -233,14 +236,23 @@ def _check_questions(rows: pd.DataFrame, choices: Choices) -> None:
             "cannot be paired. Evaluate every model on the same data in the same order.",
             ("only the wording differs, so trust the ids", {"id_column": "id"}),
         )
-    asked = asked.drop_duplicates(["task", "content"])
-    again = asked[asked["content"].duplicated(keep=False)]
-    if len(again) > len(asked) / 10 and choices.groups is None:
-        warn(
-            "repeated-questions",
-            f"The tasks {quoted(again['task'].unique())} ask the same questions, which count as "
-            "new examples, so the answer is too sure.",
-        )
+
+
+def _same_questions(rows: pd.DataFrame) -> pd.Series | None:
+    """Each row's question, by its first id, if the tasks share enough of them to matter."""
+    asked = rows.loc[~rows.index.duplicated(), ["task", "content"]].dropna().reset_index()
+    # One wording may serve many questions of a task, as when they differ by a picture.
+    asked["turn"] = asked.groupby(["task", "content"]).cumcount()
+    again = asked.duplicated(["content", "turn"], keep=False)
+    if again.sum() <= len(asked) / 10:
+        return None
+    first = asked.groupby(["content", "turn"])["id"].transform("first").set_axis(asked["id"])
+    groups = rows.index.to_series().map(first).fillna(rows.index.to_series())
+    note(
+        f"The tasks {quoted(asked['task'][again].unique())} ask the same questions, which are no "
+        f"new examples, so the rows form {groups.nunique():,} groups."
+    )
+    return groups
 
 
 def _weighed_as_group(logs: list[Log], metric: str) -> bool:
