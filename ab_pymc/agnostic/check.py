@@ -319,6 +319,7 @@ def _mistakes(problem: Problem) -> Iterator[tuple[str, Problem]]:
     strength, cells = problem.prior_strength, 2.0 ** min(len(problem.names), 64)
     if problem.model != "dirichlet" or not strength:
         return
+    problem = replace(problem, prior_spread=None)  # or it would stand in for the prior left out
     yield external.PRIOR_LEFT_OUT, replace(problem, prior_strength=0.0)
     if not np.isin(problem.table.values, problem.bounds or ()).all():
         return

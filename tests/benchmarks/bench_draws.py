@@ -1,6 +1,7 @@
 """False alarms and power of the check, on draws as other tools write them."""
 
 import sys
+import warnings
 from collections import Counter
 
 import numpy as np
@@ -65,6 +66,7 @@ def report(title, runs, make, write, **settings):
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "The leaders")  # about the small table, and not the draws
     runs = int(sys.argv[1]) if sys.argv[1:] else 200
     for title, (make, settings) in CASES.items():
         for how, write in WRITTEN.items():
