@@ -54,6 +54,7 @@ bench: .venv/.has-bench
 	$(BIN)/python -m tests.benchmarks.bench_command
 	$(BIN)/python -m tests.benchmarks.bench_scale
 	$(BIN)/python -m tests.benchmarks.bench_reading
+	$(BIN)/python -m tests.benchmarks.bench_repeats
 	$(BIN)/python -m tests.benchmarks.bench_validation
 	$(BIN)/python -m tests.benchmarks.bench_check
 	$(BIN)/python -m tests.benchmarks.bench_study

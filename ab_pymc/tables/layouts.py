@@ -160,6 +160,7 @@ def hidden_model_column(frame: pd.DataFrame, roles: Roles, choices: Choices) -> 
         if any(
             is_crossed(frame, name, others)
             for others in ([k for k in keys if k != name], *([k] for k in keys if k != name))
+            if others != long.run_key(roles)  # as the ids of any wide table of runs are
         )
     ]
     if len(roles.values) == 1 and not found:

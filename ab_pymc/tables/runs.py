@@ -25,12 +25,12 @@ LEVEL = 0.1
 
 def numbered(labels: pd.Series, models: pd.Series | None = None) -> pd.Series:
     """Each model's runs as 0, 1, 2, ..., whatever its seeds. A baseline's may have no label."""
-    codes = pd.Series(
-        as_text(labels).factorize(use_na_sentinel=False)[0], labels.index, name=labels.name
-    )
-    if models is None:
-        return codes
-    return codes.groupby(np.asarray(models)).rank(method="dense").astype(int) - 1
+    owners = np.zeros(len(labels)) if models is None else np.asarray(models)
+    if (lost := labels.isna() & labels.notna().groupby(owners).transform("any")).any():
+        raise InputError(f"Row {lost.argmax() + 1} has no label of its run. Give it one.")
+    codes = as_text(labels).factorize(use_na_sentinel=False)[0]
+    ranks = pd.Series(codes, labels.index, name=labels.name).groupby(owners).rank(method="dense")
+    return ranks.astype(int) - 1
 
 
 def run_column(
@@ -45,7 +45,9 @@ def run_column(
     for name in sorted(others, key=lambda name: role_of(name) != "run"):
         if name in keys or is_unnamed(name) or frame.duplicated([*keys, name]).any():
             continue
-        if frame[name].groupby(models).nunique().max() <= most:
+        labels = frame[name].groupby(models)
+        is_whole = ((labels.count() == 0) | (labels.count() == labels.size())).all()
+        if is_whole and labels.nunique().max() <= most:
             return name
     return None
 
@@ -153,7 +155,9 @@ def averaged(results: Results, choices: Choices) -> Results:
             "No two runs have an example in common. Give each run's results on the same examples "
             f"under the same ids, or leave out {option('runs')}."
         )
-    return _with_runs(results, values.to_numpy(dtype=float), rows, runs)
+    return _with_runs(
+        results, values.to_numpy(dtype=float), rows, runs, are_named=choices.runs is not None
+    )
 
 
 def p_value(values: pd.DataFrame, rows: np.ndarray, runs: np.ndarray) -> float:
@@ -174,7 +178,9 @@ def p_value(values: pd.DataFrame, rows: np.ndarray, runs: np.ndarray) -> float:
     return float(chdtrc(freedom.sum(), (scores.mean() * freedom).sum()))
 
 
-def _with_runs(results: Results, cells: Floats, rows: np.ndarray, runs: np.ndarray) -> Results:
+def _with_runs(
+    results: Results, cells: Floats, rows: np.ndarray, runs: np.ndarray, *, are_named: bool
+) -> Results:
     (examples, predictors), most = results.values.shape, int(runs.max()) + 1
     limits.check_shape(examples * most, predictors)
     grid = np.full((examples, predictors, most), np.nan)
@@ -184,6 +190,9 @@ def _with_runs(results: Results, cells: Floats, rows: np.ndarray, runs: np.ndarr
     if counts.max() < 2:
         note("Each predictor has a single run, so how much runs vary is not known.")
         return results
+    if not are_named:  # repeats may differ in number, and their mean stays as it is
+        means = results.values.to_numpy()[:, :, None]
+        grid = np.where(np.isnan(grid) & has_run, means, grid)
     # A mean over some of the runs would pass their differences off as the example's.
     gaps = (np.isnan(grid) & has_run).any(axis=2)
     if (gaps & results.values.notna().to_numpy()).any():

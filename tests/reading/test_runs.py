@@ -71,6 +71,7 @@ def test_row_numbers_pair_runs_that_were_shuffled():
 def test_labels_in_memory():
     frame = wide()
     assert_runs(as_table(frame, runs="seed"))
+    assert_runs(as_table(frame.rename(columns={"id": "k", "seed": "fit"}), runs="fit"))
     assert_runs(as_table(frame, runs=frame["seed"]))
     assert_runs(as_table(ab.read_table(frame, ignore="seed"), runs=frame["seed"].to_numpy()))
     for unnamed in (frame[["a", "b"]].reset_index(drop=True), frame[["a", "b"]].to_numpy()):
@@ -121,10 +122,19 @@ def test_an_example_that_one_run_lacks_is_missing():
     np.testing.assert_allclose(table.runs, GRID[1:])
 
 
+def test_repeats_that_differ_in_number_keep_their_mean():
+    frame = long().iloc[:-5]
+    table = ab.read_table(frame, repeats="mean")
+    means = frame.pivot_table("loss", "id", "model").loc[IDS]
+    np.testing.assert_allclose([table.values, table.runs.mean(axis=2)], [means, means])
+
+
 def test_runs_that_cannot_be_paired_are_refused():
     frame = wide()
     with pytest.raises(ab.InputError, match="differ in length, with 29, 30 and 30 rows"):
         as_table(frame[["a", "b"]].to_numpy()[1:], runs=frame["seed"].to_numpy()[1:])
+    with pytest.raises(ab.InputError, match="Row 4 has no label of its run"):
+        as_table(frame.assign(seed=frame["seed"].mask(frame["id"] == "q3")), runs="seed")
     with pytest.raises(ab.InputError, match="No two runs have an example in common"):
         as_table(frame.assign(id=[f"q{row}" for row in range(len(frame))]), runs="seed")
     with pytest.raises(ab.InputError, match=r"(?s)repeats='mean'.*runs='seed'"):
