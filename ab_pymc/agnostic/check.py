@@ -60,11 +60,15 @@ class _Judged(NamedTuple):
     best: Wins
 
 
-def check_run(run: Run, risk: Floats, false_alarm: float, progressbar: bool) -> Check:
-    """Check ``run``, whose draws of the risks the user sees as ``risk``."""
+def check_run(
+    run: Run, risk: Floats, ends: Iterable[Quantity], false_alarm: float, progressbar: bool
+) -> Check:
+    """Check ``run``, whose draws the user sees as ``risk``. ``ends`` come from ``reported``."""
     sampling = replace(run.sampling, progressbar=progressbar)
     draws = _Judged(run, risk, Wins(run.regret))
-    check = check_draws(_reference(draws, sampling), draws, run.diagnostics, false_alarm)
+    reference = _reference(draws, sampling)
+    reference = reference._replace(quantities=[*reference.quantities, *ends])
+    check = check_draws(reference, draws, run.diagnostics, false_alarm)
     fresh = check.table.loc[check.table["kind"] == "Pr(best)", "reference"].to_numpy()
     beside = _beside(run, fresh, sampling)
     notes = (*check.notes, _ONLY_THE_SAMPLER, _explain_bootstraps(run.problem, beside))

@@ -14,6 +14,7 @@ from ab_pymc import arguments
 from ab_pymc.agnostic.defaults import with_defaults
 from ab_pymc.agnostic.metrics import Metric, positive_among, warn_about_predictions
 from ab_pymc.agnostic.problem import GroupLabels, Losses, Problem, StrataWeights, in_blocks
+from ab_pymc.agnostic.reported import as_given
 from ab_pymc.agnostic.result import Comparison
 from ab_pymc.agnostic.run import Run, posterior_of
 from ab_pymc.agnostic.warnings import convergence_warning, notes_about, warn_of, warnings_about
@@ -153,7 +154,7 @@ def compare(
             prior_spread=prior_spread,
         )
         problem = with_defaults(problem, asked)
-    return _answer(problem, sampling, method, said.warnings)
+    return _answer(problem, sampling, method, said.warnings, asked)
 
 
 def _stated(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -162,7 +163,11 @@ def _stated(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _answer(
-    problem: Problem, sampling: Sampling, method: str, raised: Mapping[str, str]
+    problem: Problem,
+    sampling: Sampling,
+    method: str,
+    raised: Mapping[str, str],
+    asked: Mapping[str, Any],
 ) -> Comparison:
     """Draw, and warn of whatever limits the answer.
 
@@ -171,7 +176,8 @@ def _answer(
     """
     run = _run(problem, sampling, method)
     warn_of(found := warnings_about(run))
-    return Comparison(run.saying(merged(problem.table.warnings, raised, found), notes_about(run)))
+    run = run.saying(merged(problem.table.warnings, raised, found), notes_about(run))
+    return Comparison(run, as_given(asked))
 
 
 def compare_problem(problem: Problem, sampling: Sampling, method: str) -> Comparison:
@@ -233,7 +239,7 @@ def loss_model(
     a label: it adds nothing to the log density.
 
     Give ``pm.sample_posterior_predictive`` a tree that holds ``g``, from ``pm.sample`` or from
-    :meth:`Comparison.to_arviz`. Given ``result.idata``, it silently draws from the prior.
+    :meth:`Comparison.to_arviz`. ``result.idata`` holds the risks alone, and is refused.
 
     Returns
     -------
@@ -343,7 +349,7 @@ def compare_metric(
         problem = Problem(table, model, higher, 0, None, 1.0, metric=chosen)
         problem = with_defaults(problem.weighed(ess_ratio, strata_weights), asked)
         warn_about_predictions(table, chosen)
-    return _answer(problem, sampling, method, said.warnings)
+    return _answer(problem, sampling, method, said.warnings, asked)
 
 
 def _table(predictions: Any, truth: Any, metric: Metric, groups: Any, strata: Any) -> Predictions:

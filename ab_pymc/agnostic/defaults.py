@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from ab_pymc.agnostic.order import in_chosen_blocks
-from ab_pymc.agnostic.problem import LEAST_VARIANCE_KEPT, Problem
+from ab_pymc.agnostic.problem import LEAST_VARIANCE_KEPT, Problem, without_strata
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.messages import option
@@ -53,7 +53,7 @@ def for_few_examples(problem: Problem, stated: Collection[str]) -> Problem:
     if "ess_ratio" in stated or problem.model == "bootstrap":
         return problem
     if problem.stratum_codes is not None:
-        return _for_small_strata(problem, is_free)
+        return _for_small_strata(problem, stated)
     if problem.grouping is None or is_plain:
         return problem
     sizes = problem.grouping.sizes
@@ -124,7 +124,7 @@ def thinnest_stratum(problem: Problem) -> str:
     return f"{problem.stratum_names[at]!r} with {counted(int(sizes[at]), unit)}"
 
 
-def _for_small_strata(problem: Problem, is_free: bool) -> Problem:
+def _for_small_strata(problem: Problem, stated: Collection[str]) -> Problem:
     """Discount the examples until none of the variance is lost, and the prior with them."""
     if (
         problem.model == "pooled"
@@ -135,12 +135,13 @@ def _for_small_strata(problem: Problem, is_free: bool) -> Problem:
     enough = (ratio for ratio in ratios if variance_kept(problem, ratio) >= 1)
     ratio = float(f"{next(enough, _LEAST_RATIO):.2g}")
     if variance_kept(problem, ratio) < LEAST_VARIANCE_KEPT:
-        raise InputError(
-            f"The strata are too small to show how much results vary within them, as is "
-            f"{thinnest_stratum(problem)}. Merge the small ones. If they are a sample of others "
-            f"like them, give them as {option('groups')}."
-        )
-    lighter = problem.prior_strength * (ratio / problem.ess_ratio if is_free else 1)
+        cause = f"Strata such as {thinnest_stratum(problem)} cannot show how much results vary"
+        remedy = f"Merge the small ones, or give them as {option('groups')} if they are a sample."
+        whole = without_strata(problem, cause, remedy)
+        return for_few_examples(whole.weighed(None, "proportional"), stated)
+    lighter = problem.prior_strength * (
+        1 if "prior_strength" in stated else ratio / problem.ess_ratio
+    )
     return replace(problem, ess_ratio=ratio, prior_strength=float(f"{lighter:.6g}"))
 
 

@@ -372,7 +372,7 @@ def _strata_weights(weights: Any, problem: Problem) -> str | dict[str, float]:
 def _with_groups_inside_strata[P: Problem](problem: P) -> P:
     """Each stratum has weights of its own, so a group cannot lie in two, as a shared question does.
 
-    A few such groups are split. If they are many the strata give way, which only widens the answer.
+    A few such groups are split. If they are many, the strata give way.
     """
     table, strata, groups = problem.table, problem.stratum_codes, problem.group_codes
     if strata is None or groups is None or (problem.example_strata[groups] == strata).all():
@@ -382,13 +382,19 @@ def _with_groups_inside_strata[P: Problem](problem: P) -> P:
     if split >= LEAST_VARIANCE_KEPT * whole:
         said = "A few groups have rows in several strata, and count as a group in each."
         return replace(problem, table=table._part(groups=pieces, notes=(*table.notes, said)))
+    remedy = "If the groups' labels only start again in each stratum, join its name to them."
+    return without_strata(problem, "Many groups have rows in several strata", remedy)
+
+
+def without_strata[P: Problem](problem: P, cause: str, remedy: str) -> P:
+    """All rows under one set of weights. That only widens the answer, if they count equally."""
+    table, weights = problem.table, problem.row_weights
     if not np.allclose(weights, weights[0], rtol=1e-9, atol=0):
         raise InputError(
-            "Many groups have rows in several strata, which needs every row to count equally. Give "
-            f"{option('strata_weights', 'proportional')}. If the labels of the groups only start "
-            "again in each stratum, join the stratum's name to them."
+            f"{cause}, so the strata cannot each have a weight of their own. {remedy} Or give "
+            f"{option('strata_weights', 'proportional')}."
         )
-    said = "Groups have rows in several strata, so each group has one weight for all its rows."
+    said = f"{cause}, so the rows of all strata are taken together."
     parts = table.strata if table._parts is None else table._parts
     table = table._part(strata=None, _parts=parts, notes=(*table.notes, said))
     return replace(problem, table=table, strata_weights="proportional")

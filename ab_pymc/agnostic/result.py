@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from ab_pymc.agnostic.findings import Findings
 from ab_pymc.agnostic.metrics import Metric, positive_among
 from ab_pymc.agnostic.models.posterior import Chains, Posterior
 from ab_pymc.agnostic.problem import Problem
+from ab_pymc.agnostic.reported import arguments_kept, numbers_read
 from ab_pymc.agnostic.run import Run, library_versions, posterior_of
 from ab_pymc.agnostic.sample_size import Outlook, forecast
 from ab_pymc.agnostic.warnings import convergence_warning, warnings_about
@@ -57,6 +59,7 @@ class Comparison(Displayed):
     """
 
     _run: Run
+    _asked: Mapping[str, Any] = MappingProxyType({})  # the call's arguments, which are not stored
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -98,10 +101,11 @@ class Comparison(Displayed):
         """The draws, for ArviZ. ``posterior["risk"]`` is (chain, draw, predictor).
 
         These are the risks alone. For ``az.loo``, ``az.psense`` or predictive checks, use
-        :meth:`to_arviz`: given this tree, ``pm.sample_posterior_predictive`` finds no free variable
-        in it, and so draws from the prior without a word.
+        :meth:`to_arviz`.
         """
-        return self._run.to_datatree()
+        from ab_pymc.agnostic.tree import to_datatree
+
+        return to_datatree(self._run)
 
     @property
     def prob_best(self) -> pd.Series:
@@ -276,8 +280,9 @@ class Comparison(Displayed):
     ) -> Check:
         """Compare the draws with exact results and with independent direct draws.
 
-        Both start from the table's raw rows, and share no step with the run. Correct draws fail
-        with probability at most ``false_alarm``, however large the table.
+        Both start from the table's raw rows and the call's arguments, and share no step with the
+        run. The numbers that the result gives and prints are then held against those draws. Correct
+        draws fail with probability at most ``false_alarm``, however large the table.
 
         Parameters
         ----------
@@ -292,7 +297,8 @@ class Comparison(Displayed):
             return check_external(self._run, idata, var_names, false_alarm, progressbar)
         refuse_names_without_draws(var_names)
         risk = self.idata["posterior"]["risk"].to_numpy()
-        return check_run(self._run, risk, false_alarm, progressbar)
+        ends = [arguments_kept(self, self._asked), *numbers_read(self, self._run)]
+        return check_run(self._run, risk, ends, false_alarm, progressbar)
 
     def average(self, predictions: Mapping[str, ArrayLike] | pd.DataFrame | ArrayLike) -> Floats:
         """New predictions, weighted by :attr:`prob_best`: a mean, or a mixture of probabilities.

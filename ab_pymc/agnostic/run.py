@@ -8,7 +8,7 @@ from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import permutations
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -28,9 +28,6 @@ from ab_pymc.arguments import Floats
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.messages import merged
-
-if TYPE_CHECKING:
-    from xarray import DataTree
 
 _POSTERIORS: dict[str, Callable[[Problem], Posterior]] = {
     "dirichlet": DirichletPosterior,
@@ -242,30 +239,6 @@ class Run:
         if rope == 0:  # who is best has been settled exactly
             rounding[ours == 0] = 0
         return theirs - ours > rope + rounding
-
-    def to_datatree(self) -> DataTree:
-        """ArviZ's layout. ``posterior`` holds the risks alone, so its plots need no options."""
-        import xarray as xr
-
-        table = self.problem.table
-        sample = {"chain": np.arange(self.sampling.chains), "draw": np.arange(self.sampling.draws)}
-        predictor = {"predictor": np.array(table.names, dtype=object)}
-        dims = (*sample, *predictor)
-        groups = {
-            "posterior": xr.Dataset({"risk": (dims, self.risk)}, sample | predictor),
-            "regret": xr.Dataset({"regret": (dims, self.regret)}, sample | predictor),
-            "observed_data": xr.Dataset(
-                {"losses": (("row", "predictor"), table.values)}, predictor
-            ),
-        }
-        if self.problem.metric is not None:
-            predicted = groups["observed_data"].rename(losses="predictions")
-            groups["observed_data"] = predicted.assign(truth=("row", table.truth))  # type: ignore[attr-defined]
-        if self.chains is not None:
-            groups["sample_stats"] = self.chains.sample_stats
-            if self.chains.cells is not None:
-                groups["cells"] = self.chains.cells.assign_coords(sample)
-        return xr.DataTree.from_dict(groups)
 
 
 def _describe(draws: Floats, tail: float) -> tuple[float, float, float, float]:

@@ -1,17 +1,21 @@
-"""The check shares no step with the run: corrupt any one before sampling, and the check fails."""
+"""The check shares no step with the run: corrupt any one, and the check fails."""
 
+import inspect
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from ab_pymc.agnostic import run
-from ab_pymc.agnostic.models import student, weights
+import ab_pymc as ab
+from ab_pymc.agnostic import description, findings, margins, run
+from ab_pymc.agnostic.models import cells, spread, student, weights
 from ab_pymc.agnostic.models.cells import UnseenCorners, cells_of
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.ranks import Wins
 from ab_pymc.conjugate import NormalWishart
-from tests.tables import direct, mcmc, zero_one
+from tests.tables import direct, mcmc, real_valued, zero_one
 
 LOSSES = zero_one(60, 3)
 FEW = np.array([[0, 1, 0], [0, 1, 1], [1, 1, 0], [0, 0, 1], [0, 1, 1], [0, 0, 0]] * 2)
@@ -161,3 +165,90 @@ def test_ties(monkeypatch, model, step):
 def test_without_a_fault_the_same_tables_pass(model, options):
     for losses in [LOSSES] if options else [LOSSES, FEW, LOSSES[:, [0, 0, 1]]]:
         assert direct(losses, draws=1000, model=model, **options).check().passed
+
+
+def after(owner, name, change):
+    """The same method or property, with its answer changed."""
+    right = getattr(owner, name)
+    if isinstance(right, property | cached_property):
+        get = right.fget if isinstance(right, property) else right.func
+        return owner, name, property(lambda self: change(get(self)))
+    return owner, name, lambda *given, **options: change(right(*given, **options))
+
+
+def backwards(series):
+    return pd.Series(series.to_numpy()[::-1], series.index)
+
+
+AFTER_SAMPLING = {
+    "Pr(best) reversed": after(run.Run, "prob_best", np.flip),
+    "Pr(best) under other names": after(ab.Comparison, "prob_best", backwards),
+    "observed": after(Problem, "observed", lambda x: x + 0.01),
+    "interval": (run, "_describe", lambda x, _, right=run._describe: right(x, 0.05)),
+    "regret": after(run.Run, "expected_regret", lambda x: 2 * x),
+    "order": after(run.Run, "ranking", np.flip),
+    "ranks": after(run.Run, "rank_chances", np.fliplr),
+    "rank intervals": after(run.Run, "rank_intervals", lambda ends: ends[:, [1, 1]]),
+    "set too small": after(run.Run, "best_set", lambda names: names[:1]),
+    "set too large": (
+        run.Run,
+        "best_set",
+        lambda self, _: [self.names[j] for j in self.ranking[:-1]],
+    ),
+    "set without the contrasts": (run.Run, "_contrasts", None),
+    "pair": after(ab.Comparison, "pair", lambda pair: replace(pair, first=pair.second)),
+    "rope": (run.Run, "pair", lambda self, i, j, _: self.exact.pair(i, j)),
+    "difference": after(margins, "difference", lambda gap: replace(gap, mean=-gap.mean)),
+    "printed risks": after(description, "_risk_texts", lambda rows: rows[::-1]),
+    "printed chances": (description, "probability_text", lambda p, _: f"{p / 2:.3f}"),
+    "verdict": (description, "_about_the_best", lambda r: f"{r.best_set(1)[0]} is very probably"),
+    "JSON": after(findings, "_by_name", lambda x: dict(zip(x, reversed(x.values()), strict=True))),
+}
+FIELD = np.random.default_rng(0).normal(np.append(np.linspace(0, 0.1, 9), [2, 3]), 1, (100, 11))
+
+
+@pytest.mark.parametrize("step", AFTER_SAMPLING)
+def test_the_check_ends_at_the_numbers_that_are_read(monkeypatch, step):
+    assert_caught(monkeypatch, [AFTER_SAMPLING[step]], direct, FIELD)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"higher_is_better": True},
+        {"model": "t"},
+        {"prior_strength": 1},
+        {"bounds": (0, 1.5)},
+        {"ess_ratio": 0.5},
+        {"groups": GROUPS},
+        {"strata": np.arange(60) % 2},
+        {"strata_weights": {0: 1, 1: 3}, "strata": np.arange(60) % 2},
+        {"blocks": 5},
+        {"counts": np.arange(60) % 3 + 1},
+        {"runs": np.arange(60) // 20},
+        {"prior_size": 3, "groups": GROUPS},
+    ],
+    ids=lambda options: next(iter(options)),
+)
+def test_the_check_starts_from_the_arguments(monkeypatch, options):
+    assert direct(LOSSES, draws=200, **options).check().passed
+    right, lost = Problem.of, next(iter(options))
+
+    def without_it(*given, **named):
+        call = inspect.signature(right).bind(*given, **named).arguments
+        return right(**{name: x for name, x in call.items() if name != lost})
+
+    monkeypatch.setattr(Problem, "of", without_it)
+    table = direct(LOSSES, draws=200, **options).check().table
+    assert table.loc[~table["passed"], "kind"].tolist() == ["arguments"]
+
+
+def test_the_imaginary_examples_and_the_runs(monkeypatch):
+    few = real_valued(4, 3)
+    assert direct(few, draws=1000).check().passed
+    with monkeypatch.context() as patch:
+        assert_caught(patch, [(cells, "imaginary_cells", lambda _: None)], direct, few)
+    with monkeypatch.context() as patch:
+        assert_caught(patch, [(spread, "_reversal", lambda _: 0.0)], direct, few[:, :1] + [0, 1])
+    luck = after(weights.RiskMap, "_luck_of_runs", lambda x: x / 3)
+    assert_caught(monkeypatch, [luck], direct, LOSSES, runs=np.arange(60) // 20)

@@ -71,6 +71,14 @@ class ClosedForm(ABC):
 
     def __init__(self, problem: Problem) -> None:
         self._names, self._higher = problem.table.names, problem.higher_is_better
+        self._given = problem
+
+    def observed(self) -> Floats:
+        """Each predictor's value on the table as it is."""
+        if self._given.metric is not None:
+            return self._given.observed
+        strata = strata_of(self._given.table, self._given.strata_weights)
+        return np.sum([share * rows.values.mean(axis=0) for share, rows in strata], axis=0)
 
     def mean(self) -> Floats | None:
         """The exact mean, or None if the moments have no formula."""

@@ -38,18 +38,18 @@ def imaginary_examples(problem: Problem) -> list[Floats | None]:
         for x in table.values.T
     ]
     apart = np.sqrt(max(reach**2 - reached, 0)) / 2 * np.array(sides)
-    return [
-        np.vstack(
-            [
-                np.column_stack(
-                    [np.clip(centre + step, *problem.bounds or (-np.inf, np.inf)), sizes, masses]
-                )
-                for step in (steps + apart, steps - apart, apart - steps, -apart - steps)
-            ]
-        )
-        * np.append(np.ones(len(centre) + 1), problem.ess_ratio / 2)
-        for centre, steps, sizes, masses in parts
-    ]
+    found = []
+    for centre, steps, sizes, masses in parts:
+        cells = centre + np.vstack([steps + apart, steps - apart, apart - steps, -apart - steps])
+        facts = np.column_stack([sizes, masses * problem.ess_ratio / 2])
+        found.append(np.hstack([_inside(cells, problem), np.tile(facts, (4, 1))]))
+    return [*found]
+
+
+def _inside(cells: Floats, problem: Problem) -> Floats:
+    (low, high), pair = problem.bounds or (-np.inf, np.inf), cells[:, list(problem.leaders)]
+    up, down = np.maximum(low - pair.min(axis=1), 0), np.maximum(pair.max(axis=1) - high, 0)
+    return np.clip(cells + (up - down)[:, None], low, high)
 
 
 def _reach(problem: Problem, strata: list) -> float:

@@ -74,7 +74,11 @@ def imaginary_cells(problem: Problem) -> Imaginary | None:
     apart = lacking / 2 * (1.0 * copies[0] - copies[1])
     signs = list(product([1, -1], [1, -1] if lacking else [0]))
     cells = np.vstack([centres + one * steps + other * apart for one, other in signs])
-    cells = cells.clip(*problem.bounds) if problem.bounds else cells
+    if problem.bounds:  # a cell is moved inside them whole, as clipping would close its gaps
+        pair = cells[:, [first, second]]
+        moves = pair.clip(*problem.bounds) - pair
+        moves = moves.max(axis=1).clip(0) + moves.min(axis=1).clip(None, 0)
+        cells = (cells + moves[:, None]).clip(*problem.bounds)
     of = np.tile(np.arange(len(masses)), len(signs))
     # Sorted, so that the order of the rows changes no draw.
     kept = np.lexsort([sizes[of], *(problem.sign * cells.T[problem.column_order]), strata[of]])

@@ -1,0 +1,206 @@
+"""The two ends of the check: the arguments as they were given, and the numbers as they are read.
+
+Draws can follow the model exactly, and the answer still be wrong: a setting may be lost before the
+model is built, or a column be reversed after it is sampled. So each argument is held against the
+settings that the references are built from, and each number that a result gives or prints is worked
+out again from the checked draws, in the plainest way.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ab_pymc.agnostic.description import LEVEL
+from ab_pymc.agnostic.findings import Findings
+from ab_pymc.agnostic.margins import prob_within
+from ab_pymc.agnostic.run import Run
+from ab_pymc.arguments import Floats
+from ab_pymc.inference.check import recomputed
+from ab_pymc.inference.judge import Probability, Quantity
+from ab_pymc.render.blocks import Grid, Paragraph
+from ab_pymc.wording import listed
+
+if TYPE_CHECKING:
+    from ab_pymc.agnostic.result import Comparison
+
+_MOST_LOOKED_AT = 12  # predictors whose ranks are counted, since each costs a pass over the draws
+
+
+def as_given(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """What the check keeps of a call: its settings, and what its labels must do to the table.
+
+    The table's values, once validated, are where every route starts.
+    """
+    kept: dict[str, Any] = {
+        name: x for name, x in arguments.items() if np.isscalar(x) and x != "auto"
+    }
+    kept |= {name: True for name in ("groups", "strata") if name in arguments}
+    if "bounds" in arguments:
+        kept["bounds"] = tuple(np.ravel(arguments["bounds"]).tolist())
+    if hasattr(weights := arguments.get("strata_weights", ""), "items"):
+        kept["strata_weights"] = sorted(float(weight) for _, weight in weights.items())
+    if np.ndim(runs := arguments.get("runs", "")):
+        kept["has_runs"] = len(pd.unique(pd.Series(np.ravel(runs)))) > 1
+    elif np.ndim(counts := arguments.get("counts", "")):
+        kept["rows"] = np.asarray(counts, dtype=float).sum()
+    return kept
+
+
+def arguments_kept(result: Comparison, asked: Mapping[str, Any]) -> Quantity:
+    """Whether each stated argument is among the settings, from which the references start."""
+    table, used = result.table, result.settings
+    sizes = [1] if table.groups is None else pd.Series(table.groups).value_counts()
+    used |= {
+        "groups": table.groups is not None,
+        "strata": table.strata is not None or table._parts is not None,  # they may give way
+        "blocks": max(sizes) if table.strata is None else max(*sizes, asked.get("blocks", 1)),
+        "has_runs": table.runs is not None,
+        "rows": len(table.values),
+    }
+    if isinstance(used.get("strata_weights"), Mapping):
+        used["strata_weights"] = sorted(used["strata_weights"].values())
+    # The t model may set far bounds aside, and a metric's own check starts from its arguments.
+    free = {"metric", "positive", "bounds" * (used["model"] == "t")}
+    lost = [name for name in asked.keys() - free if used.get(name) not in (None, asked[name])]
+    lost += ["bounds"] * ("bounds" in asked.keys() - free and used["bounds"] is None)
+    return recomputed(
+        "arguments", f"lost: {listed(lost or ['none'])}", len(lost), 0, source="the call"
+    )
+
+
+def numbers_read(result: Comparison, run: Run) -> Iterator[Quantity]:
+    """What the attributes, the JSON and the text say."""
+    findings, exact = Findings(run), run.exact.observed()
+    names, higher = list(result.table.names), result.settings["higher_is_better"]
+    risk, regret = (
+        result.idata[group][name].sel(predictor=names).to_numpy().reshape(-1, len(names))
+        for group, name in (("posterior", "risk"), ("regret", "regret"))
+    )
+    wins, digits = regret == 0, 1e-9 * np.ptp(risk, axis=0) + 1e-12 * np.abs(risk).max(axis=0)
+    lower, upper = np.quantile(risk, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0)
+    right = pd.DataFrame(
+        {
+            "observed": exact,
+            "risk": risk.mean(axis=0),
+            "sd": risk.std(axis=0),
+            "lower": np.minimum(lower, exact),
+            "upper": np.maximum(upper, exact),
+            "prob_best": (1 / wins.sum(axis=1)) @ wins / len(wins),
+            "expected_regret": regret.mean(axis=0),
+        },
+        names,
+    )
+    best = risk.max(axis=1) if higher else risk.min(axis=1)
+    yield _worst("regret", regret[:100], np.abs(risk - best[:, None])[:100], 2 * digits.max())
+    summary, json = result.summary(LEVEL), findings.json()
+    printed = _printed(findings.ranking[0])
+    slacks = {"prob_best": 1e-9, "expected_regret": digits.max()}
+    for column, values in right.items():
+        slack = pd.Series(slacks.get(str(column), digits), names)
+        in_json = {name: row[column] for name, row in json["summary"].items()}
+        shown = [summary[column], in_json]
+        if column == "prob_best":
+            shown += [result.prob_best, json["prob_best"]]
+        yield _worst(str(column), [pd.Series(x)[names] for x in shown], values, slack)
+        if column in printed:
+            middle, reach = np.transpose(printed[column].tolist())
+            rows = printed.index
+            yield _worst(f"printed {column}", middle, values[rows], reach + slack[rows])
+    order, chances = list(summary.index), right["prob_best"]
+    yield _worst("order", chances[order], np.sort(chances)[::-1], 1e-9)
+    yield from _ranks(result, json, printed, regret)
+    yield from _pairs(result, run, *order[:2])
+    said = next(
+        b.text for b in findings.blocks() if isinstance(b, Paragraph) and b.tone == "strong"
+    )
+    is_sure = f"{order[0]} is very probably" in said
+    yield _worst("verdict", is_sure, len(result.best_set(LEVEL)) == 1, 0)
+
+
+def _ranks(
+    result: Comparison, json: Mapping[str, Any], printed: pd.DataFrame, regret: Floats
+) -> Iterator[Quantity]:
+    """The set and the intervals must hold what the draws ask of them, and not much else."""
+    names, best = list(result.table.names), result.best_set(LEVEL)
+    starred = printed.index[printed["star"]]
+    in_text = [name for name in best if name in printed.index]
+    yield _worst("printed set", list(starred) == in_text and json["best_set"] == best, True, 0)
+    yield _worst("share in the set", min(result.prob_best[best].sum(), LEVEL), LEVEL, 1e-9)
+    ends, chances, faults = result.rank_intervals(LEVEL), result.ranks(), []
+    some = regret[:: max(regret.size // 10**6, 1)] / (regret.max() or 1)
+    is_pooled, share = result.settings["model"] == "pooled", result.prob_best[best].cumsum()
+    for name in printed.index[:: -(-len(printed) // _MOST_LOOKED_AT)]:
+        own = regret[:, [names.index(name)]]
+        places = (1 + len(names) + np.sign(own - regret).sum(axis=1)) / 2
+        mean_rank = chances.loc[name] @ chances.columns.to_numpy()
+        near_ties = ((own != regret) & np.isclose(own, regret, 1e-10, 0)).sum() / len(own)
+        faults.append(abs(mean_rank - places.mean()) > 1e-6 + near_ties)
+        lower, upper = ends.loc[name]
+        faults.append(chances.loc[name, lower:upper].sum() < LEVEL - 1e-9)
+        faults.append([lower, upper] != json["rank_intervals"][name])
+        faults.append([lower, upper] != printed.loc[name, "rank"])
+        # How often luck alone would put some rival as far ahead as the furthest is.
+        behind = some[:, [names.index(name)]] - some
+        sd = behind.std(axis=0) + 1e-11 * np.abs(behind).max(axis=0) + 1e-300
+        luck = ((behind.mean(axis=0) - behind) / sd)[:, np.ptp(behind, axis=0) > 0]
+        chance = (luck.max(axis=1, initial=-np.inf) >= (behind.mean(axis=0) / sd).max()).mean()
+        if chance > 2.5 * (1 - LEVEL) and not is_pooled:
+            faults += [name not in best, lower > 1]
+        elif name in best and chance < (1 - LEVEL) / 5 / max(len(names) / 20, 1) ** 2:
+            is_needed = share[name] - result.prob_best[name] < LEVEL or len(regret) < 1000
+            faults.append(not is_needed and len(best) < len(names))
+    yield _worst("faults in the set and the ranks", sum(faults), 0, 0)
+
+
+def _pairs(result: Comparison, run: Run, first: str, second: str) -> Iterator[Quantity]:
+    """The two leaders. Where a formula gives the number, the draws are held against it."""
+    i, j = columns = [result.table.names.index(name) for name in (first, second)]
+    ours, theirs = (run.regret[..., column] for column in columns)
+    gaps = (ours - theirs) * (-1 if result.settings["higher_is_better"] else 1)
+    shown, ends = (
+        result.difference(first, second),
+        np.quantile(gaps, [(1 - LEVEL) / 2, (1 + LEVEL) / 2]),
+    )
+    slack = 1e-9 * np.abs(gaps).max()
+    yield _worst("difference", [shown.mean, shown.lower, shown.upper], [gaps.mean(), *ends], slack)
+    yield _worst("pair", result.pair(first, second).first, run.pair(i, j, 0.0).first, 1e-12)
+    width = np.median(np.abs(gaps)) / np.e  # which lies on no lattice of resampled values
+    if width > 1e-6 * np.abs(run.risk[..., columns]).max():
+        for name, value, hits in [
+            ("pair with a rope", run.pair(i, j, width).first, theirs - ours > width),
+            ("within a margin", prob_within(run, width)[0][j], theirs <= width),
+        ]:
+            yield Probability("reported", name, lambda _, x=hits: x, value, source="the draws")  # type: ignore[misc]
+
+
+def _printed(grid: Grid) -> pd.DataFrame:
+    """The ranking's cells, read back as a user reads them."""
+    rows = {}
+    for name, observed, risk, interval, rank, chance, *_ in grid.rows:
+        numbers = dict(zip(("lower", "upper"), interval.split(" to "), strict=True))
+        numbers |= {"observed": observed, "risk": risk, "prob_best": chance}
+        ranks = [int(end) for end in rank.split("-")]
+        rows[name[2:]] = {"star": name[0] == "*", "rank": [ranks[0], ranks[-1]]}
+        rows[name[2:]] |= {column: _range(text) for column, text in numbers.items()}
+    return pd.DataFrame.from_dict(rows, "index")
+
+
+def _range(text: str) -> tuple[float, float]:
+    """The middle of what a printed number may stand for, and how far that reaches each way."""
+    if text[0] in "<>":
+        low, high = (0, float(text[1:])) if text[0] == "<" else (float(text[1:]), 1)
+        return (low + high) / 2, (high - low) / 2
+    digits, _, power = text.partition("e")
+    return float(text), 0.5 * 10.0 ** (int(power or 0) - len(digits.partition(".")[2]))
+
+
+def _worst(name: str, shown: ArrayLike, right: ArrayLike, slack: ArrayLike) -> Quantity:
+    """Of numbers that should agree, the two that are furthest apart."""
+    each = np.broadcast_arrays(*(np.asarray(x, dtype=float) for x in (shown, right, slack)))
+    ours, theirs, allowed = (x.flat[np.argmax(np.abs(each[0] - each[1]) - each[2])] for x in each)
+    return recomputed("reported", name, ours, theirs, allowed)
