@@ -3,6 +3,8 @@
 Ties are shared here alone.
 """
 
+from functools import cache, cached_property
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
@@ -12,7 +14,8 @@ from ab_pymc.inference.diagnostics import Diagnostics, effective_draws
 
 _VALUES_AT_ONCE = 2**20
 _ROUNDING = 1e-11
-_CONTRAST_WORK = 5e7  # pairs times draws
+_MOST_BY_DRAWS = 200
+_CONTRAST_WORK = 1e7  # pairs times draws
 _FEWEST_DRAWS = 1000
 
 
@@ -50,23 +53,20 @@ class Contrasts:
     Among many close predictors some look far ahead by luck alone, and Pr(best) believes them. So a
     rival counts as ahead only if its lead, in standard deviations, is more than the largest that
     any rival gets by chance. This is a multiple comparison with the best.
+
+    ``rivals(chance)`` counts those ahead of each predictor and those behind, and each count is too
+    high with that chance.
     """
 
     def __init__(self, regret: Floats) -> None:
         regret = regret.reshape(-1, regret.shape[-1])
-        affordable = _CONTRAST_WORK / regret.shape[1] ** 2
-        self._by_draws, scale = affordable >= _FEWEST_DRAWS, regret.max() or 1.0
-        some = regret[:: max(int(len(regret) / max(affordable, _FEWEST_DRAWS)), 1)].T / scale
+        affordable = max(_CONTRAST_WORK / regret.shape[1] ** 2, _FEWEST_DRAWS)
+        some = regret[:: max(int(len(regret) / affordable), 1)].T / (regret.max() or 1.0)
         self._means = some.mean(axis=1)
         self._centred = np.ascontiguousarray(some - self._means[:, None])
-        self._found: dict[float, NDArray[np.intp]] = {}
-
-    def rivals(self, chance: float) -> NDArray[np.intp]:
-        """For each predictor, how many are ahead and behind. Each count errs with ``chance``."""
-        if chance not in self._found:
-            count = self._by_largest if self._by_draws else self._by_bonferroni
-            self._found[chance] = count(chance)
-        return self._found[chance]
+        self.rivals = cache(
+            self._by_largest if len(some) <= _MOST_BY_DRAWS else self._by_bonferroni
+        )
 
     def widened(self, ends: NDArray[np.intp], probability: float) -> NDArray[np.intp]:
         """These intervals of rank, with every rank that is not ruled out."""
@@ -75,15 +75,21 @@ class Contrasts:
         return np.column_stack([lower, upper])
 
     def _by_largest(self, chance: float) -> NDArray[np.intp]:
-        counts = []
+        leads, (sd, largest) = self._means[:, None] - self._means, self._luck
+        ahead, behind = np.quantile(largest, 1 - chance, axis=-1).clip(0).T[..., None] * sd
+        return np.column_stack([(leads > ahead).sum(axis=1), (-leads > behind).sum(axis=1)])
+
+    @cached_property
+    def _luck(self) -> tuple[Floats, Floats]:
+        """Each pair's deviation; and in each draw, the most luck of any rival, each way."""
+        sd, largest = [], []
         for mean, centred in zip(self._means, self._centred, strict=True):
-            luck, leads = self._centred - centred, mean - self._means
-            sd = luck.std(axis=1)
-            is_random = sd > _ROUNDING * np.abs(leads)
-            luck = luck[is_random] / sd[is_random, None] if is_random.any() else np.zeros((1, 1))
-            limits = np.quantile([luck.max(axis=0), -luck.min(axis=0)], 1 - chance, axis=1)
-            counts.append((np.outer([1, -1], leads) > np.outer(limits.clip(0), sd)).sum(axis=1))
-        return np.array(counts)
+            luck = self._centred - centred
+            sd.append(luck.std(axis=1))
+            is_random = sd[-1] > _ROUNDING * np.maximum(self._means, mean)
+            luck = luck[is_random] / sd[-1][is_random, None] if is_random.any() else 0 * luck
+            largest.append([luck.max(axis=0), -luck.min(axis=0)])
+        return np.array(sd), np.array(largest)
 
     def _by_bonferroni(self, chance: float) -> NDArray[np.intp]:
         """For so many predictors that the largest of each draw would take too long to find."""

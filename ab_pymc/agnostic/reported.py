@@ -83,6 +83,8 @@ def numbers_read(result: Comparison, run: Run) -> Iterator[Quantity]:
     )
     wins, digits = regret == 0, 1e-9 * np.ptp(risk, axis=0) + 1e-12 * np.abs(risk).max(axis=0)
     lower, upper = np.quantile(risk, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0)
+    if result.settings.get("prior_spread") and (bounds := result.settings.get("bounds")):
+        lower, upper = np.clip([lower, upper], *bounds)
     right = pd.DataFrame(
         {
             "observed": exact,

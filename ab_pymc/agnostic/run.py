@@ -176,6 +176,8 @@ class Run:
         # A prior pulls a perfect record away from its bound, which may yet be the truth.
         described[:, 2] = np.minimum(described[:, 2], self.problem.observed)
         described[:, 3] = np.maximum(described[:, 3], self.problem.observed)
+        if self.problem.prior_spread and self.problem.bounds:  # its examples can pass them
+            described[:, 2:] = described[:, 2:].clip(*self.problem.bounds)
         columns = {
             "observed": self.problem.observed,
             **dict(zip(("risk", "sd", "lower", "upper"), described.T, strict=True)),

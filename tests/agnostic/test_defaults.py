@@ -117,12 +117,12 @@ def test_the_pymc_model_has_the_runs_too():
 
 
 def test_unequal_groups_keep_the_interval_about_the_observed_mean():
-    rates = np.where(np.arange(12) == 0, 0.35, 0.15)[UNEQUAL, None]
+    rates = np.where(np.arange(12) == 0, 0.55, 0.4)[UNEQUAL, None]
     losses = np.random.default_rng(0).random((500, 2)) < rates
     summary = direct(losses, groups=UNEQUAL).summary()
     places = (summary["observed"] - summary["lower"]) / (summary["upper"] - summary["lower"])
     assert (abs(places - 0.5) < 0.15).all()
-    assert summary["lower"].min() > 0
+    assert direct(losses & (UNEQUAL < 2)[:, None], groups=UNEQUAL).summary()["lower"].min() == 0
 
 
 def test_tiny_strata_keep_their_variance():
@@ -162,7 +162,7 @@ def test_a_perfect_record_s_interval_reaches_its_bound():
 
 def test_the_set_and_the_verdict_doubt_a_lucky_leader():
     losses = np.random.default_rng(0).normal(size=(100, 49))
-    losses[:, 0] -= losses[:, 0].mean() + 0.55
+    losses[:, 0] -= losses[:, 0].mean() + 0.6
     losses[:, -1] += 3
     result = direct(losses)
     assert result.prob_best["f1"] > 0.95

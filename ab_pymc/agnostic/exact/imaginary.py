@@ -42,14 +42,8 @@ def imaginary_examples(problem: Problem) -> list[Floats | None]:
     for centre, steps, sizes, masses in parts:
         cells = centre + np.vstack([steps + apart, steps - apart, apart - steps, -apart - steps])
         facts = np.column_stack([sizes, masses * problem.ess_ratio / 2])
-        found.append(np.hstack([_inside(cells, problem), np.tile(facts, (4, 1))]))
+        found.append(np.hstack([cells, np.tile(facts, (4, 1))]))
     return [*found]
-
-
-def _inside(cells: Floats, problem: Problem) -> Floats:
-    (low, high), pair = problem.bounds or (-np.inf, np.inf), cells[:, list(problem.leaders)]
-    up, down = np.maximum(low - pair.min(axis=1), 0), np.maximum(pair.max(axis=1) - high, 0)
-    return np.clip(cells + (up - down)[:, None], low, high)
 
 
 def _reach(problem: Problem, strata: list) -> float:

@@ -3,6 +3,7 @@
 Dirichlet weights never reach beyond the examples that were seen, so three differences of one sign
 would make a winner certain. These examples lie further out, equally on both sides of the observed
 means, so they widen the answer without moving it. They are ordinary cells, and pairs stay exact.
+Like Student's interval they may pass the bounds: clipping would close gaps, and move the means.
 """
 
 from itertools import product
@@ -74,11 +75,6 @@ def imaginary_cells(problem: Problem) -> Imaginary | None:
     apart = lacking / 2 * (1.0 * copies[0] - copies[1])
     signs = list(product([1, -1], [1, -1] if lacking else [0]))
     cells = np.vstack([centres + one * steps + other * apart for one, other in signs])
-    if problem.bounds:  # a cell is moved inside them whole, as clipping would close its gaps
-        pair = cells[:, [first, second]]
-        moves = pair.clip(*problem.bounds) - pair
-        moves = moves.max(axis=1).clip(0) + moves.min(axis=1).clip(None, 0)
-        cells = (cells + moves[:, None]).clip(*problem.bounds)
     of = np.tile(np.arange(len(masses)), len(signs))
     # Sorted, so that the order of the rows changes no draw.
     kept = np.lexsort([sizes[of], *(problem.sign * cells.T[problem.column_order]), strata[of]])
