@@ -14,7 +14,6 @@ from .agnostic.exact.closed_forms import Pair as Pair
 from .agnostic.exact.pairs import prob_beats as prob_beats
 from .agnostic.margins import Difference as Difference
 from .agnostic.result import Comparison as Comparison
-from .agnostic.result import load as load
 from .agnostic.sample_size import Outlook as Outlook
 from .classical.decisions import decide as decide
 from .errors import ConvergenceWarning as ConvergenceWarning
@@ -25,6 +24,7 @@ from .inference.diagnostics import Diagnostics as Diagnostics
 from .infinite.best import best_in_class as best_in_class
 from .infinite.result import BestInClass as BestInClass
 from .io.reader import read_table as read_table
+from .loading import load as load
 from .tables.losses import loss_table as loss_table
 from .tables.table import Table as Table
 from .validation.calibrate import Calibration as Calibration

@@ -25,7 +25,7 @@ ROWS = [
     ["conjugate", "classical", "examples"],
     ["agnostic"],
     ["algorithms", "ensemble", "infinite", "validation", "laboratory"],
-    ["course", "plots", "cli"],
+    ["course", "plots", "cli", "loading"],
     [""],  # the package itself, which lends the public names and starts the command
 ]
 ROW_OF = {part: depth for depth, parts in enumerate(ROWS) for part in parts}

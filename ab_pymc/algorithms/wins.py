@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,8 +13,9 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from ab_pymc import arguments
+from ab_pymc.agnostic.defaults import with_defaults
 from ab_pymc.agnostic.exact.composite import closed_form_of
-from ab_pymc.agnostic.problem import Problem, with_predictors
+from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.run import Run, posterior_of
 from ab_pymc.algorithms.differences import pair_names
 from ab_pymc.algorithms.result import Evidence, Result, diagnosed, outcomes
@@ -30,6 +32,9 @@ from ab_pymc.wording import listed
 if TYPE_CHECKING:
     import pymc as pm
     from matplotlib.figure import Figure
+
+
+_WITHOUT_FORMULA = Sampling(draws=10_000, chains=1, seed=0, progressbar=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -111,7 +116,7 @@ class WinResult(Result):
 
 
 def _drawn_win(label: str, used: float, found: Estimate) -> Probability:
-    return Probability("win", label, lambda _: found, used, source="direct draws")
+    return Probability("win", label, lambda _: found, used, source="direct draws", tolerance=1e-3)
 
 
 def poisson_binomial(
@@ -242,7 +247,7 @@ class LossTables:
         problems = []
         for label, table in named.items():
             try:
-                problems.append(Problem.of(table, higher_is_better))
+                problems.append(with_defaults(Problem.of(table, higher_is_better), ()))
             except InputError as error:
                 raise InputError(f"Data set {label}: {error}") from None
         if len({problem.higher_is_better for problem in problems}) > 1:
@@ -284,15 +289,30 @@ class LossTables:
     def drawn_wins(self, pair: Sequence[str], sampling: Sampling) -> Iterator[Estimate]:
         """For the check, :meth:`win_probabilities` by direct draws."""
         for number, problem in enumerate(self.problems):
-            two = with_predictors(problem, [problem.names.index(name) for name in pair])
-            drawn = Run.of(posterior_of(two), sampling.branch("wins", number))
-            yield Estimate(drawn.prob_best[0], sampling.total)
+            run = Run.of(posterior_of(problem), sampling.branch("wins", number))
+            i, j = map(problem.names.index, pair)
+            lead = run.beats(i, j, 0.0).mean() - run.beats(j, i, 0.0).mean()
+            # Halved, since the probability that it is held against may come from draws too.
+            yield Estimate((1 + lead) / 2, min(sampling.total, _WITHOUT_FORMULA.total) / 2)
+
+    @cached_property
+    def _pairs(self) -> list[Callable[..., Any]]:
+        """What gives each table's pairs. With strata or training runs there is no formula."""
+        return [
+            exact.pair
+            if (exact := closed_form_of(problem)).has_pairs
+            else Run.of(posterior_of(problem), _WITHOUT_FORMULA).pair
+            for problem in self.problems
+        ]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"labels": self.labels, "problems": self.problems}
 
     def win_probabilities(self, first: str, second: str) -> Floats:
         """The probability that ``first`` is the better on each data set; a tie counts half."""
         pairs = [
-            closed_form_of(problem).pair(*columns)
-            for problem, columns in zip(self.problems, self.columns([first, second]), strict=True)
+            pair_of(*columns, 0.0)
+            for pair_of, columns in zip(self._pairs, self.columns([first, second]), strict=True)
         ]
         return np.clip([pair.first + pair.equivalent / 2 for pair in pairs], 0, 1)
 

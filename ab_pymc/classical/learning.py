@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
@@ -17,10 +18,10 @@ from ab_pymc.arguments import Floats, Seed
 from ab_pymc.classical.decisions import distributions
 from ab_pymc.classical.noise import Answers, Noise
 from ab_pymc.errors import InputError
-from ab_pymc.inference.check import Check, check_draws
+from ab_pymc.inference.check import Check, check_draws, recomputed
 from ab_pymc.inference.diagnostics import diagnose
 from ab_pymc.inference.judge import Mean, Probability, Quantity, Reference
-from ab_pymc.inference.modelling import new_model
+from ab_pymc.inference.modelling import PYMC_LOCK, new_model
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph
 from ab_pymc.tables.labels import framed, matching, same_rows
@@ -53,6 +54,7 @@ class PredictorPosterior(Displayed):
     _weights: Floats
     _answers: Answers
     _y: Answers
+    _given_prior: Any = ...  # which only the check reads. Older pickles lack it
 
     @property
     def prior(self) -> pd.Series:
@@ -98,10 +100,13 @@ class PredictorPosterior(Displayed):
 
     def model(self) -> pm.Model:
         """The PyMC model: a categorical prior on ``predictor``, and the noise as likelihood."""
+        return self._model(self._prior)
+
+    def _model(self, prior: Floats) -> pm.Model:
         import pymc as pm
 
         with new_model({"example": range(len(self._y)), "candidate": self.names}) as model:
-            predictor = pm.Categorical("predictor", self._prior)
+            predictor = pm.Categorical("predictor", prior)
             self.noise._declare(predictor, self._answers, self._y)
         return model
 
@@ -113,23 +118,42 @@ class PredictorPosterior(Displayed):
         random_seed: Seed = None,
         progressbar: bool = True,
     ) -> Check:
-        """Sample :meth:`model` by MCMC and compare the draws with the exact posterior."""
+        """Sample :meth:`model` by MCMC and compare the draws with each printed number."""
         sampling = Sampling.of(draws, chains, random_seed, progressbar)
         from ab_pymc.inference.samplers import sample_gibbs
 
         # Any possible predictor would do as a start: the first Gibbs step forgets it.
-        trace = sample_gibbs(self.model(), "predictor", int(self._weights.argmax()), sampling)
+        prior, shown = self._prior_as_given(), self.probabilities
+        model, start = self._model(prior), int((self._weights * prior).argmax())
+        trace = sample_gibbs(model, "predictor", start, sampling)
         drawn = {f"predictor {name}": trace["predictor"] == i for i, name in enumerate(self.names)}
         found: list[Quantity] = [
-            Probability("Pr(f | data)", name, itemgetter(key), exact)
-            for name, key, exact in zip(self.names, drawn, self._weights, strict=True)
+            Probability("Pr(f | data)", name, itemgetter(key), shown[name])
+            for name, key in zip(self.names, drawn, strict=True)
         ]
+        gap = np.abs(self.prior[list(self.names)] - prior).max()
+        found.append(recomputed("Pr(f)", "largest error", gap, 0, 1e-6, "as given"))
+        # Bayes' rule at one predictor gives the evidence.
+        evidence = _log_joint(model, start) - np.log(self._weights[start])
+        tolerance = 1e-3 + 1e-9 * abs(evidence)
+        found.append(
+            recomputed("evidence", "its log", self.log_evidence, evidence, tolerance, "Bayes' rule")
+        )
         for name, exact in self.noise_means.items():
             drawn[name] = trace[name]
             found.append(Mean("mean", name, itemgetter(name), exact))
         diagnostics = diagnose(drawn, False)
         diagnostics.warn()
         return check_draws(Reference(found), drawn, diagnostics)
+
+    def _prior_as_given(self) -> Floats:
+        if (given := self._given_prior) is ...:
+            return self._prior
+        if isinstance(given, Mapping | pd.Series):
+            by_name = {str(name): chance for name, chance in given.items()}
+            given = [by_name[name] for name in self.names]
+        weights = np.ones(len(self.names)) if given is None else np.array(given, dtype=float)
+        return weights / weights.sum()
 
     def _question(
         self, predictions: Any, marginalise: bool
@@ -157,6 +181,21 @@ class PredictorPosterior(Displayed):
             Paragraph(" ".join([f"{self.noise}.", *means]), "Noise"),
             Paragraph(f"{self.log_evidence:.3f} (log).", "Evidence"),
         ]
+
+
+def _log_joint(model: pm.Model, predictor: int) -> float:
+    """The log of Pr(f, y) by the model's own density, with an unknown rate integrated out."""
+    with PYMC_LOCK:
+        logp = model.compile_logp(mode="FAST_COMPILE")
+    if "rate" not in model.named_vars:
+        return float(logp({"predictor": predictor}))
+    name, (low, high) = model.rvs_to_values[model["rate"]].name, (-40.0, 40.0)
+    for _ in range(3):  # each grid of the rate's logit closes in on where the last one had mass
+        grid = np.linspace(low, high, 81)
+        logs = np.array([logp({"predictor": predictor, name: x}) for x in grid])
+        step, kept = grid[1] - grid[0], grid[logs > logs.max() - 15]
+        low, high = kept[0] - step, kept[-1] + step
+    return float(special.logsumexp(logs) + np.log(step))
 
 
 def learn(predictions: Any, y: ArrayLike, noise: Noise, *, prior: Any = None) -> PredictorPosterior:
@@ -210,7 +249,7 @@ def learn(predictions: Any, y: ArrayLike, noise: Noise, *, prior: Any = None) ->
         )
     evidence = float(special.logsumexp(joint))
     return PredictorPosterior(
-        names, noise, evidence, weights, special.softmax(joint), answers, truths
+        names, noise, evidence, weights, special.softmax(joint), answers, truths, copy(prior)
     )
 
 

@@ -146,7 +146,12 @@ class LossBased(Noise):
     def _declare(self, predictor: Any, answers: Answers, y: Answers) -> None:
         import pymc as pm
 
-        losses = pm.Data("losses", self._losses(y[:, None], answers), dims=("example", "candidate"))
+        # A predictor at a time, so that the model does not rest on the closed form's own table.
+        loss = self.loss if callable(self.loss) else _LOSSES[self.loss]
+        table = np.column_stack([loss(y[:, None], column[:, None]) for column in answers.T]).astype(
+            float
+        )
+        losses = pm.Data("losses", table, dims=("example", "candidate"))
         pm.Potential("y", -np.float64(self.beta) * losses[:, predictor], dims="example")
 
     def _predictive(self, new: Answers, weights: Floats, answers: Answers, y: Answers) -> Any:

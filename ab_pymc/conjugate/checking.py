@@ -15,7 +15,7 @@ from scipy import linalg, special
 from ab_pymc.arguments import Floats
 from ab_pymc.conjugate.formulas import Marginal, has_moment, mean
 from ab_pymc.errors import InputError
-from ab_pymc.inference.check import Check, Panel
+from ab_pymc.inference.check import Check, Panel, recomputed
 from ab_pymc.inference.external import (
     DATA_TWICE,
     MOST_PANELS,
@@ -31,6 +31,7 @@ from ab_pymc.inference.modelling import end_to_end
 from ab_pymc.wording import listed
 
 _EVIDENCE_ROUNDING = 1e-9
+_POINTS = 20
 _LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
 MOST_BOOTSTRAP_DRAWS = 4000
 BOOTSTRAP_NOTE = (
@@ -84,6 +85,39 @@ def posterior_reference(
         draws["probe", name] = values.reshape(shape)
         quantities += _quantiles("dependence", name, exact, itemgetter(("probe", name)))
     return Reference(quantities, reference.notes), draws
+
+
+def with_the_printed(reference: Reference, problem: Any, chains: Mapping[str, Floats]) -> Reference:
+    """The reference with what a ``Conditioning`` prints besides: its summary and its evidence."""
+    prior, posterior, wrong = problem.prior, problem.posterior, 0
+    summary = posterior.summary(0.95)
+    some = {name: draws[:_POINTS] for name, draws in end_to_end(chains).items()}
+    with np.errstate(all="ignore"):  # a draw may have rounded to the edge of its support
+        for name, exact in posterior.marginals.items():
+            wrong += _misprinted(summary.loc[name], exact)
+        # By Bayes' rule this is the log evidence at every point, and it varies only by rounding.
+        logs = prior._log_likelihood(some, problem.data).sum(axis=1) + prior._log_density(some)
+        logs -= posterior._log_density(some)
+    found = [recomputed("summary", "numbers that differ", wrong, 0, source="closed form")]
+    if len(logs := logs[np.isfinite(logs)]):
+        tolerance = 10 * np.ptp(logs) + 1e-4 + 1e-7 * abs(logs[0])
+        shown = problem.log_evidence
+        found.append(recomputed("evidence", "its log", shown, logs[0], tolerance, "Bayes' rule"))
+    return Reference([*reference.quantities, *found], reference.notes)
+
+
+def _misprinted(row: pd.Series, exact: Marginal) -> int:
+    """How many numbers in a row of the summary are not those of this marginal."""
+    quantiles = exact.ppf([0.025, 0.5, 0.975])
+    expected = dict(zip(("lower", "median", "upper"), quantiles, strict=True))
+    if has_moment(exact, 2):
+        expected |= {"mean": exact.mean(), "sd": exact.std()}
+    differ = ~np.isclose(row[list(expected)].to_numpy(float), list(expected.values()), 1e-9, 0)
+    densities = exact.logpdf(exact.ppf(_LEVELS))
+    is_no_peak = (
+        exact.logpdf(row["mode"]) < densities[np.isfinite(densities)].max(initial=-np.inf) - 0.01
+    )
+    return int(differ.sum() + is_no_peak)
 
 
 def with_log_evidence(reference: Reference, exact: float, runs: Floats) -> Reference:

@@ -177,8 +177,9 @@ class Family(ABC):
     ) -> Check:
         """Sample :meth:`model` by NUTS and compare the draws with the closed form.
 
-        Means, variances and quantiles are compared, or quantiles alone under heavy tails. The
-        Bayesian bootstrap is shown beside them. With ``evidence=True``, the log evidence that
+        Means, variances and quantiles are compared, or quantiles alone under heavy tails, and
+        then the summary and the evidence as printed. The Bayesian bootstrap is shown beside them.
+        With ``evidence=True``, the log evidence that
         sequential Monte Carlo estimates is compared with the exact one too.
 
         Given ``idata``, anyone's draws are judged instead, and nothing is sampled. That is a
@@ -481,6 +482,7 @@ class Fit:
         """Judge the run, and if ``evidence`` is set also an estimate of the log evidence by SMC."""
         problem, posterior, sampling = self.problem, self.problem.posterior, self.sampling
         reference, draws = checking.posterior_reference(posterior, self.chains, self.quantities)
+        reference = checking.with_the_printed(reference, problem, self.chains)
         if evidence:
             from ab_pymc.inference.samplers import log_evidence_runs
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -30,13 +30,21 @@ _NOT_UNIQUE = (
     "parameters that the data cannot tell apart."
 )
 
+NEEDS_CODE = (
+    "This needs your own function or estimator, which a saved file does not hold. Keep the result "
+    "with pickle, or run it again with its random_seed."
+)
+
+_FARTHEST = 1e4  # times the typical error, beyond which the linear programme sees no difference
+_PASSES = 100
+
 _NEWTON_STEPS = 100
 _SETTLED = 1e-9
 
 _FLAT = 1e-7
 _LOCAL = (
-    "From another start the search found a lower loss, so these draws are of a local minimum. Give "
-    "a better start."
+    "The loss has several minima, and in some draws another start finds a lower one. These are the "
+    "draws of the minimum that is lowest on the table as it is."
 )
 
 
@@ -81,14 +89,6 @@ class PredictorClass(ABC):
     def predict(self, fits: Fits, x: Any) -> Any:
         """Draws by new examples."""
         return fits.theta @ x.T
-
-    def losses(self, theta: Floats) -> Floats | None:
-        """Examples by these members, if the loss is known."""
-        return None
-
-    def slopes(self, theta: Floats) -> Floats | None:
-        """For a smooth convex loss: each example's derivative in its prediction, at one member."""
-        return None
 
     def graph(self, weights: Any) -> Any:
         """The best member as a PyTensor formula in the weights, if it has one."""
@@ -171,12 +171,6 @@ class LeastSquares(_Linear):
         lost = int(np.isnan(steps[:, 0]).sum())
         return Fits((start + steps) @ back, ("the weights left the features collinear",) * lost)
 
-    def losses(self, theta: Floats) -> Floats:
-        return (self.y[:, None] - self.x @ theta.T) ** 2
-
-    def slopes(self, theta: Floats) -> Floats:
-        return self.x @ theta - self.y
-
     def graph(self, weights: Any) -> Any:
         import pytensor.tensor as pt
 
@@ -243,12 +237,6 @@ class Logistic(_Linear):
     def predict(self, fits: Fits, x: Any) -> Floats:
         return special.expit(fits.theta @ x.T)
 
-    def losses(self, theta: Floats) -> Floats:
-        return -special.log_expit((2 * self.y - 1)[:, None] * (self.x @ theta.T))
-
-    def slopes(self, theta: Floats) -> Floats:
-        return special.expit(self.x @ theta) - self.y
-
     def graph(self, weights: Any) -> Any:
         import pytensor.tensor as pt
 
@@ -277,25 +265,49 @@ class Pinball(_Linear):
             order = np.argsort(self.y)
             places = (np.cumsum(weights[:, order], axis=1) < self.level).sum(axis=1)
             return Fits(self.y[order][np.minimum(places, len(order) - 1), None])
-        return Fits.of([self._programme(each) for each in weights], len(self.names))
+        found = (self._minimum(each, self._centre) for each in weights)
+        theta = [each if isinstance(each, str) else each @ self._basis[1] for each in found]
+        return Fits.of(theta, len(self.names))
 
-    def _programme(self, weights: Floats, tilt: float = 0.0) -> Floats | str:
-        """The dual has a constraint for each parameter, and its multipliers are the best member."""
-        (basis, back), scale = self._basis, self.y.std() or 1.0
-        start = basis.T @ self.y / len(basis)
+    @cached_property
+    def _centre(self) -> Floats:
+        origin = np.zeros(len(self.names))
+        found = self._minimum(np.full(len(self.y), 1 / len(self.y)), origin)
+        return origin if isinstance(found, str) else found
+
+    def _typical(self, errors: Floats) -> float:
+        """The errors' size, which no outlier moves, and which is above rounding in an exact fit."""
+        return max(float(np.median(np.abs(errors))), 1e-9 * _typical_size(self.y))
+
+    def _minimum(self, weights: Floats, start: Floats, tilt: float = 0.0) -> Floats | str:
+        """The best member in the basis. It is the dual's multipliers, one for each parameter.
+
+        The solver resolves only so many digits of the largest error. But the minimum depends on
+        no more than the signs of the far errors, so those are capped, until no step nears a cap.
+        """
+        basis = self._basis[0]
         bounds = len(weights) * np.outer(weights, [self.level - 1, self.level])
-        found = optimize.linprog(
-            (basis @ start - self.y) / scale,
-            A_eq=sparse.csr_array(basis.T),
-            b_eq=tilt * np.cos(np.arange(1, len(back) + 1)),
-            bounds=bounds,
-            options={"presolve": False},
-        )
-        return (start - scale * found.eqlin.marginals) @ back if found.success else found.message
-
-    def losses(self, theta: Floats) -> Floats:
-        errors = self.y[:, None] - self.x @ theta.T
-        return np.maximum(self.level * errors, (self.level - 1) * errors)
+        scale = self._typical(errors := basis @ start - self.y)
+        for _ in range(_PASSES):
+            found = optimize.linprog(
+                (errors / scale).clip(-_FARTHEST, _FARTHEST),
+                A_eq=sparse.csr_array(basis.T),
+                b_eq=tilt * np.cos(np.arange(1, len(start) + 1)),
+                bounds=bounds,
+                options={"presolve": False},
+            )
+            if not found.success:
+                return found.message
+            moved = basis[np.abs(errors) > _FARTHEST * scale] @ found.eqlin.marginals
+            start = start - scale * found.eqlin.marginals
+            typical = self._typical(errors := basis @ start - self.y)
+            if (np.abs(moved) > _FARTHEST / 2).any():
+                scale *= _FARTHEST / 10
+            elif typical < scale / 100:
+                scale = typical
+            else:
+                return start
+        return "the linear programme did not settle"
 
     def graph(self, weights: Any) -> Any:
         import pytensor.tensor as pt
@@ -308,13 +320,18 @@ class Pinball(_Linear):
 
     def warnings(self, weights: Floats, fits: Fits) -> dict[str, str]:
         """Among equally good members, a slight tilt of the loss picks very different ones."""
+        spread = _typical_size(self.y - np.median(self.y))
         for each in weights[:_PROBED]:
-            low, high = (self._programme(each, tilt) for tilt in (-1e-6, 1e-6))
+            low, high = (self._minimum(each, self._centre, tilt) for tilt in (-1e-6, 1e-6))
             if isinstance(low, str) or isinstance(high, str):
                 continue
-            if np.abs(self.x @ (low - high)).max() > 1e-4 * self.y.std():
+            if np.abs(self._basis[0] @ (low - high)).max() > 1e-4 * spread:
                 return {"not-unique": _NOT_UNIQUE}
         return {}
+
+
+def _typical_size(values: Floats) -> float:
+    return float(np.median(np.abs(values[values != 0]))) if values.any() else 1.0
 
 
 class Thresholds(PredictorClass):
@@ -350,14 +367,21 @@ class Thresholds(PredictorClass):
         best = self._best(weights)
         return Fits(self.places[(best * rng.random(best.shape)).argmax(axis=1), None])
 
+    def refuse_if_reversed(self) -> None:
+        """The best would then be to predict one class always, which answers nothing."""
+        errors = (1 - self.y).sum() + np.cumsum(self._crossings.sum(axis=1))
+        reverse = len(self.y) - errors.max()
+        if reverse < errors.min() - 2 * np.sqrt(errors.min()):
+            raise InputError(
+                "These thresholds predict the later class above theta, but it lies below: the best "
+                f"errs on {errors.min():,.0f} examples, and the reverse on {reverse:,.0f}. Give -X."
+            )
+
     def predict(self, fits: Fits, x: Any) -> Floats:
         """Between two neighbouring values, a draw's threshold is equally likely to be anywhere."""
         ends = np.concatenate([self.places[:1], np.unique(self.x), self.places[-1:]])
         place = np.searchsorted(self.places, fits.theta)
         return ((x[:, 0] - ends[place]) / (ends[place + 1] - ends[place])).clip(0, 1)
-
-    def losses(self, theta: Floats) -> Floats:
-        return 1.0 * ((self.x > theta.T) != self.y[:, None])
 
     def graph(self, weights: Any) -> Any:
         import pytensor.tensor as pt
@@ -376,8 +400,7 @@ class Thresholds(PredictorClass):
         if np.isin(fits.theta, self.places[[0, -1]]).mean() > 0.5:
             found["one-class"] = (
                 "In most draws the best threshold lies beyond all the examples, and so predicts "
-                "one class for them all. These thresholds predict the later class above theta: if "
-                "it lies below, give -X."
+                "one class for them all."
             )
         return found
 
@@ -400,7 +423,8 @@ class Parametric(PredictorClass):
         return predicted if predicted.ndim else np.full(len(x), predicted)
 
     def losses(self, theta: Floats) -> Floats:
-        return np.column_stack([self.loss(self.y, self.predicted(each, self.x)) for each in theta])
+        with np.errstate(all="ignore"):  # a search may stray where the loss is not defined
+            return np.asarray(self.loss(self.y, self.predicted(theta, self.x)), dtype=float)
 
     def predict(self, fits: Fits, x: Any) -> Any:
         return np.array([self.predicted(each, x) for each in fits.theta])
@@ -409,8 +433,13 @@ class Parametric(PredictorClass):
     def centre(self) -> Floats | str:
         """The best member on the table as it is, from which every draw's search starts."""
         even = np.full(len(self.y), 1 / len(self.y))
-        first = self._search(even, self.start, abs(self._risk(self.start, even)) or 1.0)
-        return first if isinstance(first, str) else self._search(even, first, self._scale(first))
+        best = self._search(even, self.start, _typical_size(self.losses(self.start)))
+        if isinstance(best, str):
+            return best
+        for other, gain in self._other_ends(even, best, np.random.default_rng(0), _PROBED):
+            if gain > _FLAT and self._risk(other, even, self.losses(best)) < 0:
+                best = other
+        return self._search(even, best, self._scale(best))
 
     def fit(self, weights: Floats, rng: np.random.Generator) -> Fits:
         start = self.centre
@@ -419,11 +448,12 @@ class Parametric(PredictorClass):
         return Fits.of(found, len(self.names))
 
     def _scale(self, theta: Floats) -> float:
-        return float(self.losses(theta[None]).std()) or 1.0
+        """The spread of the losses, which no outlier moves."""
+        return _typical_size((losses := self.losses(theta)) - np.median(losses))
 
-    def _risk(self, theta: Floats, weights: Floats) -> float:
-        with np.errstate(all="ignore"):  # a search may stray where the loss is not defined
-            risk = float(weights @ self.losses(theta[None])[:, 0])
+    def _risk(self, theta: Floats, weights: Floats, baseline: Floats) -> float:
+        """The risk above the ``baseline`` losses, which keeps an outlier's size out of the sum."""
+        risk = float(weights @ (self.losses(theta) - baseline))
         return risk if np.isfinite(risk) else np.inf
 
     def _search(self, weights: Floats, start: Floats, scale: float) -> Floats | str:
@@ -431,10 +461,11 @@ class Parametric(PredictorClass):
         units = np.where(start == 0, 1, np.abs(start)).clip(1e-3 * np.abs(start).max())
 
         def risk(z: Floats) -> float:
-            return self._risk(start + units * z, weights) / scale
+            return self._risk(start + units * z, weights, baseline) / scale
 
         try:
             with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+                baseline = self.losses(start)
                 found = optimize.minimize(risk, 0 * start, method="BFGS", jac="3-point", tol=1e-7)
                 if not found.success or not found.nit:
                     simplex = found.x + 0.1 * np.eye(len(start) + 1, len(start))
@@ -447,21 +478,25 @@ class Parametric(PredictorClass):
             return "the search did not converge"
         return start + units * found.x
 
+    def _other_ends(
+        self, weights: Floats, theta: Floats, rng: np.random.Generator, starts: int
+    ) -> Iterator[tuple[Floats, float]]:
+        """Where searches from other starts end, if not at theta, and how much lower that is."""
+        scale, size = self._scale(theta), np.abs(theta) + np.abs(theta).mean() + 1e-3
+        for _ in range(starts):
+            other = self._search(weights, theta + size * rng.normal(size=len(theta)), scale)
+            if not isinstance(other, str) and (np.abs(other - theta) > 0.02 * size).any():
+                yield other, self._risk(theta, weights, self.losses(other)) / scale
+
     def warnings(self, weights: Floats, fits: Fits) -> dict[str, str]:
         """Search again from other starts. Another end is as good, or better."""
         rng, found = np.random.default_rng(0), {}
         for each, theta in list(zip(weights, fits.theta, strict=False))[: _PROBED // 4]:
-            if np.isnan(theta).any():
-                continue
-            scale, size = self._scale(theta), np.abs(theta) + np.abs(theta).mean() + 1e-3
-            for _ in range(4):
-                other = self._search(each, theta + size * rng.normal(size=len(theta)), scale)
-                if not isinstance(other, str) and (np.abs(other - theta) > 0.02 * size).any():
-                    gain = (self._risk(theta, each) - self._risk(other, each)) / scale
-                    if gain > _FLAT:
-                        found["local-minimum"] = _LOCAL
-                    elif gain > -_FLAT:
-                        found["not-unique"] = _NOT_UNIQUE
+            for _, gain in self._other_ends(each, theta, rng, 4 * np.isfinite(theta).all()):
+                if gain > _FLAT:
+                    found["local-minimum"] = _LOCAL
+                elif gain > -_FLAT:
+                    found["not-unique"] = _NOT_UNIQUE
         return dict(sorted(found.items()))
 
 
@@ -525,6 +560,17 @@ class Estimators(PredictorClass):
         if hasattr(member, "predict_proba"):
             return member.predict_proba(x)
         return 1.0 * (member.predict(x)[:, None] == member.classes_)
+
+
+@dataclass(frozen=True, eq=False)
+class Unsaved(PredictorClass):
+    """Stands in for the user's own code, which a saved file does not hold."""
+
+    title: str = ""
+    is_local = True
+
+    def fit(self, weights: Floats, rng: np.random.Generator) -> Fits:
+        raise InputError(NEEDS_CODE)
 
 
 def weight_keyword(estimator: Any) -> str:

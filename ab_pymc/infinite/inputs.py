@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +27,29 @@ from ab_pymc.wording import quoted
 
 LOSSES = ("squared", "absolute", "pinball", "logistic", "zero-one")
 _ANCHORS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """The arguments of ``best_in_class`` that bear on its answer, for the check and for saving."""
+
+    X: Any
+    y: Any
+    loss: Any
+    intercept: bool
+    quantile: float | None = None
+    predictor: Callable[..., Any] | None = None
+    start: Any = None
+    ess_ratio: float | None = None
+    groups: Any = None
+    blocks: int | None = None
+    strata: Any = None
+    strata_weights: Any = "proportional"
+
+    @property
+    def has_code(self) -> bool:
+        """Whether a function or an estimator of the user's is among them."""
+        return not isinstance(self.loss, str) or self.predictor is not None
 
 
 @dataclass(frozen=True)
@@ -152,9 +176,15 @@ def _as_function(loss: Any, level: float) -> Callable[..., Any]:
         raise InputError(
             "With your own predictor, give that loss as a function loss(y, predictions)."
         )
-    if loss == "squared":
-        return lambda y, predicted: (y - predicted) ** 2
-    return lambda y, predicted: np.maximum(level * (y - predicted), (level - 1) * (y - predicted))
+    return _squared if loss == "squared" else partial(_pinball, level)
+
+
+def _squared(y: Floats, predicted: Floats) -> Floats:
+    return (y - predicted) ** 2
+
+
+def _pinball(level: float, y: Floats, predicted: Floats) -> Floats:
+    return np.maximum(level * (y - predicted), (level - 1) * (y - predicted))
 
 
 def _parametric(

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import special
 
 from ab_pymc import arguments
 from ab_pymc.agnostic.description import LEVEL, size_text
@@ -21,14 +22,24 @@ from ab_pymc.classical.decisions import decide
 from ab_pymc.errors import InputError
 from ab_pymc.inference.check import Check, check_draws
 from ab_pymc.inference.diagnostics import Diagnostics, diagnose, diagnostics_blocks
-from ab_pymc.inference.judge import FALSE_ALARM
+from ab_pymc.inference.judge import FALSE_ALARM, Reference
 from ab_pymc.inference.modelling import PYMC_LOCK, as_datatree
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.infinite.check import reference_for
-from ab_pymc.infinite.classes import Estimators, Fits, Parametric, PredictorClass, Thresholds
-from ab_pymc.infinite.inputs import Features
+from ab_pymc.infinite import check, storing
+from ab_pymc.infinite.classes import (
+    NEEDS_CODE,
+    Estimators,
+    Fits,
+    Parametric,
+    PredictorClass,
+    Thresholds,
+    Unsaved,
+)
+from ab_pymc.infinite.inputs import Call, Features
+from ab_pymc.infinite.refits import Refitter, weighted_as_given
 from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph, number_texts, warning_blocks
 from ab_pymc.tables.losses import cost_matrix
+from ab_pymc.writing import PathLike
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -36,7 +47,9 @@ if TYPE_CHECKING:
     from xarray import Dataset, DataTree
 
 _VALUES_AT_ONCE = 2**23
+_LEAST_TAIL = 0.001  # further out, an end would rest on a draw or two
 _MOST_ROWS = 40
+_NOT_UNIQUE = "The minimiser is not unique, so two correct solvers may disagree."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,6 +66,8 @@ class BestInClass(Displayed):
     _notes: tuple[str, ...]
     _n_jobs: int | None
     _warnings: tuple[tuple[str, str], ...] = ()
+    _given: Call | None = None  # None where a saved file lacks the user's own code
+    _widening: tuple[int, float] | None = None  # of the intervals, on few rows
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -97,8 +112,11 @@ class BestInClass(Displayed):
         return diagnose(named, self._statistics["diverging"])
 
     def summary(self, probability: float = 0.95) -> pd.DataFrame:
-        """Each parameter's posterior ``mean`` and ``sd``, and its ``lower`` and ``upper`` ends."""
-        return _described(self._good.theta, probability).set_axis(
+        """Each parameter's posterior ``mean`` and ``sd``, and its ``lower`` and ``upper`` ends.
+
+        On few rows the ends reach further into the draws' tails, as Student's interval does.
+        """
+        return _described(self._good.theta, self._tail(probability)).set_axis(
             pd.Index(self._family.names, name="parameter")
         )
 
@@ -119,7 +137,7 @@ class BestInClass(Displayed):
         """
         if self._classes is not None and len(self._classes) > 2:
             raise InputError("With more than two classes a prediction is no single number.")
-        parts = [_described(draws, probability) for draws in self._predictions(X)]
+        parts = [_described(draws, self._tail(probability)) for draws in self._predictions(X)]
         band = pd.concat(parts, ignore_index=True)
         return band.set_axis(X.index) if isinstance(X, pd.DataFrame | pd.Series) else band
 
@@ -156,24 +174,45 @@ class BestInClass(Displayed):
         return model
 
     def check(self, *, false_alarm: float = FALSE_ALARM, progressbar: bool = True) -> Check:
-        """Compare the draws with exact laws, with ``compare`` on a grid, and with fresh fits.
+        """Compare the draws, the summary and some predictions with fits by another method.
 
-        The laws and the grid are for classes of one parameter. With more, each of some fits is
-        held against a grid about it.
+        Those start again from the arguments. A class of one parameter has exact laws too.
         """
+        if (given := self._given) is None:
+            raise InputError(NEEDS_CODE)
         if self.failed:  # the rest are no longer whole chains
             theta, diagnostics = self._good.theta[None], None
         else:
             theta, diagnostics = self.idata["posterior"]["theta"].to_numpy(), self.diagnostics
-        sampling = replace(self._sampling, progressbar=progressbar)
-        reference = reference_for(self._family, self._problem, theta, sampling, self._n_jobs)
-        return check_draws(reference, theta, diagnostics, false_alarm)
+        sampling = replace(self._sampling.branch("check"), progressbar=progressbar)
+        draws, summary = np.concatenate(theta), self.summary(LEVEL)
+        refitter, problem = Refitter(given, draws), weighted_as_given(given, self._problem)
+        fresh, predicted = check.fresh_fits(refitter, problem, sampling, self._n_jobs)
+        found = [
+            *check.of_the_draws(refitter, problem, fresh, summary.index, sampling),
+            *check.of_the_summary(summary, draws, self._widening),
+        ]
+        if predicted.ndim == 2 and predicted.dtype.kind in "iuf":
+            size = len(draws) if diagnostics is None else min(diagnostics.least_ess, len(draws))
+            found += check.of_the_predictions(self, refitter, predicted, size)
+        notes = [_NOT_UNIQUE] * ("not-unique" in self.warnings)
+        return check_draws(Reference(found, notes), theta, diagnostics, false_alarm)
+
+    def save(self, path: PathLike) -> None:
+        """Write a netCDF file for :func:`load` and ArviZ.
+
+        It holds no code. With your own function or estimator, the loaded result has its draws and
+        summary, and cannot predict or be checked. A pickle keeps everything.
+        """
+        storing.save(path, self.idata, self._fields)
 
     def plot(self) -> Figure:
         """Draw each parameter's posterior and, with one feature, the predictions over the data."""
         from ab_pymc.render.posterior_figures import Curve, best_in_class
 
         family, classes, features = self._family, self._classes, self._features.names or ()
+        if isinstance(family, Unsaved):
+            return best_in_class(self._good.theta, family.names, None, family.title)
         x, y, curve = np.asarray(family.x).reshape(len(family.y), -1)[:, -1], family.y, None
         if len(features) == 1 and x.dtype.kind in "biuf" and (classes is None or len(classes) == 2):
             if classes is not None and not (y.dtype.kind == "f" and set(y) <= {0, 1}):
@@ -185,6 +224,25 @@ class BestInClass(Displayed):
             outcome = "y" if classes is None else f"Pr({classes[1]})"
             curve = Curve(x.astype(float), y, self.band(new).set_axis(grid), features[0], outcome)
         return best_in_class(self._good.theta, family.names, curve, family.title)
+
+    @property
+    def _fields(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return storing.pickled(self._fields)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(storing.unpickled(state))
+
+    def _tail(self, probability: float) -> float:
+        """The share of the draws that lies beyond each end of an interval."""
+        tail = (1 - arguments.number("probability", probability, above=0, below=1)) / 2
+        if self._widening is None:
+            return tail
+        degrees, factor = self._widening
+        widened = float(special.ndtr(factor * special.stdtrit(degrees, tail)))
+        return max(widened, min(tail, _LEAST_TAIL))
 
     @property
     def _theta(self) -> Floats:
@@ -199,6 +257,8 @@ class BestInClass(Displayed):
     def _predictions(self, X: Any) -> Any:
         """Draws by new examples, a few examples at a time."""
         family, features = self._family, self._features
+        if isinstance(family, Unsaved):
+            raise InputError(NEEDS_CODE)
         if X is None and features.names is not None:
             raise InputError("Give X, the features of the examples to predict.")
         if isinstance(family, Estimators):
@@ -227,6 +287,9 @@ class BestInClass(Displayed):
             legend += " A threshold stands for all those between the same two neighbouring values."
         if self._family.is_local:
             legend += " The optimiser is local, so this is the posterior of what it finds."
+        if self._widening is not None:
+            share = f"{1 - 2 * self._tail(LEVEL):.1%}"
+            legend += f" The rows are few, so each interval spans {share} of the draws."
         if len(summary) > _MOST_ROWS:
             legend += f" These are the first {_MOST_ROWS} parameters of {len(summary):,}."
         method = "MCMC (NUTS on the PyMC model)" if self.method == "mcmc" else "Direct"
@@ -245,8 +308,7 @@ class BestInClass(Displayed):
         ]
 
 
-def _described(draws: Floats, probability: float) -> pd.DataFrame:
-    tail = (1 - arguments.number("probability", probability, above=0, below=1)) / 2
+def _described(draws: Floats, tail: float) -> pd.DataFrame:
     lower, upper = np.quantile(draws, [tail, 1 - tail], axis=0)
     return pd.DataFrame(
         {"mean": draws.mean(axis=0), "sd": draws.std(axis=0), "lower": lower, "upper": upper}

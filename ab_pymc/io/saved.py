@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Final
 
 import numpy as np
@@ -17,25 +17,41 @@ from ab_pymc.writing import PathLike, expanded, interrupts_deferred, replacing
 
 # Version 2 added settings that change the answer, and version 3 the warnings and the runs.
 FORMAT_VERSION = 3
-_VERSION_KEY = "ab_pymc_format"
+COMPARISON = "comparison"
+# Each kind of result has its own format, and the attribute that holds its version tells the kind.
+_FORMATS = {
+    COMPARISON: ("ab_pymc_format", FORMAT_VERSION),
+    "best_in_class": ("ab_pymc_best_in_class_format", 1),
+}
 _CHECKSUM_KEY = "ab_pymc_sha256"
 _DESCRIBED = ("settings", "versions", "notes", "table", "warnings")
 _LABELS = ("ids", "groups", "strata")
+_DAMAGE = (OSError, LookupError, AttributeError, TypeError, ValueError, RuntimeError)
 _ENGINE: Final = "h5netcdf"
 
 
 def write_result(
     path: PathLike, tree: xr.DataTree, table: Table, observed: Floats, **described: Any
 ) -> None:
-    """Write the file whole, or leave what was there.
+    """``described`` are the comparison's ``settings``, ``versions``, ``notes`` and ``warnings``."""
+    whole = _whole(tree.copy(), table, observed, described)
+    write_tree(path, whole, COMPARISON, **described)
 
-    ``described`` are the result's ``settings``, ``versions``, ``notes`` and ``warnings``.
-    """
+
+def write_tree(path: PathLike, tree: xr.DataTree, kind: str, **described: Any) -> None:
+    """Write the file whole, or leave what was there."""
+    texts = {key: json.dumps(value, default=_plain) for key, value in described.items()}
+    tree.attrs = dict([_FORMATS[kind]]) | texts
+    tree.attrs[_CHECKSUM_KEY] = _checksum(tree)
     # Made in memory, because HDF5 crashes the process when a write to the disk fails.
     with interrupts_deferred():
-        content = _whole(tree.copy(), table, observed, described).to_netcdf(engine=_ENGINE)
+        content = tree.to_netcdf(engine=_ENGINE)
     with replacing(path) as scratch:
         scratch.write_bytes(content)
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.number | np.bool_) else str(value)
 
 
 def _whole(
@@ -44,12 +60,12 @@ def _whole(
     labels = {name: getattr(table, name) for name in _LABELS}
     for name, values in labels.items():
         if values is not None:
-            tree["observed_data"][name] = xr.DataArray(_storable(values), dims="row")
+            tree["observed_data"][name] = xr.DataArray(storable(values), dims="row")
     if table.runs is not None:
         tree["observed_data"]["runs"] = xr.DataArray(table.runs, dims=("row", "predictor", "run"))
     # netCDF text cannot hold every character that a name can; the JSON below keeps them all.
     for group in ("posterior", "regret", "observed_data"):
-        names = _storable(np.array(table.names, dtype=object))
+        names = storable(np.array(table.names, dtype=object))
         tree[group] = tree[group].to_dataset().assign_coords(predictor=names)
     described["table"] = {
         name: getattr(table, name)
@@ -58,15 +74,35 @@ def _whole(
     if isinstance(table, Predictions):
         described["table"] |= {"classes": table.classes, "predicts_labels": table.predicts_labels}
         tree["observed_data"]["observed"] = xr.DataArray(observed, dims="predictor")
-    texts = {key: json.dumps(value, default=str) for key, value in described.items()}
-    tree.attrs = {_VERSION_KEY: FORMAT_VERSION} | texts
-    tree.attrs[_CHECKSUM_KEY] = _checksum(tree)
     return tree
+
+
+def kind_of(path: PathLike) -> str:
+    """Which result the file holds. Whatever is wrong with it is left for reading it to say."""
+    with (
+        suppress(*_DAMAGE),
+        interrupts_deferred(),
+        xr.open_dataset(expanded(path), engine=_ENGINE, phony_dims="sort") as top,
+    ):
+        return _kind(top.attrs)
+    return COMPARISON
+
+
+def _kind(attributes: Any) -> str:
+    return next((kind for kind, (key, _) in _FORMATS.items() if key in attributes), COMPARISON)
 
 
 @contextmanager
 def read_result(path: PathLike) -> Iterator[dict[str, Any]]:
-    """What the file holds, by name. A failure to rebuild a result from it is a damaged file too."""
+    """What a comparison's file holds, by name."""
+    with read_tree(path, COMPARISON) as (tree, stored):
+        yield _contents(tree, stored)
+
+
+@contextmanager
+def read_tree(path: PathLike, kind: str) -> Iterator[tuple[xr.DataTree, dict[str, Any]]]:
+    """The groups and what was described. A failure to rebuild a result is a damaged file too."""
+    key, latest = _FORMATS[kind]
     if not (file := expanded(path)).is_file():
         raise InputError(f"There is no file {path}. Check the name.")
     not_ours = f"{path} is damaged, or is not a result saved by ab_pymc"
@@ -75,11 +111,12 @@ def read_result(path: PathLike) -> Iterator[dict[str, Any]]:
             interrupts_deferred(),
             xr.open_datatree(file, engine=_ENGINE, phony_dims="sort") as opened,
         ):
-            version = opened.attrs[_VERSION_KEY]
-            if version > FORMAT_VERSION:
+            if (found := _kind(opened.attrs)) != kind:
+                raise InputError(f"{path} is a result of {found}. Open it with ab_pymc.load.")
+            if (version := opened.attrs[key]) > latest:
                 raise InputError(
                     f"{path} has format version {version}, and this ab_pymc reads up to "
-                    f"{FORMAT_VERSION}. Upgrade ab_pymc."
+                    f"{latest}. Upgrade ab_pymc."
                 )
             tree = opened.load()
         if _CHECKSUM_KEY in tree.attrs and tree.attrs[_CHECKSUM_KEY] != _checksum(tree):
@@ -87,10 +124,10 @@ def read_result(path: PathLike) -> Iterator[dict[str, Any]]:
                 f"{path} is damaged, or was changed after it was saved: its contents do not match "
                 "its checksum. Use another copy, or run the comparison again."
             )
-        yield _contents(tree)
+        yield tree, {key: json.loads(tree.attrs[key]) for key in _DESCRIBED if key in tree.attrs}
     except InputError:
         raise
-    except (OSError, LookupError, AttributeError, TypeError, ValueError, RuntimeError) as error:
+    except _DAMAGE as error:
         raise InputError(f"{not_ours} ({error}). Give a file written by save or --save.") from error
 
 
@@ -98,7 +135,10 @@ def _checksum(tree: xr.DataTree) -> str:
     """A digest of the values that a result is rebuilt from, however the file lays them out."""
     texts = [tree.attrs[key] for key in _DESCRIBED if key in tree.attrs]
     digest = hashlib.sha256(json.dumps(texts).encode())
-    arrays = [tree["posterior"]["risk"], tree["regret"]["regret"]]
+    if _kind(tree.attrs) == COMPARISON:
+        arrays = [tree["posterior"]["risk"], tree["regret"]["regret"]]
+    else:
+        arrays = [tree["posterior"]["theta"]]
     for group in ("observed_data", "sample_stats", "cells"):
         if group in tree:
             variables = tree[group].to_dataset().data_vars
@@ -113,8 +153,7 @@ def _checksum(tree: xr.DataTree) -> str:
     return digest.hexdigest()
 
 
-def _contents(tree: xr.DataTree) -> dict[str, Any]:
-    stored = {key: json.loads(tree.attrs[key]) for key in _DESCRIBED if key in tree.attrs}
+def _contents(tree: xr.DataTree, stored: dict[str, Any]) -> dict[str, Any]:
     settings, described = stored["settings"], stored["table"]
     observed = tree["observed_data"].to_dataset()
     labels: dict[str, Any] = {n: observed[n].to_numpy() for n in _LABELS if n in observed}
@@ -137,7 +176,7 @@ def _contents(tree: xr.DataTree) -> dict[str, Any]:
     return stored | drawn | {"table": table, "observed": values}
 
 
-def _storable(labels: np.ndarray) -> np.ndarray:
+def storable(labels: np.ndarray) -> np.ndarray:
     """Numbers as they are; anything else as text, with labels that differ kept different."""
     if labels.dtype.kind in "iufb":
         return labels

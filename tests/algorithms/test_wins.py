@@ -4,8 +4,9 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import integrate, special, stats
+from scipy import integrate, signal, special, stats
 
+import ab_pymc as ab
 from ab_pymc import InputError
 from ab_pymc.algorithms import compare_tables, poisson_binomial, win_rate
 
@@ -91,3 +92,17 @@ def test_many_algorithms_from_loss_tables():
 def test_bad_probabilities(given, message):
     with pytest.raises(InputError, match=message):
         poisson_binomial(given)
+
+
+@pytest.mark.parametrize("strata", [None, np.arange(400) % 2])
+def test_each_table_is_judged_as_compare_would_judge_it(strata):
+    gaps = signal.lfilter([1], [1, -0.9], np.random.default_rng(0).normal(size=400))
+    table = ab.Table(np.column_stack([gaps, 0 * gaps]) + 50, strata=strata, higher_is_better=False)
+    blocked, rows = (
+        ab.compare(table, blocks=blocks, method="direct", random_seed=1).pair("f1", "f2").first
+        for blocks in (None, 1)
+    )
+    result = poisson_binomial([table, table])
+    assert result.probabilities[0] == pytest.approx(blocked, abs=4 * np.sqrt(0.5 / 10_000))
+    assert abs(rows - blocked) > 0.1
+    assert result.check(random_seed=0).passed

@@ -9,7 +9,7 @@ from pytensor.compile.mode import Mode
 from scipy import integrate, special, stats
 
 from ab_pymc import InputError
-from ab_pymc.classical import GaussianNoise, LabelFlips, LossBased, learn
+from ab_pymc.classical import GaussianNoise, LabelFlips, LossBased, learn, learning
 
 # With every truth 0, a prediction is its own zero-one loss.
 TUTORIAL = {"f1": [0, 0, 1, 0, 1, 0], "f2": [0, 1, 0, 0, 1, 1]}, [0] * 6
@@ -101,9 +101,37 @@ def test_mcmc_agrees_with_the_exact_posterior_and_not_with_a_wrong_one():
     posterior = learn(*THREE, LabelFlips(), prior=[0.3, 0.7, 0])
     check = posterior.check(draws=600, random_seed=0, progressbar=False)
     assert check.passed
-    assert list(check.table["quantity"]) == ["f1", "f2", "f3", "rate"]
+    assert list(check.table["quantity"].drop([3, 4])) == ["f1", "f2", "f3", "rate"]
     wrong = replace(posterior, _weights=posterior._prior)
     assert not wrong.check(draws=600, random_seed=0, progressbar=False).passed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("owner", "step", "fault", "kind"),
+    [
+        (learning, "_prior", np.flip, "Pr(f)"),
+        (LossBased, "_losses", np.fliplr, "Pr(f | data)"),
+        (LossBased, "_log_likelihoods", lambda logs: logs + 0.1, "evidence"),
+        (learning.PredictorPosterior, "probabilities", lambda x: 1 - x, "Pr(f | data)"),
+        (learning, "_prior", np.array, None),
+    ],
+)
+def test_a_fault_in_one_step_fails_the_check(monkeypatch, owner, step, fault, kind):
+    right = getattr(owner, step)
+    is_property = isinstance(right, property)
+
+    def faulty(*given):
+        return fault((right.fget if is_property else right)(*given))
+
+    monkeypatch.setattr(owner, step, property(faulty) if is_property else faulty)
+    table = (
+        learn(*TUTORIAL, LossBased(1), prior={"f2": 0.4, "f1": 0.6})
+        .check(draws=200, random_seed=0, progressbar=False)
+        .table
+    )
+    failed = set(table["kind"][~table["passed"]])
+    assert kind in failed if kind else not failed
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,21 @@ def test_mcmc_agrees_with_the_closed_form_and_not_with_a_wrong_one(prior, data):
 
 
 @every_family
+def test_a_misprinted_summary_or_evidence_fails_the_check(prior, data, monkeypatch):
+    fit = prior._problem(**data).fit(SAMPLING)
+    for step, fault in [
+        ("summary", lambda x: x.assign(lower=x["upper"], upper=x["lower"])),
+        ("summary", lambda x: x.assign(mean=x["mean"] + 0.01 * x["sd"])),
+        ("summary", lambda x: x.assign(mode=x["upper"])),
+        ("log_evidence", lambda x: x + 0.01),
+    ]:
+        right = getattr(type(prior), step)
+        with monkeypatch.context() as patch:
+            patch.setattr(type(prior), step, lambda *x, f=fault, g=right, **y: f(g(*x, **y)))
+            assert not fit.check().passed, step
+
+
+@every_family
 def test_an_update_corrupted_before_sampling_fails_the_check(prior, data, monkeypatch):
     """The transforms are tuned by the wrong update too, and must not carry it into the draws."""
     right = prior.update(**data)
@@ -126,7 +141,7 @@ def test_hard_cases(prior, data):
 def test_quantiles_alone_where_no_moment_exists():
     check = conjugate.NormalInverseGamma(0, 1, 0.5, 1).check(**QUIET)
     assert check.passed
-    assert set(check.table["kind"]) == {"quantile", "dependence"}
+    assert set(check.table["kind"]) == {"quantile", "dependence", "summary", "evidence"}
     assert check.beside is None
     assert "too heavy" in repr(check)
 
