@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.messages import warn
+from ab_pymc.messages import ask
 from ab_pymc.tables.labels import framed
 from ab_pymc.tables.losses import cost_matrix
 from ab_pymc.tables.predictions import (
@@ -80,10 +80,10 @@ def _classes(named: dict[str, Any], cost: Any, classes: ArrayLike | None) -> pd.
         if cost is None and all(isinstance(each, pd.DataFrame) for each in named.values()):
             return known
         if not known.equals(columns):
-            warn(
-                "paired-by-position",
-                "The arrays without labels are taken to list the classes as the first frame does: "
-                f"{listed([str(label) for label in columns])}. Give their order in classes.",
+            orders = {"as the first frame lists them": columns, "sorted": known}
+            ask(
+                "In which order do the arrays without labels list the classes?",
+                *((meaning, {"classes": order.tolist()}) for meaning, order in orders.items()),
             )
         return columns
     if first.ndim > 1:

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from ab_pymc import arguments
 from ab_pymc.agnostic.defaults import with_defaults
-from ab_pymc.agnostic.metrics import Metric, positive_among, warn_about_predictions
+from ab_pymc.agnostic.metrics import Asked, Metric, warn_about_predictions
+from ab_pymc.agnostic.models.unseen import prior_strength_of
 from ab_pymc.agnostic.problem import GroupLabels, Losses, Problem, StrataWeights, in_blocks
 from ab_pymc.agnostic.reported import as_given
 from ab_pymc.agnostic.result import Comparison
@@ -294,12 +295,16 @@ def compare_metric(
     progressbar: bool = True,
     tune: int | None = None,
     target_accept: float | None = None,
+    prior_strength: float | None = None,
+    prior_size: float | None = None,
+    stray_labels: str | None = None,
 ) -> Comparison:
     """How probable it is that each predictor is truly the best by a metric, such as F1 or AUC.
 
     Each draw of the weights on the examples is a possible world, in which the metric has a value.
-    There is no prior, so this is Rubin's Bayesian bootstrap. In the result, a predictor's "risk" is
-    its true value of the metric. The arguments not listed here are those of :func:`compare`.
+    A few imaginary examples allow for mistakes that have not been seen. In the result, a
+    predictor's "risk" is its true value of the metric. The arguments not listed here are those of
+    :func:`compare`.
 
     Parameters
     ----------
@@ -321,6 +326,12 @@ def compare_metric(
         The class that a binary metric is about. By default 1 or True, if those are the labels.
     model
         ``"dirichlet"``, or ``"bootstrap"`` for Efron's.
+    prior_strength
+        The number of imaginary examples: by default from 0.5 to 4, as the metric needs. Unless it
+        is given, a small table is also discounted. 0 is Rubin's Bayesian bootstrap.
+    stray_labels
+        What a predicted label that is never true counts as: a ``"wrong"`` answer, or in a macro
+        average also one of the ``"classes"``, as in scikit-learn. It is asked for where it matters.
 
     Returns
     -------
@@ -343,12 +354,14 @@ def compare_metric(
         chosen = Metric.of(metric)
         with refusing():
             table = in_blocks(_table(predictions, truth, chosen, groups, strata), blocks, groups)
-            chosen = replace(chosen, positive=positive_among(table, chosen, positive))
+            chosen = chosen.reading(table, positive, stray_labels)
             chosen.refuse_if_undefined(table)
             higher = chosen.direction(higher_is_better, table)
-        problem = Problem(table, model, higher, 0, None, 1.0, metric=chosen)
-        problem = with_defaults(problem.weighed(ess_ratio, strata_weights), asked)
-        warn_about_predictions(table, chosen)
+        chosen = replace(chosen, asked=Asked(metric, positive, higher_is_better))
+        strength = prior_strength_of(table, chosen, prior_strength, model)
+        problem = Problem(table, model, higher, strength, None, 1.0, metric=chosen)
+        problem = with_defaults(problem.weighed(ess_ratio, strata_weights, prior_size), asked)
+        warn_about_predictions(table, chosen, has_prior=bool(strength))
     return _answer(problem, sampling, method, said.warnings, asked)
 
 

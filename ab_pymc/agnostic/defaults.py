@@ -52,6 +52,10 @@ def for_few_examples(problem: Problem, stated: Collection[str]) -> Problem:
             problem = replace(problem, prior_spread=_spread(problem.examples))
     if "ess_ratio" in stated or problem.model == "bootstrap":
         return problem
+    if is_free and problem.metric is not None:
+        rows = 1.0 if problem.grouping is None else problem.grouping.independent_rows()
+        ratio = problem.ess_ratio * problem.metric.discount(problem.table, rows)
+        problem = replace(problem, ess_ratio=float(f"{ratio:.3g}"))
     if problem.stratum_codes is not None:
         return _for_small_strata(problem, stated)
     if problem.grouping is None or is_plain:
@@ -87,7 +91,8 @@ def with_rows(problem: Problem, rows: NDArray[np.intp]) -> Problem:
     if isinstance(weights, Mapping):
         weights = dict(zip(part.stratum_names, part.shares, strict=True))
     # A stored result does not know what its user stated, but that is what no default would give.
-    stated = {"prior_strength"} if problem.prior_spread is None and not problem.metric else set()
+    has_default = problem.prior_strength if problem.metric else problem.prior_spread is not None
+    stated = set() if has_default else {"prior_strength"}
     try:
         usual = for_few_examples(problem.weighed(None, problem.strata_weights), stated).ess_ratio
     except InputError:
@@ -95,7 +100,11 @@ def with_rows(problem: Problem, rows: NDArray[np.intp]) -> Problem:
     if usual != problem.ess_ratio:
         stated.add("ess_ratio")
     elif problem.grouping is None and "prior_strength" not in stated:  # undo a discount of strata
-        part = replace(part, prior_strength=round(problem.prior_strength / problem.ess_ratio, 3))
+        strength = round(problem.prior_strength / problem.ess_ratio, 3)
+        if problem.metric is not None:  # whose discount for small classes left the prior alone
+            default = problem.metric.prior_strength(problem.table)
+            strength = max(problem.prior_strength, min(strength, default))
+        part = replace(part, prior_strength=strength)
     ratio = problem.ess_ratio if "ess_ratio" in stated else None
     return for_few_examples(part.weighed(ratio, weights), stated)
 

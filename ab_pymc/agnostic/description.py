@@ -110,7 +110,9 @@ def model_text(problem: Problem) -> str:
     if problem.model == "t":
         where = bounds or "like each predictor's own"
         return f"Multivariate t, with a prior of one imaginary example {where}.{weight}"
-    text = f"Dirichlet, with a prior of {problem.prior_strength:g} imaginary examples {bounds}."
+    examples = f"{problem.prior_strength:g} imaginary example{'s' * (problem.prior_strength != 1)}"
+    where = bounds or "on which each predictor may do well or badly"
+    text = f"Dirichlet, with a prior of {examples} {where}."
     if not has_spread(problem):
         rubin = "Dirichlet with no prior, which is Rubin's Bayesian bootstrap."
         return text + weight if problem.prior_strength else rubin

@@ -199,11 +199,9 @@ class Sweep:
 
 
 def settings_of(run: Run) -> list[str]:
-    """Those that a report varies. A metric has no prior, and a user's function may be slow."""
+    """Those that a report varies. A user's function may be slow."""
     metric = run.problem.metric
-    if metric is None:
-        return list(SETTINGS)
-    return [] if metric.kind == "function" else list(SETTINGS)[1:]
+    return [] if metric is not None and metric.kind == "function" else list(SETTINGS)
 
 
 def plot_sensitivity(run: Run, to: str) -> Figure:
@@ -216,8 +214,8 @@ def plot_sensitivity(run: Run, to: str) -> Figure:
             x.replace("example", "group").replace("row", "group") for x in (subject, axis)
         )
     if to == "prior_strength":
-        if problem.metric is not None:
-            raise InputError("A metric has no prior. Give to='ess_ratio' or to='examples'.")
+        if not (settings_of(run) or problem.prior_strength):
+            raise InputError("This function has no prior. Give to='ess_ratio' or to='examples'.")
         problem, sweep = prior_sweep(problem)
     else:
         sweep = (ratio_sweep if to == "ess_ratio" else size_sweep)(problem)
@@ -290,7 +288,7 @@ def prior_sweep(problem: Problem) -> tuple[Problem, Sweep]:
             "bootstrap": "This bootstrap has no prior",
         }[problem.model]
         notes.append(f"{reason}, so this is the Dirichlet model on the same table.")
-    if problem.bounds is None:
+    if problem.bounds is None and problem.metric is None:
         low, high = float(problem.table.values.min()), float(problem.table.values.max())
         high = high if high > low else low + max(abs(low), 1)
         notes.append(

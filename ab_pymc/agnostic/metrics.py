@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ import pandas as pd
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.messages import ask, option, warn
+from ab_pymc.messages import ask, is_refusing, option, warn
 from ab_pymc.tables.choices import spelled_alike
 from ab_pymc.tables.direction import ask_direction
 from ab_pymc.tables.predictions import Predictions, place_of
@@ -53,19 +53,38 @@ _SPELLINGS = {
 type OfWeights = Callable[[Floats], Floats]
 
 _MANY_STRAYS = 0.1  # of a predictor's labels. Fewer may be honest mistakes or abstentions
-RARE = 30  # examples of a class. With fewer, 95% intervals can hold the truth under 90% of the time
+# Chosen by simulation, with the discount, for intervals that hold and the most power.
+_PRIOR_STRENGTHS = {"labels": 2.0, "scores": 0.5, "numbers": 1.0, "sums": 1.0}
+_WITHIN_A_CLASS = ("precision", "recall", "balanced-accuracy")
+_NO_DISCOUNT = 0.88  # beyond this it changes little, and whole counts suit ArviZ
+_FEW = 30  # examples in a class
+_RARE = 10  # examples in a class, among many classes
+
+
+class Asked(NamedTuple):
+    """The user's own arguments, from which the check starts again."""
+
+    metric: Any
+    positive: Any
+    higher_is_better: bool | None
 
 
 @dataclass(frozen=True, eq=False)
 class Metric:
     """``positive`` is a place among the classes. A function is not stored with a result, which then
-    has only its ``stored_values`` on the whole table."""
+    has only its ``stored_values`` on the whole table.
+
+    ``function_takes`` is what a function's predictions are, if the figures show it.
+    """
 
     name: str
     kind: str
     positive: int | None = None
     function: Callable[..., Any] | None = None
     stored_values: Floats | None = None
+    stray_labels: str | None = None
+    function_takes: str | None = None
+    asked: Asked | None = None
 
     @classmethod
     def of(cls, metric: Any) -> Self:
@@ -79,6 +98,50 @@ class Metric:
                 "function f(truth, prediction, sample_weight=)."
             )
         return cls(name, METRICS[name][0])
+
+    def reading(self, table: Predictions, positive: Any, stray_labels: str | None) -> Self:
+        """The metric as it applies to this table. It asks whatever that leaves open."""
+        metric = replace(self, positive=positive_among(table, self, positive))
+        if self.kind == "function":
+            metric = replace(metric, function_takes=_taken_by_function(table))
+        if self.kind == "scores" and positive is None:
+            _ask_if_reversed(table, metric)
+        return replace(metric, stray_labels=_stray_labels(table, self, stray_labels))
+
+    @property
+    def takes(self) -> str | None:
+        """What the predictions are: labels, scores, numbers or sums."""
+        return self.function_takes if self.kind == "function" else self.kind
+
+    def prior_strength(self, table: Predictions) -> float:
+        """The default number of imaginary examples. A share within one of two classes sees only
+        half of them, and gets twice as many. So does a function, which may be such a share."""
+        of_two = self.positive is not None or len(np.unique(table.truth)) == 2
+        is_within = self.kind == "function" or self.name.removeprefix("macro-") in _WITHIN_A_CLASS
+        if self.takes == "labels" and of_two and is_within:
+            return 2 * _PRIOR_STRENGTHS["labels"]
+        return _PRIOR_STRENGTHS.get(self.takes or "", 0.0)
+
+    @property
+    def averages_classes(self) -> bool:
+        """Whether a small class counts for as much as a large one."""
+        return self.name.startswith(("macro", "balanced"))
+
+    def class_size(self, table: Predictions) -> float:
+        """The harmonic mean of the classes' sizes, which sets the noise. Numbers are one class."""
+        if self.takes not in ("labels", "scores"):
+            return len(table.truth)
+        classes = table.truth if self.positive is None else table.truth == self.positive
+        return float(1 / np.mean(1 / np.unique(classes, return_counts=True)[1]))
+
+    def discount(self, table: Predictions, rows_an_example: float = 1.0) -> float:
+        """What each example counts for. Counts in a two-by-two table need only their prior."""
+        of_many = self.averages_classes or self.kind == "function"
+        if self.takes == "labels" and not (of_many and len(np.unique(table.truth)) > 2):
+            return 1.0
+        size = max(self.class_size(table) / rows_an_example, 1)
+        lost = 4 if self.takes else 10  # a function of numbers has no imaginary examples to help
+        return 1.0 if (ratio := size / (size + lost)) > _NO_DISCOUNT else ratio
 
     @property
     def needs_positive(self) -> bool:
@@ -115,18 +178,16 @@ class Metric:
             )
         return stated
 
-    def scorer(self, table: Predictions) -> Callable[[Floats], Floats]:
-        """From weights, draws by rows, to values, draws by predictors."""
+    def scorers(self, table: Predictions) -> list[OfWeights]:
+        """For each predictor, a function from weights, rows by draws, to a value for each draw."""
         if self.kind == "function":
             return self._calls(table)
-        make = _SCORERS[self.kind]
-        scorers = [make(self.name, table.truth, x, self.positive) for x in table.values.T]
+        return [_SCORERS[self.kind](self, table.truth, column) for column in table.values.T]
 
-        def score(weights: Floats) -> Floats:
-            by_row = np.ascontiguousarray(weights.T)
-            return np.column_stack([each(by_row) for each in scorers])
-
-        return score
+    def scorer(self, table: Predictions) -> Callable[[Floats], Floats]:
+        """From weights, draws by rows, to values, draws by predictors."""
+        scorers = self.scorers(table)
+        return lambda weights: np.column_stack([score(weights.T) for score in scorers])
 
     def observed(self, table: Predictions, weights: Floats) -> Floats:
         if self.function is None and self.stored_values is not None:
@@ -165,18 +226,22 @@ class Metric:
                     "each example by its weight."
                 )
 
-    def _calls(self, table: Predictions) -> Callable[[Floats], Floats]:
-        truth, columns = table.as_given()
+    def own_function(self) -> Callable[..., Any]:
+        """The user's function, which a stored result no longer has."""
+        if self.function is None:
+            raise InputError(
+                f"The function {self.name} was not stored with this result, so nothing new can "
+                "be drawn from it. Give it to compare_metric again, or leave out the check "
+                f"with {option('check', False)}."
+            )
+        return self.function
+
+    def _calls(self, table: Predictions) -> list[OfWeights]:
+        function, (truth, columns) = self.own_function(), table.as_given()
         for array in (truth, *columns):
             array.flags.writeable = False
 
         def call(name: str, column: Any, weights: Floats) -> float:
-            if (function := self.function) is None:
-                raise InputError(
-                    f"The function {self.name} was not stored with this result, so nothing new can "
-                    "be drawn from it. Give it to compare_metric again, or leave out the check "
-                    f"with {option('check', False)}."
-                )
             try:
                 value = function(truth, column, sample_weight=weights * len(truth) / weights.sum())
             except (TypeError, ValueError) as error:
@@ -186,8 +251,10 @@ class Metric:
                 ) from error
             return arguments.number(f"The {self.name} of {name!r}", value)
 
-        pairs = list(zip(table.names, columns, strict=True))
-        return lambda weights: np.array([[call(*pair, each) for pair in pairs] for each in weights])
+        def scorer(name: str, column: Any) -> OfWeights:
+            return lambda weights: np.array([call(name, column, each) for each in weights.T])
+
+        return list(map(scorer, table.names, columns))
 
 
 def positive_among(table: Predictions, metric: Metric, positive: Any) -> int | None:
@@ -211,6 +278,15 @@ def positive_among(table: Predictions, metric: Metric, positive: Any) -> int | N
     return place_of(positive, classes)
 
 
+def _taken_by_function(table: Predictions) -> str | None:
+    """Whole numbers are labels if they often equal the truth. Of other numbers nothing is known."""
+    if table.predicts_labels or not (table.classes or (table.values % 1).any()):
+        is_text = any(isinstance(label, str) for label in table.classes)
+        if is_text or (table.truth == table.values.T).mean(axis=1).max() >= 1 / 3:
+            return "labels"
+    return "scores" if len(np.unique(table.truth)) == 2 else None
+
+
 def _signature(function: Any) -> str:
     try:
         return str(inspect.signature(function))
@@ -231,41 +307,43 @@ def _over(top: Floats, bottom: Floats) -> Floats:
     return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)
 
 
-def of_labels(name: str, truth: Floats, predicted: Floats, positive: int | None) -> OfWeights:
+def of_labels(metric: Metric, truth: Floats, predicted: Floats) -> OfWeights:
     """From the weight of each class: that was true, that was predicted, and that was both."""
     from scipy import sparse
 
     classes, codes = np.unique(np.concatenate([truth, predicted]), return_inverse=True)
-    if positive is not None:  # the positive class first, and the others as one
-        classes, codes = np.arange(2), classes[codes] != positive
+    averaged = np.isin(classes, truth) | ((metric.stray_labels == "classes") & (classes >= 0))
+    if metric.positive is not None:  # the positive class first, and the others as one
+        classes, codes = np.arange(2), classes[codes] != metric.positive
     actual, said = codes.reshape(2, -1)
     parts = (actual, True), (said, True), (said, said == actual)
     matrix = sparse.vstack([_sums_by(each, len(classes), where) for each, where in parts], "csr")
-    average, _, base = name.rpartition("-")
+    average, _, base = (name := metric.name).rpartition("-")
 
     def score(weights: Floats) -> Floats:
         true, called, right = (matrix @ weights).reshape(3, len(classes), -1)
-        total, agreed = true.sum(axis=0), right.sum(axis=0)
+        total, agreed = called.sum(axis=0), right.sum(axis=0)
         if name == "accuracy" or average == "micro":
             return agreed / total
         if name == "balanced-accuracy":
             return _over(right, true).sum(axis=0) / (true > 0).sum(axis=0)
         if name in ("kappa", "mcc"):
             chance = (true * called).sum(axis=0)
-            spreads = [(each * (total - each)).sum(axis=0) for each in (true, called)]
+            spreads = [(each * (each.sum(axis=0) - each)).sum(axis=0) for each in (true, called)]
             scale = total**2 - chance if name == "kappa" else np.sqrt(np.prod(spreads, axis=0))
-            return _over(agreed * total - chance, scale)
+            # Summed by class, so that it is exactly 0 for a predictor that always says one label.
+            return _over((right * total - true * called).sum(axis=0), scale)
         each = _over(right, {"precision": called, "recall": true, "f1": (true + called) / 2}[base])
         if average == "weighted":
             return (each * true).sum(axis=0) / total
-        return each.mean(axis=0) if average else each[0]
+        return each[averaged].mean(axis=0) if average else each[0]
 
     return score
 
 
-def of_scores(name: str, truth: Floats, scores: Floats, positive: int | None) -> OfWeights:
+def of_scores(metric: Metric, truth: Floats, scores: Floats) -> OfWeights:
     """Going down the positives' scores, the weight of the negatives that are at least as high."""
-    is_positive = truth == positive
+    is_positive = truth == metric.positive
     levels = np.unique(-scores[is_positive])
     count, place = len(levels), np.searchsorted(levels, -scores)
     is_tied = ~is_positive & (np.append(levels, np.inf)[place] == -scores)
@@ -275,7 +353,7 @@ def of_scores(name: str, truth: Floats, scores: Floats, positive: int | None) ->
     def score(weights: Floats) -> Floats:
         found, false = positives @ weights, np.cumsum(negatives @ weights, axis=0)
         total = found.sum(axis=0)
-        if name == "auc":
+        if metric.name == "auc":
             ahead = false - tied @ weights / 2 if tied.nnz else false
             return 1 - _over(np.einsum("ld,ld->d", found, ahead), total * false[-1])
         true = np.cumsum(found, axis=0)
@@ -284,14 +362,14 @@ def of_scores(name: str, truth: Floats, scores: Floats, positive: int | None) ->
     return score
 
 
-def of_numbers(name: str, truth: Floats, predicted: Floats, positive: None) -> OfWeights:
+def of_numbers(metric: Metric, truth: Floats, predicted: Floats) -> OfWeights:
     """From the weighted sums of the squared errors, and of the truth and its square."""
     centred = truth - truth.mean()
     matrix = np.array([(predicted - truth) ** 2, centred, centred**2, np.ones(len(truth))])
 
     def score(weights: Floats) -> Floats:
         errors, first, second, total = matrix @ weights
-        if name == "rmse":
+        if metric.name == "rmse":
             return np.sqrt(errors / total)
         spread = second - first**2 / total
         return np.where(spread > 1e-14 * second, 1 - _over(errors, spread), errors == 0)
@@ -299,7 +377,7 @@ def of_numbers(name: str, truth: Floats, predicted: Floats, positive: None) -> O
     return score
 
 
-def of_sums(name: str, totals: Floats, counts: Floats, positive: None) -> OfWeights:
+def of_sums(metric: Metric, totals: Floats, counts: Floats) -> OfWeights:
     return lambda weights: _over(counts @ weights, totals @ weights)
 
 
@@ -311,72 +389,103 @@ _SCORERS: dict[str, Callable[..., OfWeights]] = {
 }
 
 
-def warn_about_predictions(table: Predictions, metric: Metric) -> None:
-    """Warn if the predictions are not what the metric takes them for, or are too few for it."""
+def _stray_labels(table: Predictions, metric: Metric, stated: str | None) -> str | None:
+    """What labels that are never true count as; None if there are none, or it makes no difference.
+
+    Many of them suggest another coding of the classes. And in a macro average a single one, taken
+    as a class, would cost its predictor a whole class.
+    """
+    if stated is not None:
+        arguments.choice("stray_labels", stated, ("wrong", "classes"))
+        if metric.kind != "labels":
+            raise InputError(f"{option('stray_labels')} is for the built-in metrics of labels.")
+    if metric.kind != "labels" or not (strays := ~np.isin(table.values, table.truth)).any():
+        return None
+    is_macro = metric.name.startswith("macro")
+    strays &= strays.mean(axis=0) > (0 if is_macro else _MANY_STRAYS)
+    if stated is None and strays.any():
+        names = [name for name, own in zip(table.names, strays.T, strict=True) if own.any()]
+        labels = [table.classes[int(code)] for code in np.unique(table.values[strays])]
+        readings = {"wrong": "each is a wrong answer, and no more"}
+        if is_macro:
+            readings["classes"] = "each is also a whole class that scores 0, as in scikit-learn"
+        ask(
+            f"Some labels are never true ({quoted(labels)}), but are predicted by {quoted(names)}. "
+            "Write them as the truth is written, or say what they count as.",
+            *((meaning, {"stray_labels": way}) for way, meaning in readings.items()),
+        )
+    return stated
+
+
+def _reversed(table: Predictions, metric: Metric) -> str:
+    """Scores of the other class rank the positive examples lower, by far more than chance."""
+    if not (is_positive := table.truth == metric.positive).any():
+        return ""
+    ranks = pd.DataFrame(table.values).rank(pct=True).to_numpy()
+    error = np.sqrt((~is_positive).mean() / (12 * is_positive.sum()))
+    lows = (ranks.mean(axis=0) - ranks[is_positive].mean(axis=0)) > 3 * error + 1e-12
+    names = [name for name, is_low in zip(table.names, lows, strict=True) if is_low]
+    label = table.classes[metric.positive or 0]
+    return f"The scores of {quoted(names)} are lower for the class {label!r} than for the rest." * (
+        bool(names)
+    )
+
+
+def _ask_if_reversed(table: Predictions, metric: Metric) -> None:
+    if is_refusing() or not (finding := _reversed(table, metric)):
+        return
+    readings = []
+    for place, label in enumerate(table.classes):
+        observed = replace(metric, positive=place).observed(table, np.ones(len(table.truth)))
+        meaning = f"{table.names[observed.argmax()]!r} leads with {observed.max():.3g}"
+        readings.append((meaning, {"positive": label}))
+    ask(f"{finding} Of which class are the scores? Negate any that are of the other.", *readings)
+
+
+def warn_about_predictions(table: Predictions, metric: Metric, has_prior: bool) -> None:
+    """Warn of the limits that the predictions themselves set."""
     # Letters that differ in case are commonly classes of their own, so one warning is enough.
     for text in spelled_alike(table.classes, "classes")[:1]:
         warn("spelled-alike", text)
-    if metric.kind == "labels":
-        _never_true(table, metric)
+    columns = dict(zip(table.names, table.values.T, strict=True))
+    strays = [name for name, own in columns.items() if not np.isin(own, table.truth).any()]
+    if strays and metric.kind == "function" and table.predicts_labels:
+        warn("stray-labels", f"No label that {quoted(strays)} predicts is ever true.")
     if metric.kind == "scores":
-        _reversed(table, metric)
-        hard = [n for n, x in zip(table.names, table.values.T, strict=True) if len(set(x)) == 2]
+        if finding := _reversed(table, metric):
+            warn("reversed-scores", f"{finding} If they are another class's, negate them.")
+        hard = [name for name, own in columns.items() if len(np.unique(own)) == 2]
         if hard and len(table.truth) > 10:
             warn(
                 "hard-scores",
                 f"{quoted(hard)} gives only two values, like labels. {metric.name} is for scores "
                 "or probabilities, and understates a classifier that is given by its labels.",
             )
-    if (
-        not table.classes
-        or metric.name == "accuracy"
-        or metric.name.startswith(("micro", "weighted"))
-    ):
-        return
-    truth = table.truth.astype(int)
-    counts = np.bincount(truth, minlength=len(table.classes)).astype(float)
+    if limit := _too_few(table, metric, has_prior):
+        warn("rare-class", limit)
+
+
+def _too_few(table: Predictions, metric: Metric, has_prior: bool) -> str | None:
+    """Where the intervals are known to miss: with no prior, or over many small classes."""
+    if metric.takes not in ("labels", "scores") or metric.name.startswith(("micro", "weighted")):
+        return None
+    codes, sizes = np.unique(table.truth, return_counts=True)
+    if has_prior:
+        if (metric.averages_classes or metric.kind == "function") and (sizes < _RARE).sum() > 5:
+            return (
+                f"{(sizes < _RARE).sum():,} classes have fewer than {_RARE} examples each. An "
+                f"average over so many small classes is biased, so each predictor's own interval "
+                f"of {metric.name} may miss. The differences between them are less affected."
+            )
+        return None
     if metric.positive is not None:
-        others = len(truth) - counts[metric.positive] if metric.name == "auc" else np.inf
-        counts = np.where(np.arange(len(counts)) == metric.positive, counts, others)
-    rarest = int(np.where(counts > 0, counts, np.inf).argmin())
-    if counts[rarest] < RARE:
-        warn(
-            "rare-class",
-            f"The class {table.classes[rarest]!r} is rare, with only "
-            f"{counted(int(counts[rarest]), 'example')}. Nothing allows for mistakes on it that "
-            f"have not been seen, so the intervals of {metric.name} may be too narrow. Add "
-            "examples of it.",
-        )
-
-
-def _never_true(table: Predictions, metric: Metric) -> None:
-    """Another coding of the classes, or one slip, which takes a whole class off a macro average."""
-    is_macro, strays = metric.name.startswith("macro"), ~np.isin(table.values, table.truth)
-    strays &= strays.mean(axis=0) > (0 if is_macro else _MANY_STRAYS)
-    if not strays.any():
-        return
-    names = [name for name, own in zip(table.names, strays.T, strict=True) if own.any()]
-    labels = [table.classes[int(code)] for code in np.unique(table.values[strays])]
-    cost = f" Each counts as a whole class that scores 0 in its {metric.name}, however seldom."
-    warn(
-        "stray-labels",
-        f"Some labels are never true ({quoted(labels)}), but are predicted by {quoted(names)}."
-        f"{cost * is_macro} Check that the classes are written as they are in the truth.",
-    )
-
-
-def _reversed(table: Predictions, metric: Metric) -> None:
-    """Scores of the other class rank the positive examples lower, by far more than chance."""
-    is_positive = table.truth == metric.positive
-    ranks = pd.DataFrame(table.values).rank(pct=True).to_numpy()
-    error = np.sqrt((~is_positive).mean() / (12 * max(is_positive.sum(), 1)))
-    lows = (ranks.mean(axis=0) - ranks[is_positive].mean(axis=0)) > 3 * error + 1e-12
-    if not lows.any():
-        return
-    names = [name for name, is_low in zip(table.names, lows, strict=True) if is_low]
-    warn(
-        "reversed-scores",
-        f"The scores of {quoted(names)} are lower for the positive class than for the rest. If "
-        "they are scores of another class, negate them, or name that class with "
-        f"{option('positive')}.",
+        sizes = np.where(codes == metric.positive, sizes, _FEW)
+    if sizes.min() >= _FEW or metric.name == "accuracy":
+        return None
+    rarest = codes[sizes.argmin()]
+    label = repr(table.classes[int(rarest)]) if table.classes else f"{rarest:g}"
+    return (
+        f"The class {label} is rare, with only {counted(int(sizes.min()), 'example')}. No prior "
+        f"allows for mistakes that have not been seen, so the intervals of {metric.name} may be "
+        "too narrow."
     )

@@ -20,7 +20,7 @@ from ab_pymc.agnostic.defaults import with_rows
 from ab_pymc.agnostic.description import notes_of
 from ab_pymc.agnostic.exact.closed_forms import Pair
 from ab_pymc.agnostic.findings import Findings
-from ab_pymc.agnostic.metrics import Metric, positive_among
+from ab_pymc.agnostic.metrics import Asked, Metric, positive_among
 from ab_pymc.agnostic.models.posterior import Chains, Posterior
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.reported import arguments_kept, numbers_read
@@ -439,10 +439,15 @@ def _stored_metric(
 ) -> Metric | None:
     if "metric" not in settings:
         return None
-    if settings["metric"].endswith("()"):
-        return Metric(settings["metric"][:-2], "function", stored_values=observed)
-    metric = Metric.of(settings["metric"])
-    return replace(metric, positive=positive_among(table, metric, settings.get("positive")))
+    name, positive = settings["metric"], settings.get("positive")
+    asked = Asked(name, positive, settings["higher_is_better"])
+    if name.endswith("()"):
+        return Metric(name[:-2], "function", stored_values=observed, asked=asked)
+    metric, strays = Metric.of(name), settings.get("stray_labels")
+    if "prior_strength" not in settings and name.startswith("macro"):  # before there was a choice
+        strays = "classes"
+    place = positive_among(table, metric, positive)
+    return replace(metric, positive=place, stray_labels=strays, asked=asked)
 
 
 def restored(

@@ -117,7 +117,9 @@ class Run:
             "bounds": problem.bounds,
         }
         if (metric := problem.metric) is not None:
-            about = {"metric": metric.name + "()" * (metric.kind == "function")}
+            del about["bounds"]
+            about["metric"] = metric.name + "()" * (metric.kind == "function")
+            where_set["stray_labels"] = metric.stray_labels
             if metric.positive is not None:
                 about["positive"] = problem.table.classes[metric.positive]  # type: ignore[attr-defined]
         return {

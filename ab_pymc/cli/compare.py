@@ -92,6 +92,11 @@ def _strata_weights(text: str) -> Any:
 @click.option(
     "--measure", metavar="NAME", help="With --truth: a metric, as f1, macro-f1, auc or r2."
 )
+@click.option(
+    "--stray-labels",
+    type=click.Choice(["wrong", "classes"]),
+    help="With --measure: what predicted labels that are never true count as.",
+)
 @click.option("--by", metavar="COLUMN", help="Also show the answer within each of its parts.")
 @sampling_options
 @tuning_options
@@ -126,14 +131,15 @@ def _reading(options: dict[str, Any], by: Any, measure: Any) -> tuple[Any, Any]:
     from ab_pymc.agnostic.metrics import Metric
 
     if measure is None:
+        if options.pop("stray_labels") is not None:
+            raise click.UsageError("--stray-labels belongs with --measure. Leave it out.")
         return read_files(options, by=by), compare
     metric, positive = Metric.of(measure), options["positive"]
     if options["truth"] is None:
         raise click.UsageError("--measure needs the true values. Name their column with --truth.")
-    others = {name: options.pop(name) for name in ("prior_strength", "bounds", "prior_size")}
-    for name, value in (others | {"loss": options["loss"]}).items():
+    for name, value in {"bounds": options.pop("bounds"), "loss": options["loss"]}.items():
         if value is not None:
-            raise click.UsageError(f"--measure takes no --{name.replace('_', '-')}. Leave it out.")
+            raise click.UsageError(f"--measure takes no --{name}. Leave it out.")
     table = read_files(options, unscored=True, by=by, loss=metric.like_loss, positive=None)
     return table, partial(compare_metric, truth=None, metric=measure, positive=positive)
 

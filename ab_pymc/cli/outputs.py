@@ -223,7 +223,7 @@ class Outputs:
             for name, picture in self._plot_paths().items():
                 from ab_pymc.render.figures import save_figure
 
-                if name in findings.figures:  # a metric has no prior to vary
+                if name in findings.figures:  # a user's function is too slow to vary
                     save_figure(findings.figures[name], picture)
         if written := [*paths, *filter(None, [self.plots])]:
             tell("Wrote", ", ".join(written))

@@ -28,9 +28,6 @@ from ab_pymc.tables.predictions import (
 from ab_pymc.tables.results import Results, as_numbers
 from ab_pymc.tables.table import Table
 
-# The log loss of a probability of 0 is infinite; this floor caps it at about 36.
-LEAST_PROBABILITY = float(np.finfo(float).eps)
-
 type Loss = str | ArrayLike | Callable[[Any, Any], ArrayLike]
 
 
@@ -105,7 +102,7 @@ def loss_table(
                 predicted = in_class_order(name, predicted, known)
             columns.append(example_losses(name, predicted, labels, loss, orders[name]))
             if is_of_chances and loss == "log":
-                _warn_if_capped(name, columns[-1])
+                _warn_if_capped(name, columns[-1], predicted)
     values = np.column_stack(columns)
     return Table(values, list(named), higher_is_better=False, warnings=said.warnings)
 
@@ -136,7 +133,7 @@ def scored(results: Results, choices: Choices) -> Results:
             own = column[given].to_numpy()
             values[given, at] = example_losses(str(name), own, known[given], loss, classes)
         if loss == "log":
-            _warn_if_capped(str(name), values[:, at])
+            _warn_if_capped(str(name), values[:, at], column.to_numpy())
     note(f"The values are the {loss} losses of predictions of {choices.truth!r}{of}.")
     losses = pd.DataFrame(values, predictions.index, predictions.columns)
     return replace(results, values=losses, metric=None, higher_is_better=False)
@@ -187,7 +184,7 @@ def example_losses(
     probabilities = class_probabilities(what, predicted, len(known))
     happened = positions("truth", truth, known)[:, None] == np.arange(len(known))
     if loss == "log":
-        return -np.log(np.maximum(probabilities[happened], LEAST_PROBABILITY))
+        return -np.log(np.maximum(probabilities[happened], _least_probability(predicted)))
     return ((probabilities - happened) ** 2).sum(axis=1) / (2 if len(known) == 2 else 1)
 
 
@@ -214,11 +211,18 @@ def _columns_for_function(
     return first if classes is None and matching(first, known) is None else known
 
 
-def _warn_if_capped(name: str, losses: Floats) -> None:
-    cap = -np.log(LEAST_PROBABILITY)
+def _least_probability(predicted: NDArray[Any]) -> float:
+    """The log loss of 0 is infinite. As in scikit-learn, the floor is the numbers' precision."""
+    is_short = predicted.dtype in (np.float16, np.float32)
+    return float(np.finfo(predicted.dtype if is_short else float).eps)
+
+
+def _warn_if_capped(name: str, losses: Floats, predicted: NDArray[Any]) -> None:
+    cap = -np.log(least := _least_probability(predicted))
     if capped := int((losses >= cap).sum()):
         warn(
             "capped-loss",
-            f"{name!r} gave probability 0 to the truth on {capped:,} of the examples. That log "
-            f"loss is infinite and was capped at {cap:.0f}; the Brier loss needs no cap.",
+            f"{name!r} gave the truth a probability of 0, or under {least:.1g}, on {capped:,} of "
+            f"the examples. That log loss was capped at {cap:.0f}, as scikit-learn caps it, so "
+            "its risk is understated.",
         )

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.messages import ask, warn
+from ab_pymc.messages import ask
 from ab_pymc.tables.columns import is_crossed
 from ab_pymc.tables.labels import as_labels, by_name, framed, refuse_by_position, same_rows
 from ab_pymc.tables.names import role_of
@@ -50,7 +50,9 @@ class Predictions(Table):
             codes, classes = _coded(labels)
             truth, *columns = codes.reshape(-1, len(truth))
         elif kind == "scores":
-            truth, classes = _coded(truth.astype(object))
+            # A file's classes have been read as numbers, which must not turn 1 into 1.0.
+            is_whole = truth.dtype.kind == "f" and (truth == truth.clip(-1e15, 1e15).round()).all()
+            truth, classes = _coded((truth.astype(int) if is_whole else truth).astype(object))
         truth = arguments.finite_array("truth", truth)
         table = cls(np.column_stack(columns), list(named), **fields)
         return table._part(truth=truth, classes=tuple(classes), predicts_labels=kind == "labels")
@@ -165,7 +167,8 @@ def class_probabilities(what: str, predicted: ArrayLike, classes: int | None = N
 def place_of(positive: Any, classes: list[Any]) -> int:
     """Where the positive class is among the classes. A command gives every label as text."""
     for place, label in enumerate(classes):
-        if positive in {label, str(label), f"{label:g}" if isinstance(label, float) else label}:
+        as_number = [f"{label:g}", str(float(label))] if type(label) in (int, float) else []
+        if positive in {label, str(label), *as_number}:
             return place
     raise InputError(f"The positive class {positive!r} is not among {quoted(classes)}.")
 
@@ -244,11 +247,6 @@ def _refuse_non_labels(named: Mapping[str, NDArray[Any]], truth: NDArray[Any]) -
         raise InputError("This metric compares labels, but the truth holds fractions. Use 'rmse'.")
     for name, column in named.items():
         refuse_other_kinds(f"the predictions of {name!r}", column, truth)
-        if set(pd.unique(column)).isdisjoint(pd.unique(truth)):
-            warn(
-                "stray-labels",
-                f"No label that {name!r} predicts is ever true. Check that they are spelled alike.",
-            )
 
 
 def _coded(labels: Any) -> tuple[Any, list[Any]]:

@@ -14,12 +14,13 @@ from sklearn import metrics
 import ab_pymc as ab
 from ab_pymc.agnostic import metrics as built_in
 from ab_pymc.agnostic.exact.metrics import RawWeights
+from ab_pymc.agnostic.metrics import Metric
+from ab_pymc.agnostic.models import unseen
 from ab_pymc.agnostic.models import weights as weighing
+from ab_pymc.tables.predictions import Predictions
 from tests.tables import SIGMAS, words
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:The class .* is rare", "ignore:The leaders", "ignore:Some labels are never true .'e'"
-)
+pytestmark = pytest.mark.filterwarnings("ignore:The class .* is rare", "ignore:The leaders")
 RNG = np.random.default_rng(0)
 TRUTH = 1 * (RNG.random(300) < 0.35)
 SCORES = {
@@ -70,8 +71,10 @@ def direct(predictions, truth, metric, **options):
 @pytest.mark.parametrize("name", CASES)
 def test_each_metric_is_scikit_learn_s_under_any_weights(monkeypatch, name):
     predictions, truth, score = CASES[name]
-    result = direct(predictions, truth, name, strata=np.arange(300) % 2)
-    assert result.check().passed
+    options = {"stray_labels": "classes"} if name.startswith("macro") else {}
+    options["strata"] = np.arange(300) % 2
+    assert direct(predictions, truth, name, **options).check().passed
+    result = direct(predictions, truth, name, **options, prior_strength=0, draws=1)
     run, rng = result._run, np.random.default_rng(1)
     weights = np.vstack([rng.gamma(0.5, size=(3, 300)), rng.poisson(0.1, (3, 300))])
     weights /= weights.sum(axis=1, keepdims=True)
@@ -87,7 +90,7 @@ def test_each_metric_is_scikit_learn_s_under_any_weights(monkeypatch, name):
 @pytest.mark.parametrize("method", ["direct", "mcmc"])
 def test_known_values(method):
     truth, a, b = (list(map(int, x)) for x in ("1111000000", "1110100000", "1100000000"))
-    result = direct({"a": a, "b": b}, truth, "f1", method=method, draws=5000)
+    result = direct({"a": a, "b": b}, truth, "f1", method=method, draws=5000, prior_strength=0)
     below = (result.idata["posterior"]["risk"][..., 0] < 0.7).mean()
     assert abs(below - 0.372291) < SIGMAS * 0.5 / np.sqrt(result._run.effective_draws)
     assert abs(result.prob_best["a"] - 0.667) < SIGMAS * result.mcse["a"] + 0.001
@@ -106,7 +109,8 @@ def test_a_difference_in_auc_has_delong_s_spread():
     wins = 1.0 * (scores[truth, None] > scores[None, ~truth])
     lead = wins[..., 0] - wins[..., 1]
     delong = np.sqrt(sum(lead.mean(axis).var(ddof=1) / lead.shape[1 - axis] for axis in (0, 1)))
-    risk = direct(scores, truth, "auc", draws=2500).idata["posterior"]["risk"].to_numpy()
+    result = direct(scores, truth, "auc", draws=2500, prior_strength=0)
+    risk = result.idata["posterior"]["risk"].to_numpy()
     gaps = risk[..., 0] - risk[..., 1]
     assert abs(gaps.std() / delong - 1) < SIGMAS / np.sqrt(2 * gaps.size)
     assert abs(gaps.mean() - lead.mean()) < SIGMAS * delong / np.sqrt(gaps.size)
@@ -121,7 +125,7 @@ def test_a_difference_in_auc_has_delong_s_spread():
     ],
 )
 def test_accuracy_is_what_compare_gives_under_groups_and_strata(options):
-    ours = direct(LABELS, TRUTH, "accuracy", draws=2500, **options)
+    ours = direct(LABELS, TRUTH, "accuracy", draws=2500, prior_strength=0, **options)
     assert ours.check().passed
     right = {name: labels == TRUTH for name, labels in LABELS.items()}
     ratio = ours.settings["ess_ratio"]
@@ -131,17 +135,72 @@ def test_accuracy_is_what_compare_gives_under_groups_and_strata(options):
     assert theirs.check(idata=ours.idata).passed
 
 
-@pytest.mark.parametrize("name", ["f1", "auc"])
-@pytest.mark.parametrize("step", ["metric", "cells"])
-def test_the_check_shares_no_step_with_the_run(monkeypatch, name, step):
-    over, cells_of = built_in._over, weighing.cells_of
-    if step == "metric":
-        monkeypatch.setattr(built_in, "_over", lambda top, bottom: 0.95 * over(top, bottom))
-    else:
-        monkeypatch.setattr(
-            weighing, "cells_of", lambda p: replace(cells_of(p), counts=3 * cells_of(p).counts)
-        )
-    assert not direct(*CASES[name][:2], name).check().passed
+def cost(truth, prediction, sample_weight):
+    """It tells its two arguments apart, and needs both the labels and weights that average 1."""
+    return np.mean(sample_weight * (5 * (truth == "a") + 1) * (truth != prediction))
+
+
+def _of_rows(change):
+    return lambda scorers: lambda *given: [partial(_after, f, change) for f in scorers(*given)]
+
+
+def _after(score, change, weights):
+    return change(score, weights)
+
+
+def _swapped(as_given):
+    def swapped(table):
+        truth, (first, second) = as_given(table)
+        return first, [truth, second]
+
+    return swapped
+
+
+FEW = np.r_[np.flatnonzero(TRUTH)[:6], np.flatnonzero(1 - TRUTH)[:20]]
+SMALL = {
+    "f1": ({name: x[FEW] for name, x in LABELS.items()}, TRUTH[FEW]),
+    "auc": ({name: x[FEW] for name, x in SCORES.items()}, TRUTH[FEW]),
+    "rmse": ({name: x[:8] for name, x in SCORES.items()}, TRUTH[:8] * 1.5),
+    cost: ({name: x[:60] for name, x in GUESSES.items()}, ANIMALS[:60]),
+}
+# The metric, the owner and name of the step, and the right step made wrong.
+FAULTS = [
+    ("f1", built_in, "_over", lambda f: lambda top, bottom: 0.9 * f(top, bottom)),
+    ("auc", built_in, "_over", lambda f: lambda top, bottom: 0.7 * f(top, bottom)),
+    ("f1", weighing, "cells_of", lambda f: lambda p: replace(f(p), counts=3 * f(p).counts)),
+    ("f1", built_in, "place_of", lambda f: lambda *given: 1 - f(*given)),
+    ("auc", built_in, "positive_among", lambda f: lambda *given: 1 - f(*given)),
+    ("f1", Metric, "direction", lambda f: lambda *given: not f(*given)),
+    ("rmse", Metric, "direction", lambda f: lambda *given: not f(*given)),
+    (cost, Metric, "direction", lambda f: lambda *given: not f(*given)),
+    (cost, Metric, "_calls", _of_rows(lambda score, weights: score(np.sqrt(weights)))),
+    (cost, Metric, "_calls", _of_rows(lambda score, weights: 1.2 * score(weights))),
+    (cost, Predictions, "as_given", _swapped),
+    (cost, Metric, "own_function", lambda f: lambda _: lambda y, p, **w: cost(p, y, **w)),
+    ("f1", weighing.RowCells, "split", lambda f: lambda *x: (f(*x)[0], 5 * f(*x)[1])),
+    ("rmse", unseen, "REACH", lambda reach: reach / 2),
+    ("rmse", unseen, "likeness", lambda f: lambda *given: np.array([[1, 0.99], [0.99, 1]])),
+]
+
+
+@pytest.mark.filterwarnings("ignore:The scores of")
+@pytest.mark.parametrize(("metric", "owner", "step", "spoiled"), FAULTS)
+def test_the_check_catches_a_fault_in_any_one_step(monkeypatch, metric, owner, step, spoiled):
+    options = {cost: {"higher_is_better": False, "draws": 200}, "auc": {"positive": 1}}
+    run = partial(direct, *SMALL[metric], metric, **options.get(metric, {}))
+    assert run().check().passed
+    monkeypatch.setattr(owner, step, spoiled(getattr(owner, step)))
+    assert not run().check().passed
+
+
+@pytest.mark.parametrize("name", ["mcc", "kappa", "balanced-accuracy", "macro-precision"])
+@pytest.mark.parametrize("options", [{}, {"prior_strength": 0}, {"model": "bootstrap"}])
+def test_the_check_passes_beside_a_majority_baseline(name, options):
+    guesses = {"a": GUESSES["a"], "always a": ["a"] * 300, "always b": ["b"] * 300}
+    result = direct(guesses, ANIMALS, name, **options, draws=200)
+    assert result.check().passed
+    if options and name in ("mcc", "kappa"):
+        assert not result.idata["posterior"]["risk"][..., 1:].any()
 
 
 def test_a_function_gets_the_labels_and_the_rows_as_they_were_given(tmp_path):
@@ -151,6 +210,7 @@ def test_a_function_gets_the_labels_and_the_rows_as_they_were_given(tmp_path):
         return np.average(prediction[first_half] == "a", weights=sample_weight[first_half])
 
     result = direct(GUESSES, ANIMALS, share_of_a, higher_is_better=True)
+    assert result.settings["prior_strength"] == 0  # since it can take no further rows
     hits = (GUESSES["a"][:150] == "a").sum()
     draws = result.idata["posterior"]["risk"][..., 0].to_numpy().ravel()
     assert stats.kstest(draws, stats.beta(hits, 150 - hits).cdf).pvalue > 1e-4
@@ -204,6 +264,9 @@ def test_rows_are_matched_by_label():
         ((LABELS, TRUTH, lambda y, p, sample_weight: (y == p).mean()), {}, "ignore sample_weight"),
         ((LABELS, TRUTH, lambda y, p: (y == p).mean()), {}, "sample_weight"),
         ((LABELS, TRUTH, lambda y, p, sample_weight: np.nan), {}, "finite number"),
+        ((LABELS, TRUTH, "f1"), {"model": "bootstrap", "prior_strength": 1}, "no imaginary"),
+        ((SCORES, WORDS, metrics.r2_score), {"prior_strength": 1}, "no imaginary"),
+        ((SCORES, TRUTH, "auc"), {"stray_labels": "wrong"}, "metrics of labels"),
     ],
 )
 def test_bad_input(given, options, message):
@@ -211,37 +274,47 @@ def test_bad_input(given, options, message):
         direct(*given, **options)
 
 
-def test_one_mistyped_label_does_not_change_a_macro_average_in_silence():
+@pytest.mark.filterwarnings("ignore:'Cat' and 'cat' count as two classes")
+def test_one_mistyped_label_does_not_decide_a_macro_average_unasked(tmp_path):
     slipped = {"a": ["Cat", *["cat", "dog"] * 40], "b": ["dog"] * 81}
     truth = ["cat", *["cat", "dog"] * 40]
-    with (
-        pytest.warns(ab.DataWarning, match="'Cat' and 'cat' count as two classes"),
-        pytest.warns(ab.DataWarning, match=r"never true \('Cat'\), but are predicted by 'a'\."),
-    ):
-        result = direct(slipped, truth, "macro-f1")
-    assert result.summary().loc["a", "observed"] == pytest.approx((0 + 80 / 81 + 1) / 3)
+    with pytest.raises(ab.InputError, match=r"never true \('Cat'\), but are predicted by 'a'\."):
+        direct(slipped, truth, "macro-f1")
+    for way, classes in (("wrong", 2), ("classes", 3)):
+        result = direct(slipped, truth, "macro-f1", stray_labels=way)
+        result.save(tmp_path / "x.nc")
+        again = ab.compare_metric(result.table, None, **result.settings)
+        for each in (result, again, ab.load(tmp_path / "x.nc")):
+            assert each.summary().loc["a", "observed"] == pytest.approx((80 / 81 + 1) / classes)
+        assert result.check().passed
 
 
-def test_classes_that_are_coded_in_another_way_are_warned_of():
-    with pytest.warns(ab.DataWarning, match=r"never true \('-1'\), but are predicted by 'b'"):
+def test_classes_that_are_coded_in_another_way_are_asked_about():
+    with pytest.raises(ab.InputError, match=r"never true \('-1'\), but are predicted by 'b'"):
         direct({"a": LABELS["a"], "b": 2 * LABELS["b"] - 1}, TRUTH, "mcc")
-    with pytest.warns(ab.DataWarning, match="scores of 'b' are lower for the positive class"):
-        direct({"a": SCORES["a"], "b": -SCORES["b"]}, TRUTH, "auc")
+    turned = {name: -scores for name, scores in SCORES.items()}
+    with pytest.raises(ab.InputError, match=r"lower for the class 1 .*\n.*positive=0  # 'a' leads"):
+        direct(turned, TRUTH, "auc")
+    with pytest.warns(ab.DataWarning, match="scores of 'b' are lower for the class 1"):
+        direct(turned | {"a": SCORES["a"]}, TRUTH, "auc", positive=1)
 
 
-def test_a_rare_class_and_labels_for_scores_are_warned_of():
-    with pytest.warns(ab.DataWarning, match="class 1 is rare, with only"):
-        direct({name: x[:40] for name, x in SCORES.items()}, TRUTH[:40], "auc")
+def test_the_limits_that_remain_are_warned_of():
+    with pytest.warns(ab.DataWarning, match="class 1 is rare, with only 6"):
+        direct(SMALL["auc"][0], 1.0 * SMALL["auc"][1], "auc", prior_strength=0)
+    with pytest.warns(ab.DataWarning, match="20 classes have fewer than 10"):
+        direct({"a": np.arange(60) % 20, "b": np.arange(60) // 3}, np.arange(60) % 20, "macro-f1")
     with pytest.warns(ab.DataWarning, match="only two values"):
         direct(LABELS, TRUTH, "auc")
 
 
 @pytest.mark.parametrize(
-    ("name", "flags"), [("macro-f1", []), ("auc", ["--positive", "yes"]), ("r2", [])]
+    ("name", "flags"),
+    [("macro-f1", ["--stray-labels", "classes"]), ("auc", ["--positive", "yes"]), ("r2", [])],
 )
 def test_the_command(run, tmp_path, name, flags):
     predictions, truth, score = CASES[name]
-    column = np.where(truth, "yes", "no") if flags else truth
+    column = np.where(truth, "yes", "no") if name == "auc" else truth
     pd.DataFrame({"id": range(300), "gold": column, **predictions}).to_csv(
         tmp_path / "x.csv", index=False
     )
@@ -257,7 +330,8 @@ def test_the_command(run, tmp_path, name, flags):
         "--seed",
         0,
     )
-    outcome = run(*given, "--truth", "gold", *flags, "--json")
+    outcome = run(*given, "--truth", "gold", *flags, "--prior-strength", 3, "--json")
+    assert json.loads(outcome.stdout)["settings"]["prior_strength"] == 3
     assert outcome.exit_code == 0
     observed = json.loads(outcome.stdout)["summary"]["b"]["observed"]
     assert observed == pytest.approx(score(truth, predictions["b"]))

@@ -53,8 +53,20 @@ def test_cost_is_indexed_by_truth_then_prediction():
 
 
 def test_a_capped_log_loss_warns():
-    with pytest.warns(ab.DataWarning, match="'a' gave probability 0"):
+    with pytest.warns(ab.DataWarning, match="'a' gave the truth a probability of 0"):
         ab.loss_table({"a": [0, 0.5], "b": [0.5, 0.5]}, [1, 0], "log")
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+@pytest.mark.parametrize("form", [dict, pd.DataFrame, "matrix"])
+def test_the_log_loss_is_capped_as_scikit_learn_caps_it(kind, form):
+    chances, truth = np.array([0, 1, 1e-10, 0.3], dtype=kind), [1, 0, 1, 0]
+    given = np.column_stack([1 - chances, chances]) if form == "matrix" else chances
+    with pytest.warns(ab.DataWarning, match="capped"):
+        table = ab.loss_table(
+            (dict if form == "matrix" else form)({"a": given, "b": given}), truth, "log"
+        )
+    assert table.values.mean() == pytest.approx(metrics.log_loss(truth, given), rel=1e-6)
 
 
 @pytest.mark.parametrize(

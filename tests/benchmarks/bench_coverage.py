@@ -14,7 +14,6 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from scipy import signal, stats
-from sklearn import metrics
 
 import ab_pymc as ab
 
@@ -234,46 +233,6 @@ def pooled():
         line(f"{title.strip()}, pooled", world, 300, model="pooled")
 
 
-def metric_held(name, share, rows, rng):
-    def examples(count, rng):
-        truth = 1 * (rng.random(count) < share)
-        scores = (
-            truth[:, None] * [2.0, 1.7]
-            + 0.7 * rng.normal(size=(count, 1))
-            + 0.7 * rng.normal(size=(count, 2))
-        )
-        return truth, scores if name == "auc" else 1 * (scores > 1.2)
-
-    truth, predictions = examples(rows, rng)
-    right = _TRUE_VALUES.get((name, share))
-    if right is None:
-        score = {
-            "auc": metrics.roc_auc_score,
-            "f1": metrics.f1_score,
-            "mcc": metrics.matthews_corrcoef,
-        }[name]
-        everyone, theirs = examples(10**6, np.random.default_rng(0))
-        right = _TRUE_VALUES[name, share] = [score(everyone, each) for each in theirs.T]
-    if not truth.any():
-        return [False, False]
-    result = ab.compare_metric(predictions, truth, name, **DIRECT, random_seed=rng)
-    first, gap = result.summary().loc["f1"], result.difference("f1", "f2")
-    return [
-        first["lower"] <= right[0] <= first["upper"],
-        gap.lower <= right[0] - right[1] <= gap.upper,
-    ]
-
-
-_TRUE_VALUES = {}
-
-
-def metric_lines():
-    for name in ("f1", "mcc", "auc"):
-        sizes = [(100, 0.05), (100, 0.3), (1000, 0.01), (1000, 0.3)]
-        cells = [means(partial(metric_held, name, share, rows), 600) for rows, share in sizes]
-        row(f"`{name}`", *(f"{100 * a:.0f} / {100 * b:.0f}" for a, b in cells))
-
-
 def slope_held(rows, rng):
     x = rng.normal(size=rows)
     y = 1 + 2 * x + np.abs(x) * rng.normal(size=rows)
@@ -296,7 +255,6 @@ PARTS = {
     "ordered": ordered,
     "groups": groups,
     "strata": strata,
-    "metrics": metric_lines,
     "classes": classes,
 }
 

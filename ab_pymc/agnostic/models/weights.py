@@ -7,6 +7,7 @@ decided the winner, the draw is worked out again from the rows on which the cont
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from scipy import special
 
 from ab_pymc.agnostic.models.cells import Cells, Weights, cell_of_each_example, cells_of
 from ab_pymc.agnostic.models.posterior import Draws, draw_in_blocks
+from ab_pymc.agnostic.models.unseen import Inside, with_imaginary_rows
 from ab_pymc.agnostic.problem import EPSILON, RUN_TAIL, Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.sampling import Sampling
@@ -185,7 +187,8 @@ class RiskMap:
 class RowCells:
     """A cell for each group, or each distinct row, or with ``apart`` each row.
 
-    ``problem`` has those cells, and ``rows`` are the table's rows that stand for them all.
+    ``problem`` has those cells, and ``rows`` are the table's rows that stand for them all. With a
+    prior, ``cells`` end with one of imaginary examples for each stratum.
     """
 
     def __init__(self, problem: Problem, *, apart: bool = False) -> None:
@@ -193,9 +196,14 @@ class RowCells:
         if codes is None and apart:
             codes = np.arange(len(table.values))
         elif codes is None:
-            codes = np.unique(table._row_contents(), axis=0, return_inverse=True)[1]
+            contents = (
+                table._part(columns=problem.column_order) if problem.prior_strength else table
+            )
+            codes = np.unique(contents._row_contents(), axis=0, return_inverse=True)[1]
         numbered = table._part(values=np.column_stack([codes, codes]) * 1.0, names=("", " "))
-        self.problem = replace(problem, table=numbered, metric=None, higher_is_better=False)
+        self.problem = replace(
+            problem, table=numbered, metric=None, higher_is_better=False, prior_strength=0.0
+        )
         self.cells, self.cell_of = cells_of(self.problem), cell_of_each_example(self.problem)
         if problem.group_codes is not None:
             self.rows, self.cell_of = np.arange(len(codes)), self.cell_of[codes]
@@ -204,12 +212,34 @@ class RowCells:
         else:
             self.rows = np.unique(self.cell_of, return_index=True)[1]
             self.cell_of = self.cell_of[self.rows]
+        self._real, self._imaginary_rows = len(self.cells), 0.0
+        if problem.prior_strength:
+            self.cells = _with_imaginary_cells(self.cells, problem)
+            self._imaginary_rows = problem.prior_cell_size * len(table.values) / problem.examples
 
     def row_weights(self, weights: Weights) -> Floats:
         """Draws by ``rows``, not normalised."""
-        linear = self.cells.balanced(weights).linear
-        is_in_order = np.array_equal(self.cell_of, np.arange(len(self.cells)))
-        return linear if is_in_order else linear[:, self.cell_of]
+        return self.split(weights)[0]
+
+    def split(self, weights: Weights) -> tuple[Floats, Floats]:
+        """The same, and in each draw the weight of all the imaginary rows together."""
+        real, imaginary = np.hsplit(self.cells.balanced(weights).linear, [self._real])
+        is_in_order = np.array_equal(self.cell_of, np.arange(self._real))
+        by_row = real if is_in_order else real[:, self.cell_of]
+        return by_row, self._imaginary_rows * imaginary.sum(axis=1)
+
+
+def _with_imaginary_cells(cells: Cells, problem: Problem) -> Cells:
+    strata = np.flatnonzero(problem.shares)
+    nothing = np.zeros(len(strata))
+    return replace(
+        cells,
+        vectors=np.pad(cells.vectors, ((0, len(strata)), (0, 0))),
+        sizes=np.append(cells.sizes, nothing + problem.prior_cell_size),
+        counts=np.append(cells.counts, nothing),
+        prior=np.append(cells.prior, problem.prior_strength * problem.shares[strata]),
+        strata=None if cells.strata is None else np.append(cells.strata, strata),
+    )
 
 
 class MetricMap:
@@ -217,7 +247,31 @@ class MetricMap:
 
     def __init__(self, problem: Problem, rows: RowCells) -> None:
         self._problem, self._rows = problem, rows
-        self._score = problem.metric.scorer(problem.table._part(rows.rows))
+
+    @cached_property
+    def _scoring(self) -> tuple[list[Any], Inside | None]:
+        """Made on first use, since a stored result opens without the user's function."""
+        problem, rows = self._problem, self._rows.rows
+        table: Any = problem.table
+        if not problem.prior_strength:
+            return problem.metric.scorers(table._part(rows)), None
+        longer = with_imaginary_rows(table, rows, problem.metric)
+        kinds = (len(longer.truth) - len(rows)) // 2
+        inside = Inside(table, problem.metric, problem.prior_strength, kinds, problem.column_order)
+        return problem.metric.scorers(longer), inside
+
+    def _values(self, weights: Weights, rng: np.random.Generator) -> Floats:
+        (scorers, inside), (real, imaginary) = self._scoring, self._rows.split(weights)
+        if inside is None:
+            by_row = np.ascontiguousarray(real.T)
+            return np.column_stack([score(by_row) for score in scorers])
+        values, count = np.empty((len(real), len(scorers))), real.shape[1]
+        by_row = np.empty((count + inside.rows, len(real)))
+        by_row[:count] = real.T
+        for column, own in inside.draw(rng, imaginary):
+            by_row[count:] = own
+            values[:, column] = scorers[column](by_row)
+        return values
 
     def draw(
         self, weights: Callable[[np.random.Generator, slice], Weights], sampling: Sampling
@@ -225,7 +279,7 @@ class MetricMap:
         problem = self._problem
 
         def block(rng: np.random.Generator, rows: slice) -> Draws:
-            risk = problem.sign * self._score(self._rows.row_weights(weights(rng, rows)))
+            risk = problem.sign * self._values(weights(rng, rows), rng)
             regret = risk - risk.min(axis=1, keepdims=True)
             scale = np.abs(risk.min(axis=1, keepdims=True))
             return Draws(risk, np.where(regret <= _ROUNDING * scale, 0.0, regret))
