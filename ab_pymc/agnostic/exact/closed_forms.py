@@ -75,8 +75,6 @@ class ClosedForm(ABC):
 
     def observed(self) -> Floats:
         """Each predictor's value on the table as it is."""
-        if self._given.metric is not None:
-            return self._given.observed
         strata = strata_of(self._given.table, self._given.strata_weights)
         return np.sum([share * rows.values.mean(axis=0) for share, rows in strata], axis=0)
 
