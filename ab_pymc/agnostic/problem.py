@@ -328,9 +328,9 @@ def in_blocks[T: Table](table: T, blocks: int | None, groups: Any = None) -> T:
         return table._part(groups=None)
     if table.groups is not None:
         raise InputError("blocks are a way to make groups. Give one of the two, and not both.")
-    strata = pd.Series(0 if table.strata is None else table.strata, range(rows))
-    places = pd.DataFrame({"stratum": strata, "block": strata.groupby(strata).cumcount() // size})
-    return relabelled(table, groups=places.groupby(list(places), sort=False).ngroup().to_numpy())
+    strata = np.zeros(rows, dtype=int) if table.strata is None else pd.factorize(table.strata)[0]
+    places = pd.Series(strata).groupby(strata).cumcount().to_numpy()
+    return relabelled(table, groups=pd.factorize(strata * rows + places // size)[0])
 
 
 def _strata_weights(weights: Any, problem: Problem) -> str | dict[str, float]:

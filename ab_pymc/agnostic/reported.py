@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 from ab_pymc.agnostic.description import LEVEL
 from ab_pymc.agnostic.findings import Findings
 from ab_pymc.agnostic.margins import prob_within
-from ab_pymc.agnostic.run import Run
+from ab_pymc.agnostic.run import SKEW_OF_MEAN, Run
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.check import recomputed
 from ab_pymc.inference.judge import Probability, Quantity
@@ -83,7 +83,13 @@ def numbers_read(result: Comparison, run: Run) -> Iterator[Quantity]:
     )
     wins, digits = regret == 0, 1e-9 * np.ptp(risk, axis=0) + 1e-12 * np.abs(risk).max(axis=0)
     lower, upper = np.quantile(risk, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0)
-    if result.settings.get("prior_spread") and (bounds := result.settings.get("bounds")):
+    if result.settings.get("prior_spread") == 0 and not result.settings.get("prior_strength"):
+        table = result.table.to_frame() - result.table.values[0]
+        table = (table - table.mean()) / np.ptp(table.to_numpy(), axis=0)
+        skew = ((table**3).sum() / (table**2).sum() ** 1.5).to_numpy()
+        more = 2 * (np.quantile(result.table.values, [0, 1], axis=0) - exact) / (len(table) + 2)
+        lower, upper = [lower, upper] + more * [skew < -SKEW_OF_MEAN, skew > SKEW_OF_MEAN]
+    elif result.settings.get("prior_spread") and (bounds := result.settings.get("bounds")):
         lower, upper = np.clip([lower, upper], *bounds)
     right = pd.DataFrame(
         {

@@ -122,7 +122,7 @@ class Comparison(Displayed):
 
         The columns are the ``observed`` mean; the posterior mean ``risk``, its ``sd``, and the
         ``lower`` and ``upper`` ends of its equal-tailed interval of this ``probability``,
-        stretched if need be to hold the observed mean;
+        stretched to hold the observed mean, and on the long side of very skewed losses;
         ``prob_best`` and its ``mcse``; and the ``expected_regret``, which is how far short of the
         best the predictor is expected to fall.
         """

@@ -35,6 +35,7 @@ _POSTERIORS: dict[str, Callable[[Problem], Posterior]] = {
     "bootstrap": EfronBootstrap,
     "pooled": PooledPosterior,
 }
+SKEW_OF_MEAN = 0.3  # beyond this skewness of the observed mean, its interval holds too seldom
 _LIBRARIES = ("numpy", "scipy", "pandas", "xarray", "pymc", "pytensor", "nutpie", "arviz")
 
 
@@ -175,11 +176,7 @@ class Run:
         risk, tail = self.risk.reshape(self.sampling.total, -1), (1 - probability) / 2
         # A column at a time, so that no copy of all the draws is made.
         described = np.array([_describe(column, tail) for column in risk.T])
-        # A prior pulls a perfect record away from its bound, which may yet be the truth.
-        described[:, 2] = np.minimum(described[:, 2], self.problem.observed)
-        described[:, 3] = np.maximum(described[:, 3], self.problem.observed)
-        if self.problem.prior_spread and self.problem.bounds:  # its examples can pass them
-            described[:, 2:] = described[:, 2:].clip(*self.problem.bounds)
+        described[:, 2:] = _stretched(described[:, 2:], self.problem)
         columns = {
             "observed": self.problem.observed,
             **dict(zip(("risk", "sd", "lower", "upper"), described.T, strict=True)),
@@ -243,6 +240,23 @@ class Run:
         if rope == 0:  # who is best has been settled exactly
             rounding[ours == 0] = 0
         return theirs - ours > rope + rounding
+
+
+def _stretched(ends: Floats, problem: Problem) -> Floats:
+    """Predictors by the ends of their intervals, moved where the draws are known to fall short."""
+    ends, values, observed = ends.copy(), problem.table.values, problem.observed
+    if problem.prior_spread == 0 and not problem.prior_strength:
+        # A sample of very skewed losses usually lacks its share of the rare large ones.
+        for column, end, mean in zip(values.T, ends, observed, strict=True):
+            gaps = column - column.mean()
+            gaps /= np.abs(gaps).max() or 1
+            second, third = gaps @ gaps, gaps**2 @ gaps
+            if third**2 > SKEW_OF_MEAN**2 * second**3:
+                extreme = column.max() if third > 0 else column.min()
+                end[int(third > 0)] += 2 * (extreme - mean) / (len(column) + 2)
+    # A prior pulls a perfect record away from its bound, which may yet be the truth.
+    ends = np.column_stack([np.minimum(ends[:, 0], observed), np.maximum(ends[:, 1], observed)])
+    return ends.clip(*problem.bounds) if problem.prior_spread and problem.bounds else ends
 
 
 def _describe(draws: Floats, tail: float) -> tuple[float, float, float, float]:

@@ -160,6 +160,16 @@ def test_a_perfect_record_s_interval_reaches_its_bound():
     assert direct([[0, 1], [0, 0]] * 10).summary().loc["f1", "lower"] == 0
 
 
+def test_a_very_skewed_risk_s_interval_reaches_further_on_its_long_side():
+    losses = np.random.default_rng(0).normal(size=(98, 2))
+    losses[0, 0] = 60
+    result, plain = direct(losses), direct(losses, prior_strength=0)
+    assert result.prob_best.equals(plain.prob_best)
+    more = (result.summary() - plain.summary()).loc[["f1", "f2"], ["lower", "upper"]]
+    np.testing.assert_allclose(more, [[0, (60 - losses[:, 0].mean()) / 50], [0, 0]])
+    assert result.check().passed
+
+
 def test_the_set_and_the_verdict_doubt_a_lucky_leader():
     losses = np.random.default_rng(0).normal(size=(100, 49))
     losses[:, 0] -= losses[:, 0].mean() + 0.6
