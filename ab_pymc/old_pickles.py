@@ -57,6 +57,13 @@ MOVED = {
 # no longer change, and no other code reads a message.
 STORED_WARNING = "stored-warning"
 _DROPPED = re.compile(r"Dropped [\d,]+ of [\d,]+ models for lack of results")
+_NAMED = {
+    "few-differences": "The leaders, ",
+    "heavy-prior": "The prior moves ",
+    "few-groups": r"There are only \d groups",
+    "small-strata": "Some strata are too small",
+    "spelled-alike": ".* count as two strata",
+}
 _NO_WARNING = re.compile(
     r"The draws are direct|Efron's bootstrap makes no|Not pooled|[\d,]+ predictors are close"
     r"|(Higher|Lower) was taken as better, from the name"
@@ -71,11 +78,12 @@ def reading_warnings(notes: Sequence[str]) -> dict[str, str]:
 
 def sorted_out(notes: Sequence[str], found: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
     """The notes of format 1 or 2, as notes and warnings. ``found`` are the warnings found anew."""
-    stored = {note.partition(". ")[0]: note for note in notes if not _NO_WARNING.match(note)}
-    warnings = {name: stored.pop(text.partition(". ")[0], text) for name, text in found.items()}
-    if stored:
-        warnings[STORED_WARNING] = " ".join(stored.values())
-    return list(filter(_NO_WARNING.match, notes)), warnings
+    warnings: dict[str, str] = {}
+    for note in notes:
+        if not _NO_WARNING.match(note):
+            name = next((x for x, words in _NAMED.items() if re.match(words, note)), STORED_WARNING)
+            warnings[name] = f"{warnings.get(name, '')} {note}".strip()
+    return list(filter(_NO_WARNING.match, notes)), dict(found) | warnings
 
 
 class Retired:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ab_pymc import reference
-from ab_pymc.agnostic.exact.composite import PooledReference
+from ab_pymc.agnostic.exact.composite import PooledReference, RunsReference
 from ab_pymc.agnostic.models.posterior import Draws, draw_in_blocks
 from ab_pymc.agnostic.models.spread import has_spread
 from ab_pymc.agnostic.problem import EPSILON, PRIOR_STRENGTH, Problem
@@ -180,7 +180,7 @@ def _fresh_chains(
     run: Run, sampling: Sampling, epsilon: float | None
 ) -> tuple[Iterable[Draws], int]:
     exact = run.exact
-    if isinstance(exact, PooledReference) and _needs_nuts(run, epsilon):
+    if isinstance(exact, PooledReference | RunsReference) and _needs_nuts(run, epsilon):
         draws, sample_size = exact.by_nuts(sampling)
         return [draws], sample_size
     chains = (

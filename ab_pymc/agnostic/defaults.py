@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from ab_pymc.agnostic.order import in_chosen_blocks
-from ab_pymc.agnostic.problem import LEAST_VARIANCE_KEPT, Problem, without_strata
+from ab_pymc.agnostic.problem import LEAST_VARIANCE_KEPT, PRIOR_STRENGTH, Problem, without_strata
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.messages import option
@@ -29,10 +29,6 @@ _WIDE = 3.0  # times the data's own standard error
 
 def with_defaults(problem: Problem, stated: Collection[str]) -> Problem:
     """The problem with each setting that is not among those ``stated`` chosen from its table."""
-    if problem.table.runs is not None and problem.model in ("t", "pooled"):
-        raise InputError(
-            f"The {problem.model} model cannot add how training runs vary. Use model 'dirichlet'."
-        )
     if problem.table.groups is None and not {"blocks", "ess_ratio"} & set(stated):
         problem = replace(problem, table=in_chosen_blocks(problem))
         problem = problem.weighed(None, problem.strata_weights)
@@ -76,8 +72,8 @@ def for_few_examples(problem: Problem, stated: Collection[str]) -> Problem:
     return problem
 
 
-def with_rows(problem: Problem, rows: NDArray[np.intp]) -> Problem:
-    """The problem of these rows alone, under the same bounds and strength, even if they are one.
+def with_rows(problem: Problem, rows: NDArray[np.intp], stated: Collection[str]) -> Problem:
+    """The problem of these rows alone, under the same ``stated`` settings, even if they are one.
 
     Rows that are all in one group count as independent, since the question is then about it.
     """
@@ -90,23 +86,12 @@ def with_rows(problem: Problem, rows: NDArray[np.intp]) -> Problem:
     part = replace(problem, table=table, strata_weights=weights, prior_size=None)
     if isinstance(weights, Mapping):
         weights = dict(zip(part.stratum_names, part.shares, strict=True))
-    # A stored result does not know what its user stated, but that is what no default would give.
-    has_default = problem.prior_strength if problem.metric else problem.prior_spread is not None
-    stated = set() if has_default else {"prior_strength"}
-    try:
-        usual = for_few_examples(problem.weighed(None, problem.strata_weights), stated).ess_ratio
-    except InputError:
-        usual = None
-    if usual != problem.ess_ratio:
-        stated.add("ess_ratio")
-    elif problem.grouping is None and "prior_strength" not in stated:  # undo a discount of strata
-        strength = round(problem.prior_strength / problem.ess_ratio, 3)
-        if problem.metric is not None:  # whose discount for small classes left the prior alone
-            default = problem.metric.prior_strength(problem.table)
-            strength = max(problem.prior_strength, min(strength, default))
+    if "prior_strength" not in stated and problem.prior_strength:  # which may have been lightened
+        metric = problem.metric
+        strength = PRIOR_STRENGTH if metric is None else metric.prior_strength(table)
         part = replace(part, prior_strength=strength)
-    ratio = problem.ess_ratio if "ess_ratio" in stated else None
-    return for_few_examples(part.weighed(ratio, weights), stated)
+    part = part.weighed(problem.ess_ratio if "ess_ratio" in stated else None, weights)
+    return with_defaults(part, {*stated, "blocks"})
 
 
 def _spread(examples: float) -> float:

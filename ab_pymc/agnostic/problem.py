@@ -327,7 +327,10 @@ def in_blocks[T: Table](table: T, blocks: int | None, groups: Any = None) -> T:
     if size == 1 and groups is None:
         return table._part(groups=None)
     if table.groups is not None:
-        raise InputError("blocks are a way to make groups. Give one of the two, and not both.")
+        raise InputError(
+            "This table's rows are already in groups, and blocks are a way to make them. Give one "
+            "of the two, and not both."
+        )
     strata = np.zeros(rows, dtype=int) if table.strata is None else pd.factorize(table.strata)[0]
     places = pd.Series(strata).groupby(strata).cumcount().to_numpy()
     return relabelled(table, groups=pd.factorize(strata * rows + places // size)[0])

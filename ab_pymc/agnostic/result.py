@@ -59,7 +59,7 @@ class Comparison(Displayed):
     """
 
     _run: Run
-    _asked: Mapping[str, Any] = MappingProxyType({})  # the call's arguments, which are not stored
+    _asked: Mapping[str, Any] = MappingProxyType({})  # the call's arguments
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -217,7 +217,7 @@ class Comparison(Displayed):
         return forecast(self._run, pair, most, probability, margin)
 
     def by(self, labels: ArrayLike | pd.Series | None = None) -> dict[str, Comparison]:
-        """The answer within each part of the table, by direct draws, under the same prior.
+        """The answer within each part of the table, by direct draws, as if it stood alone.
 
         ``labels`` has one for each row. By default the parts are those that ``read_table(by=)``
         read, or else the strata, or else the groups. A part may have a single row.
@@ -232,11 +232,12 @@ class Comparison(Displayed):
         for label, rows in named.groupby(named, sort=False).indices.items():
             sampling = replace(run.sampling.branch("by", label), progressbar=False)
             try:
-                problem = with_rows(run.problem, rows)
+                problem = with_rows(run.problem, rows, self._asked)
                 if problem.metric is not None:
                     problem.metric.refuse_if_undefined(problem.table)
                 part = Run.of(_posterior_of_part(problem), sampling)
-                parts[label] = Comparison(part.saying(merged(table.warnings, warnings_about(part))))
+                part = part.saying(merged(table.warnings, warnings_about(part)))
+                parts[label] = Comparison(part, self._stated)
             except InputError as error:
                 warn("part-left-out", f"The part {label!r} is left out. {error}")
         return parts
@@ -369,6 +370,12 @@ class Comparison(Displayed):
     def _blocks(self) -> list[Block]:
         return Findings(self._run).blocks()
 
+    @property
+    def _stated(self) -> dict[str, float]:
+        """Those arguments that replace a default which a part of the table would choose anew."""
+        chosen = ("prior_strength", "prior_spread", "ess_ratio")
+        return {name: float(self._asked[name]) for name in chosen if name in self._asked}
+
     def _described(self) -> dict[str, Any]:
         """What is stored besides the draws. What follows from these is worked out again."""
         return {
@@ -378,6 +385,7 @@ class Comparison(Displayed):
             "versions": self.versions,
             "notes": self._run.notes,
             "warnings": self.warnings,
+            "stated": self._stated,
         }
 
     def __getstate__(self) -> dict[str, Any]:
@@ -390,12 +398,13 @@ class Comparison(Displayed):
         if "_run" in state:  # format 1 held the objects themselves, of which these fields count
             run = replace(state["_run"], notes=state["notes"], warnings={})
             state = Comparison(run).__getstate__() | {"versions": run.versions, "warnings": None}
+            del state["stated"]
         if (version := state.pop("format")) > PICKLE_FORMAT:
             raise InputError(
                 f"This result was pickled in format {version}, and this ab_pymc reads up to "
                 f"{PICKLE_FORMAT}. Upgrade ab_pymc."
             )
-        object.__setattr__(self, "_run", run_of(restored(**state)))
+        vars(self).update(vars(restored(**state)))
 
     @property
     def _index(self) -> pd.Index:
@@ -460,6 +469,7 @@ def restored(
     chains: tuple[Dataset, Dataset | None] | None,
     observed: Floats | None = None,
     warnings: Mapping[str, str] | None = None,
+    stated: Mapping[str, float] | None = None,
 ) -> Comparison:
     """A stored result. Its settings count as stored, since later defaults may differ.
 
@@ -492,4 +502,8 @@ def restored(
     if warnings is None:
         notes, warnings = sorted_out(notes, warnings_about(run))
         warnings = merged(convergence_warning(run.diagnostics), table.warnings, warnings)
-    return Comparison(run.saying(warnings, notes))
+    if stated is None:  # then the prior was fixed, and only groups brought a discount
+        stated, grouping = {"prior_strength": problem.prior_strength}, problem.grouping
+        if grouping is None or problem.ess_ratio != grouping.discount(problem.model):
+            stated |= {"ess_ratio": problem.ess_ratio}
+    return Comparison(run.saying(warnings, notes), stated)

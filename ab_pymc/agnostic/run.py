@@ -75,6 +75,7 @@ class Run:
             draws, chains = posterior.sample(sampling)
         else:
             draws, chains = posterior.draw(sampling), None
+        draws = posterior.with_runs(draws, sampling)
         if posterior.problem.higher_is_better:
             np.subtract(0.0, draws.risk, out=draws.risk)  # unlike a minus sign, makes no -0.0
         shape = (sampling.chains, sampling.draws, -1)

@@ -24,7 +24,7 @@ _FORMATS = {
     "best_in_class": ("ab_pymc_best_in_class_format", 1),
 }
 _CHECKSUM_KEY = "ab_pymc_sha256"
-_DESCRIBED = ("settings", "versions", "notes", "table", "warnings")
+_DESCRIBED = ("settings", "versions", "notes", "table", "warnings", "stated")
 _LABELS = ("ids", "groups", "strata")
 _DAMAGE = (OSError, LookupError, AttributeError, TypeError, ValueError, RuntimeError)
 _ENGINE: Final = "h5netcdf"
@@ -33,7 +33,7 @@ _ENGINE: Final = "h5netcdf"
 def write_result(
     path: PathLike, tree: xr.DataTree, table: Table, observed: Floats, **described: Any
 ) -> None:
-    """``described`` are the comparison's ``settings``, ``versions``, ``notes`` and ``warnings``."""
+    """``described`` are the comparison's ``settings``, ``versions``, ``warnings`` and the like."""
     whole = _whole(tree.copy(), table, observed, described)
     write_tree(path, whole, COMPARISON, **described)
 

@@ -102,8 +102,16 @@ def test_training_runs_add_student_s_t_to_each_risk():
     result = direct(losses, runs=RUNS, prior_strength=0, draws=10_000)
     expected = stats.t.cdf(7 / stats.sem([1, 2, 6]), 2)
     assert abs(result.prob_best["f1"] - expected) < SIGMAS * result.mcse["f1"]
-    with pytest.raises(ab.InputError, match="cannot add how training runs vary"):
-        direct(losses, runs=RUNS, model="t")
+
+
+@pytest.mark.parametrize(
+    "model", ["t", "bootstrap", pytest.param("pooled", marks=pytest.mark.slow)]
+)
+def test_every_model_adds_them(model):
+    losses = real_valued(300, 2) + np.outer(RUNS, [1, 0])
+    result = direct(losses, runs=RUNS, model=model, draws=500)
+    assert result.summary().loc["f1", "sd"] > 0.5
+    assert result.check().passed
 
 
 @pytest.mark.slow
@@ -196,6 +204,14 @@ def test_a_part_s_best_is_named_only_where_it_is_settled():
     grid = parts_blocks(run_of(result), parts)[0]
     assert [row[1] for row in grid.rows] == ["f1", "not settled"]
     assert direct(real_valued(40, 2)).by(np.arange(40) // 3)["0"].settings["prior_spread"] > 3
+
+
+def test_a_stored_result_s_parts_keep_a_stated_prior_and_choose_another(tmp_path):
+    for stated in ({}, {"prior_spread": 1.5}):
+        direct(real_valued(40, 2), draws=10, **stated).save(tmp_path / "x.nc")
+        part = pickle.loads(pickle.dumps(ab.load(tmp_path / "x.nc"))).by(np.arange(40) // 5)["0"]
+        alone = direct(real_valued(40, 2)[:5], draws=10, **stated)
+        assert part.pair("f1", "f2") == alone.pair("f1", "f2")
 
 
 def test_predictions_from_the_risks_alone_are_refused():

@@ -250,5 +250,5 @@ def test_the_imaginary_examples_and_the_runs(monkeypatch):
         assert_caught(patch, [(cells, "imaginary_cells", lambda _: None)], direct, few)
     with monkeypatch.context() as patch:
         assert_caught(patch, [(spread, "_reversal", lambda _: 0.0)], direct, few[:, :1] + [0, 1])
-    luck = after(weights.RiskMap, "_luck_of_runs", lambda x: x / 3)
+    luck = after(Problem, "run_errors", lambda found: (found[0] / 3, found[1]))
     assert_caught(monkeypatch, [luck], direct, LOSSES, runs=np.arange(60) // 20)

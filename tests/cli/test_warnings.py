@@ -26,7 +26,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture(scope="module")
 def result():
     with pytest.warns(ab.DataWarning) as raised:
-        result = direct(ab.Table(FEW, ["old", "new"], warnings=READ), draws=200)
+        result = direct(ab.Table(FEW, ["old", "new"], warnings=READ), prior_strength=0, draws=200)
     assert [str(each.message) for each in raised] == [result.warnings["few-differences"]]
     return result
 

@@ -32,10 +32,10 @@ def closed_form_of(problem: Problem) -> ClosedForm:
     """The formulas of the distribution that the problem names."""
     if problem.metric is not None:
         return MetricReference(problem)
-    if problem.model == "pooled":
-        return PooledReference(problem)
     if problem.table.runs is not None:
         return RunsReference(problem)
+    if problem.model == "pooled":
+        return PooledReference(problem)
     if problem.table.strata is not None:
         return StratifiedReference(problem)
     return _of_one_stratum(problem, *imaginary_examples(problem))
@@ -64,7 +64,16 @@ class RunsReference(ClosedForm):
         self._degrees, self.width = (means.count(axis=1) - 1).clip(1).to_numpy(), self._made.width
 
     def fresh_draws(self, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
-        risk, behind = self._made.fresh_draws(rng, count)
+        return self._with_luck(rng, *self._made.fresh_draws(rng, count))
+
+    def by_nuts(self, sampling: Sampling) -> tuple[Draws, int]:
+        """As the pooled model's."""
+        draws, effective = self._made.by_nuts(sampling)  # type: ignore[attr-defined]
+        return Draws(*self._with_luck(sampling.rng("luck"), draws.risk, draws.regret)), effective
+
+    def _with_luck(
+        self, rng: np.random.Generator, risk: Floats, behind: Floats
+    ) -> tuple[Floats, Floats]:
         levels = rng.random(risk.shape).clip(RUN_TAIL, 1 - RUN_TAIL)
         luck = self._errors * special.stdtrit(self._degrees, levels)
         behind = behind - luck if self._higher else behind + luck

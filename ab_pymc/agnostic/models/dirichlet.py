@@ -128,7 +128,7 @@ class DirichletPosterior(Posterior):
             groups["sample_stats"] = {str(name): x.to_numpy() for name, x in statistics.items()}
         else:
             draws, log_g = self._draw_log_g(self._masses, self._rate + problem.ess_ratio, sampling)
-        groups["posterior"] = self._variables(draws, log_g)
+        groups["posterior"] = self._variables(self.with_runs(draws, sampling), log_g)
         groups["log_prior"] = {"g": (prior - 1) * log_g - self._rate * np.exp(log_g)}
         if is_proper(prior):
             groups["log_prior"]["g"] += prior * np.log(self._rate) - special.gammaln(prior)

@@ -12,12 +12,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from ab_pymc.agnostic.models.cells import Cells, Weights, cell_of_each_example, cells_of
 from ab_pymc.agnostic.models.posterior import Draws, draw_in_blocks
 from ab_pymc.agnostic.models.unseen import Inside, with_imaginary_rows
-from ab_pymc.agnostic.problem import EPSILON, RUN_TAIL, Problem
+from ab_pymc.agnostic.problem import EPSILON, Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.sampling import Sampling
 
@@ -77,8 +76,8 @@ class _Block:
 class RiskMap:
     """Turns weights into :class:`Draws`. With ``whole_weights``, sums that look equal are equal."""
 
-    def __init__(self, problem: Problem, cells: Cells, *, whole_weights: bool = False) -> None:
-        self._problem, self._cells = problem, cells
+    def __init__(self, cells: Cells, *, whole_weights: bool = False) -> None:
+        self._cells = cells
         self._whole_weights = whole_weights
         vectors = cells.vectors
         # Any typical value will do: it only keeps an offset out of the sums.
@@ -129,17 +128,7 @@ class RiskMap:
         regret -= regret.min(axis=1, keepdims=True)
         block = _Block(weights, sums[:, -1], merged_means)
         self._settle(block, np.arange(len(risk)), np.arange(risk.shape[1]), contenders, regret)
-        if self._problem.run_errors is not None:
-            luck = self._luck_of_runs(rng, len(risk))
-            risk, regret = risk + luck, regret + luck
-            regret -= regret.min(axis=1, keepdims=True)
         return Draws(risk, regret)
-
-    def _luck_of_runs(self, rng: np.random.Generator, draws: int) -> Floats:
-        """How far each method's risk is from that of the few training runs that were made."""
-        (errors, degrees), order = self._problem.run_errors, self._problem.column_order  # type: ignore[misc]
-        t = rng.standard_t(degrees[order], (draws, len(order)))[:, np.argsort(order)]
-        return errors * t.clip(*special.stdtrit(degrees, [[RUN_TAIL], [1 - RUN_TAIL]]))
 
     def _settle(
         self,
@@ -302,7 +291,7 @@ def weighed(
     """The problem whose cells get the weights, those cells, and what turns weights into draws."""
     if problem.metric is None:
         cells = cells_of(problem)
-        return problem, cells, RiskMap(problem, cells, whole_weights=whole_weights)
+        return problem, cells, RiskMap(cells, whole_weights=whole_weights)
     # A user's function may hold something of its own for each row.
     rows = RowCells(problem, apart=problem.metric.kind == "function")
     return rows.problem, rows.cells, MetricMap(problem, rows)
