@@ -243,7 +243,7 @@ def slope_held(rows, rng):
 
 
 def classes():
-    for rows in (50, 200, 1000):
+    for rows in (200, 1000):
         row(f"{rows:,}", *means(partial(slope_held, rows), 2000))
 
 
