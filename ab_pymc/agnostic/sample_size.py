@@ -4,18 +4,25 @@ With n more examples beside the m seen, the posterior mean moves, and what is le
 shrinks. The two parts add up to today's uncertainty, in the shares n / (m + n) and m / (m + n). So
 one draw's departure from the mean, scaled, is a possible move, and the other draws' are the spread
 about it. That is exact in mean and covariance for the Dirichlet model, and serves every model.
+How much training runs vary is no matter of examples, so that part stays as it is.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+from scipy import special
 
-from ab_pymc.agnostic.run import Run
+from ab_pymc.agnostic.models.spread import has_spread
+from ab_pymc.agnostic.problem import RUN_TAIL, Problem, with_predictors
+from ab_pymc.agnostic.ranks import share_error
+from ab_pymc.agnostic.run import Run, posterior_of
 from ab_pymc.agnostic.warnings import FEW_EXAMPLES
+from ab_pymc.arguments import Floats
 from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph, probability_text
 from ab_pymc.wording import counted, listed
 
@@ -24,8 +31,11 @@ if TYPE_CHECKING:
 
 ENOUGH = 0.8  # the chance at which a number of examples is said to be likely to settle it
 AFFORDABLE = 100  # by default, times the examples there are
-_FUTURES, _DRAWS = 1000, 1000
-_MOST_CONTENDERS = 12
+_MOST_CONTENDERS = 30
+# Near the line, a small error in a tail's quantile is a large one in the chance. So the forecast
+# makes many more draws than the result did, as far as this many random numbers allow.
+_TIMES_THE_DRAWS, _MOST_WORK = 20, 1e8
+_BATCHES, _FUTURES, _SPREAD = 10, 1000, 1000  # the last two in each batch
 _STEPS = np.array([1, 2, 5])
 
 
@@ -37,7 +47,8 @@ class Outlook(Displayed):
     ----------
     table
         By the number of further examples: the chance that they would have ``settled`` it, that it
-        would be settled ``for_leader``, and the ``mcse`` of the first.
+        would be settled ``for_leader``, and the ``mcse`` of the first, which is how much it would
+        move with the seed.
     names
         The pair, or none if the question is which of all is the best.
     leader
@@ -82,7 +93,7 @@ class Outlook(Displayed):
 
     def _blocks(self) -> list[Block]:
         rows = [
-            [f"{more:,}", *(probability_text(p, _FUTURES) for p in chances)]
+            [f"{more:,}", *(probability_text(p, 1000) for p in chances)]
             for more, *chances in self.table[["settled", "for_leader"]].itertuples()
         ]
         settle = f"settle {self._question} with probability {self.probability:g}"
@@ -107,35 +118,99 @@ def forecast(
     run: Run, pair: list[int], most: int | None, probability: float, margin: float
 ) -> Outlook:
     problem, rng = run.problem, run.sampling.rng("outlook")
-    columns = sorted(pair, key=run.expected_regret.__getitem__) or run.ranking[:_MOST_CONTENDERS]
-    regret = run.regret[..., columns].reshape(run.sampling.total, -1)
-    regret = regret - regret.min(axis=1, keepdims=True)
+    columns = sorted(pair, key=run.expected_regret.__getitem__) or _contenders(run, margin)
     if margin == 0:  # exact copies are one contender, and would otherwise both be sure winners
-        regret = regret[:, np.sort(np.unique(regret[:50], axis=1, return_index=True)[1])]
-    mean, seen = regret.mean(axis=0), problem.examples + problem.prior_strength
-    moves, spread = (rng.permutation(regret)[:count] - mean for count in (_FUTURES, _DRAWS))
-    rows = {}
-    for more in _numbers(problem.examples, most or AFFORDABLE * problem.examples):
-        centres = mean + np.sqrt(more / (seen + more)) * moves
-        chances = _chances(centres, np.sqrt(seen / (seen + more)) * spread, margin)
-        if more == 0:
-            chances = (regret <= margin).mean(axis=0, keepdims=True)
-        is_sure = (chances >= probability) & (margin > 0 or len(mean) > 1)
-        settled = is_sure.any(axis=1).mean()
-        rows[more] = settled, is_sure[:, 0].mean(), np.sqrt(settled * (1 - settled) / len(moves))
-    table = pd.DataFrame.from_dict(rows, "index", columns=["settled", "for_leader", "mcse"])
-    notes = []
-    if np.count_nonzero(problem.row_gaps(*columns[:2])) < FEW_EXAMPLES:
-        notes.append("The leaders differ on very few examples, so these chances are rough.")
-    if (left_out := 1 - run.prob_best[columns].sum()) > 0.01 and not pair:
+        some = run.regret[0, :50][:, columns]
+        columns = [columns[j] for j in np.sort(np.unique(some, axis=1, return_index=True)[1])]
+    numbers = _numbers(problem.examples, most or AFFORDABLE * problem.examples)
+    rows = np.zeros((len(numbers), 3))
+    if margin > 0 or len(columns) > 1:
+        seen = problem.examples / (1 - problem.prior_share) + 2 * has_spread(problem)
+        shares = [more / (seen + more) for more in numbers[1:]]
+        regret = _draws(run, columns)
+        batches = [
+            _settled(batch, _luck(problem, columns, len(batch), rng), shares, probability, margin)
+            for batch in np.array_split(regret, min(_BATCHES, len(regret)))
+        ]
+        rows[0] = _today(run, columns, probability, margin)
+        rows[1:, :2] = np.mean(batches, axis=0)
+        rows[1:, 2] = np.std(batches, axis=0)[:, 0] / np.sqrt(max(len(batches) - 1, 1))
+    table = pd.DataFrame(rows, pd.Index(numbers, name="more"), ["settled", "for_leader", "mcse"])
+    names, leader = tuple(run.names[column] for column in pair), run.names[columns[0]]
+    notes = _notes(run, columns)
+    return Outlook(table, names, leader, probability, margin, problem.unit, notes)
+
+
+def _contenders(run: Run, margin: float) -> list[int]:
+    """The likeliest. One that is hardly ever near the best can hardly change the answer."""
+    ranking = run.ranking.tolist()
+    is_near = (run.regret <= margin).mean(axis=(0, 1)) > 0.001
+    return [j for j in ranking if is_near[j] or j in ranking[:3]][:_MOST_CONTENDERS]
+
+
+def _notes(run: Run, columns: list[int]) -> tuple[str, ...]:
+    problem, notes = run.problem, []
+    differ = np.count_nonzero(problem.row_gaps(columns[0], columns[:2][-1]))
+    if min(differ, problem.examples) < FEW_EXAMPLES:
+        notes.append(f"The leaders differ on very few {problem.unit}s, so these chances are rough.")
+    if (left_out := 1 - run.prob_best[columns].sum()) > 0.01 and len(columns) == _MOST_CONTENDERS:
         notes.append(
             f"Only the first {len(columns)} predictors were followed. The others hold "
             f"{left_out:.2f} of Pr(best), so these chances are too high."
         )
-    names, leader = tuple(run.names[column] for column in pair), run.names[columns[0]]
-    return Outlook(
-        table.rename_axis("more"), names, leader, probability, margin, problem.unit, tuple(notes)
-    )
+    if problem.table.groups is not None:
+        size = len(problem.table.values) / problem.examples
+        notes.append(
+            f"A further group is like these, of {size:,.{int(size < 10)}f} rows on average."
+        )
+    if problem.table.runs is not None:
+        notes.append(
+            "More examples do not shrink how much the training runs vary. More runs would."
+        )
+    return tuple(notes)
+
+
+def _draws(run: Run, columns: list[int]) -> Floats:
+    """Draws of these columns' regret, without the luck of training runs."""
+    problem, kept = run.problem, list(range(len(run.names)))
+    if problem.metric is None:  # the leaders stay, as the prior may depend on them
+        kept = sorted({*columns, *problem.leaders})
+        problem = with_predictors(problem, kept)
+    is_slow = run.exact.is_costly or problem.model == "pooled"
+    count = 0
+    if not is_slow:
+        posterior = posterior_of(replace(problem, table=problem.table._part(runs=None)))
+        cells = problem.examples if problem.model == "bootstrap" else posterior.free_variables
+        work = cells * (len(kept) if problem.metric else 1) + 100 * len(kept)
+        count = int(min(_TIMES_THE_DRAWS * run.sampling.total, _MOST_WORK / work))
+    if count <= run.sampling.total and problem.table.runs is None:
+        return run.regret[..., columns].reshape(run.sampling.total, -1)
+    count = max(count, run.sampling.total)
+    sampling = replace(run.sampling.branch("outlook"), draws=count, chains=1, progressbar=False)
+    return posterior.draw(sampling).regret[:, [kept.index(column) for column in columns]]
+
+
+def _luck(
+    problem: Problem, columns: list[int], count: int, rng: np.random.Generator
+) -> Floats | None:
+    if problem.run_errors is None:
+        return None
+    errors, degrees = (each[columns] for each in problem.run_errors)
+    limit = special.stdtrit(degrees, 1 - RUN_TAIL)
+    return errors * rng.standard_t(degrees, (count, len(columns))).clip(-limit, limit)
+
+
+def _today(run: Run, columns: list[int], probability: float, margin: float) -> list[float]:
+    """As the result itself has it. Near the line, another seed may fall on the other side."""
+    if len(columns) == 2 and run.exact.has_pairs:
+        pair = run.exact.pair(*columns, margin)
+        return [min(pair.first, pair.second) <= 1 - probability, pair.second <= 1 - probability, 0]
+    regret = run.regret[..., columns]
+    hits = regret <= regret.min(axis=-1, keepdims=True) + margin
+    chances = hits.mean(axis=(0, 1))
+    error = share_error(1.0 * hits[..., chances.argmax()], run.diagnostics)
+    again = special.ndtr((chances.max() - probability) / error)
+    return [chances.max() >= probability, chances[0] >= probability, np.sqrt(again * (1 - again))]
 
 
 def _numbers(examples: int, most: int) -> list[int]:
@@ -144,10 +219,53 @@ def _numbers(examples: int, most: int) -> list[int]:
     return [0, *rounds[(rounds >= min(examples, most / 5) / 4) & (rounds < most)].tolist(), most]
 
 
-def _chances(centres: np.ndarray, spread: np.ndarray, margin: float) -> np.ndarray:
-    """For each future, how often each contender is within the margin of the best."""
-    found = []
-    for some in np.array_split(centres, 20):
-        risks = some.T[:, :, None] + spread.T[:, None, :]
-        found.append((risks <= risks.min(axis=0) + margin).mean(axis=2).T)
-    return np.concatenate(found)
+def _settled(
+    regret: Floats, luck: Floats | None, shares: list[float], probability: float, margin: float
+) -> Floats:
+    """For each share of the uncertainty that is resolved: Pr(settled), and for the first column."""
+    mean = regret.mean(axis=0)
+    departures, found = regret - mean, np.zeros((len(shares), 2))
+    tails = _tails(departures, probability)
+    for row, share in enumerate(shares):
+        centres = mean + np.sqrt(share) * departures[-_FUTURES:]
+        spread, scale = departures, np.sqrt(1 - share)
+        if luck is not None:
+            spread = departures + luck / scale
+            tails = _tails(spread, probability)
+        # How far each contender may fall behind each rival, in the units of the spread.
+        rooms = ((margin + centres - centres[:, [j]]) / scale for j in range(len(mean)))
+        is_sure = [_is_sure(j, room, spread, tails[j]) for j, room in enumerate(rooms)]
+        found[row] = np.any(is_sure, axis=0).mean(), is_sure[0].mean()
+    return found
+
+
+def _tails(spread: Floats, probability: float) -> list[Floats]:
+    """For each contender, rivals by the most that it falls behind them, in rising order.
+
+    They are the draws that a sure contender may lose, and one more.
+    """
+    by_column = np.ascontiguousarray(spread.T)
+    first = len(spread) - 1 - int((1 - probability) * len(spread) + 1e-9)
+    return [np.sort(np.partition(own - by_column, first)[:, first:]) for own in by_column]
+
+
+def _is_sure(column: int, room: Floats, spread: Floats, tails: Floats) -> NDArray[np.bool_]:
+    """In each future, whether the contender loses few enough of the draws.
+
+    It loses at least as many as to its worst rival, and at most the sum over its rivals. Only
+    where that leaves it open are some draws looked at, to see how far those losses overlap.
+    """
+    is_sure, allowed = (room >= tails[:, 0]).all(axis=1), tails.shape[1] - 1
+    futures = np.flatnonzero(is_sure)
+    pairs = zip(tails, room[futures].T, strict=True)
+    lost = np.array([len(tail) - np.searchsorted(tail, x, "right") for tail, x in pairs])
+    is_open = lost.sum(axis=0) > allowed
+    futures, lost = futures[is_open], lost[:, is_open]
+    behind = (spread[:_SPREAD, [column]] - spread[:_SPREAD]).T
+    rivals_ahead = np.zeros((len(futures), behind.shape[1]), dtype=np.int8)
+    for rival in np.flatnonzero(lost.any(axis=1)):
+        rivals_ahead += behind[rival] > room[futures, rival, None]
+    # The sum counts a draw once for each rival that is ahead in it.
+    overlap = (rivals_ahead.sum(axis=1) + 1) / (np.count_nonzero(rivals_ahead, axis=1) + 1)
+    is_sure[futures] = lost.sum(axis=0) / overlap <= allowed
+    return is_sure

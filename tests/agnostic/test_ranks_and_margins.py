@@ -10,6 +10,7 @@ import pytest
 from scipy import special, stats
 
 import ab_pymc as ab
+from ab_pymc.agnostic import sample_size
 from ab_pymc.agnostic.ranks import rank_chances
 from tests.tables import FEW_EXAMPLES, SIGMAS, TUTORIAL, direct, real_valued, words, zero_one
 
@@ -81,7 +82,7 @@ def test_the_chance_of_settling_a_pair_agrees_with_simulating_the_examples():
     for more, (settled, for_leader, mcse) in outlook.table.iloc[1:].iterrows():
         first, second, _ = (counts + 1 + rng.multinomial(more, q)).T
         leads = special.betainc(second, first, 0.5)
-        error = np.hypot(mcse, 0.025)  # the spread about each future is a thousand draws too
+        error = np.hypot(mcse, 0.01)  # the forecast is exact only in its mean and covariance
         assert abs(settled - (np.abs(leads - 0.5) >= 0.45).mean()) < 3 * error
         assert abs(for_leader - (leads >= 0.95).mean()) < 3 * error
     assert outlook.leader == "f2"
@@ -89,6 +90,37 @@ def test_the_chance_of_settling_a_pair_agrees_with_simulating_the_examples():
     figure = outlook.plot()
     assert figure.axes[0].has_data()
     plt.close(figure)
+
+
+def test_the_outlook_s_error_is_how_much_it_moves_with_the_seed():
+    """The pair is at 0.950, where the chance is the most sensitive to the draws."""
+    losses, seeds = table_of(61, 44, 395), 16
+    results = (direct(losses, draws=250, random_seed=seed) for seed in range(seeds))
+    settled, _, mcse = np.transpose([x.more_examples(most=200).table.iloc[1] for x in results])
+    ratio = settled.std(ddof=1) / np.sqrt(np.mean(mcse**2))
+    assert abs(ratio - 1) < 3 / np.sqrt(2 * (seeds - 1))
+
+
+def test_the_outlook_among_several_agrees_with_trying_every_draw_in_every_future():
+    rng = np.random.default_rng(0)
+    draws = rng.normal([0, 0.5, 0.6, 0.7], 1, (1000, 4))
+    for margin in (0, 0.3):
+        centres = draws.mean(axis=0) + 0.9**0.5 * (draws - draws.mean(axis=0))
+        risks = centres[:, None] + 0.1**0.5 * (draws - draws.mean(axis=0))
+        wins = (risks <= risks.min(axis=2, keepdims=True) + margin).mean(axis=1) >= 0.95
+        found = sample_size._settled(draws, None, [0.9], 0.95, margin)[0]
+        assert found == pytest.approx([wins.any(axis=1).mean(), wins[:, 0].mean()], abs=0.002)
+
+
+def test_more_examples_do_not_settle_what_the_training_runs_leave_open():
+    rng = np.random.default_rng(0)
+    means = np.array([[0.0, 0.3, 0.6], [0.2, 0.5, 0.8]])
+    runs = means + 0.5 * rng.normal(size=(400, 2, 1))
+    table = ab.Table(runs.mean(axis=2), runs=runs)
+    assert direct(table.values).more_examples().needed == 0
+    outlook = direct(table).more_examples()
+    assert outlook.table["settled"].max() < 0.01
+    assert "More runs would" in words(outlook)
 
 
 def test_the_outlook_says_when_it_is_settled_and_when_nothing_affordable_will_do():
