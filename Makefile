@@ -60,6 +60,8 @@ bench: .venv/.has-bench
 	$(BIN)/python -m tests.benchmarks.bench_study
 	$(BIN)/python -m tests.benchmarks.bench_questions
 	$(BIN)/python -m tests.benchmarks.bench_coverage
+	$(BIN)/python -m tests.benchmarks.bench_metric_coverage
+	$(BIN)/python -m tests.benchmarks.bench_more
 
 answers: .venv/.has-ensemble
 	$(BIN)/python scripts/remake_answers.py

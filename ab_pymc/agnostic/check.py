@@ -4,6 +4,7 @@ Every number that is judged against comes from ``exact``, and so from the table'
 """
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations, starmap
@@ -20,6 +21,7 @@ from ab_pymc.agnostic.problem import EPSILON, PRIOR_STRENGTH, Problem
 from ab_pymc.agnostic.ranks import Wins
 from ab_pymc.agnostic.run import Run, posterior_of
 from ab_pymc.arguments import Floats
+from ab_pymc.errors import InputError
 from ab_pymc.inference import external
 from ab_pymc.inference.check import Check, Panel, check_draws
 from ab_pymc.inference.external import AnyDraws, ExternalDraws, LikelyCause, VarNames
@@ -237,12 +239,14 @@ def _beside(run: Run, fresh: Floats, sampling: Sampling) -> pd.DataFrame:
             replace(problem, model=model, prior_strength=0.0, prior_spread=None)
         )
         parts = (replace(sampling.branch(title, chain), chains=1) for chain in range(chains))
-        beside[title] = np.mean([Run.of(posterior, part).prob_best for part in parts], axis=0)
+        with suppress(InputError):  # a user's function may have no value once a class is left out
+            beside[title] = np.mean([Run.of(posterior, part).prob_best for part in parts], axis=0)
     return pd.DataFrame(beside, index=pd.Index(run.names, name="Pr(best)"))
 
 
 def _explain_bootstraps(problem: Problem, beside: pd.DataFrame) -> str:
-    gaps = {title: (beside[title] - beside["direct"]).abs().max() for title in _BOOTSTRAPS}
+    gaps = beside.filter(_BOOTSTRAPS).sub(beside["direct"], axis=0).abs().max()
+    sizes = " and ".join(f"{gap:.3f} ({title}'s)" for title, gap in gaps.items())
     causes = []
     if problem.model == "t":
         causes.append("the t model takes rows to be normal and has a prior")
@@ -255,8 +259,8 @@ def _explain_bootstraps(problem: Problem, beside: pd.DataFrame) -> str:
     causes.append(f"Efron's resamples whole {problem.unit}s where Rubin's weights them smoothly")
     return (
         f"The bootstraps are shown, not judged. They differ from the direct draws by up to "
-        f"{gaps['Rubin']:.3f} (Rubin's) and {gaps['Efron']:.3f} (Efron's). A gap is expected, and "
-        f"fades as {problem.unit}s are added: {', and '.join(causes)}."
+        f"{sizes}. A gap is expected, and fades as {problem.unit}s are added: "
+        f"{', and '.join(causes)}."
     )
 
 

@@ -58,7 +58,7 @@ _PRIOR_STRENGTHS = {"labels": 2.0, "scores": 0.5, "numbers": 1.0, "sums": 1.0}
 _WITHIN_A_CLASS = ("precision", "recall", "balanced-accuracy")
 _NO_DISCOUNT = 0.88  # beyond this it changes little, and whole counts suit ArviZ
 _FEW = 30  # examples in a class
-_RARE = 10  # examples in a class, among many classes
+_BIASED = ("macro-f1", "weighted-f1", "macro-precision", "weighted-precision")
 
 
 class Asked(NamedTuple):
@@ -467,20 +467,22 @@ def warn_about_predictions(table: Predictions, metric: Metric, has_prior: bool) 
 
 def _too_few(table: Predictions, metric: Metric, has_prior: bool) -> str | None:
     """Where the intervals are known to miss: with no prior, or over many small classes."""
-    if metric.takes not in ("labels", "scores") or metric.name.startswith(("micro", "weighted")):
+    if metric.takes not in ("labels", "scores"):
         return None
     codes, sizes = np.unique(table.truth, return_counts=True)
-    if has_prior:
-        if (metric.averages_classes or metric.kind == "function") and (sizes < _RARE).sum() > 5:
-            return (
-                f"{(sizes < _RARE).sum():,} classes have fewer than {_RARE} examples each. An "
-                f"average over so many small classes is biased, so each predictor's own interval "
-                f"of {metric.name} may miss. The differences between them are less affected."
-            )
+    # Each class's F1 has a bias of order 1 / size, and unlike its noise that does not average out.
+    is_curved = metric.kind == "function" or metric.name in _BIASED
+    if is_curved and len(sizes) > max(1.5 * (size := metric.class_size(table)), 5):
+        return (
+            f"There are {len(sizes):,} classes, of about {counted(round(size), 'example')} each. "
+            "An average over so many small classes is biased, so each predictor's own interval of "
+            f"{metric.name} may miss. The differences between them are less affected."
+        )
+    if has_prior or metric.name.startswith(("accuracy", "micro", "weighted")):
         return None
     if metric.positive is not None:
         sizes = np.where(codes == metric.positive, sizes, _FEW)
-    if sizes.min() >= _FEW or metric.name == "accuracy":
+    if sizes.min() >= _FEW:
         return None
     rarest = codes[sizes.argmin()]
     label = repr(table.classes[int(rarest)]) if table.classes else f"{rarest:g}"

@@ -203,6 +203,15 @@ def test_the_check_passes_beside_a_majority_baseline(name, options):
         assert not result.idata["posterior"]["risk"][..., 1:].any()
 
 
+def test_a_function_is_checked_though_a_resample_without_positives_has_no_value():
+    def recall(truth, said, sample_weight):
+        found = sample_weight @ truth
+        return sample_weight @ (truth * said) / found if found else np.nan
+
+    few = {name: x[4:] for name, x in SMALL["f1"][0].items()}, SMALL["f1"][1][4:]
+    assert direct(*few, recall, higher_is_better=True, draws=100).check().passed
+
+
 def test_a_function_gets_the_labels_and_the_rows_as_they_were_given(tmp_path):
     first_half = np.arange(300) < 150
 
@@ -302,7 +311,7 @@ def test_classes_that_are_coded_in_another_way_are_asked_about():
 def test_the_limits_that_remain_are_warned_of():
     with pytest.warns(ab.DataWarning, match="class 1 is rare, with only 6"):
         direct(SMALL["auc"][0], 1.0 * SMALL["auc"][1], "auc", prior_strength=0)
-    with pytest.warns(ab.DataWarning, match="20 classes have fewer than 10"):
+    with pytest.warns(ab.DataWarning, match="20 classes, of about 3 examples each"):
         direct({"a": np.arange(60) % 20, "b": np.arange(60) // 3}, np.arange(60) % 20, "macro-f1")
     with pytest.warns(ab.DataWarning, match="only two values"):
         direct(LABELS, TRUTH, "auc")

@@ -15,29 +15,26 @@ SEEDS = 12
 
 def cases():
     close = np.repeat([[1, 0], [0, 1], [0, 0]], [61, 44, 395], axis=0)
-    yield "a pair at 0.950", close, False, ()
+    yield "a pair at 0.950", close, False
+    third = np.random.default_rng(0).random(500) < 0.15
+    yield "the same, with a third rival", np.column_stack([close, third]), False
+    for name in ("humaneval_plus", "cruxeval_output"):
+        yield f"`{name}`", ab.read_table(TABLES / f"{name}.csv").values, True
     yield (
-        "three, two of them at 0.950",
-        np.column_stack([close, np.arange(500) % 5 == 0]),
+        "`wmt20_ende`, 150 rows",
+        ab.read_table(TABLES / "wmt20_ende.csv").values[::9][:150],
         False,
-        (),
     )
-    for name, higher in (
-        ("humaneval_plus", True),
-        ("cruxeval_output", True),
-        ("wmt20_ende", False),
-    ):
-        yield f"`{name}`", ab.read_table(TABLES / f"{name}.csv").values, higher, ()
 
 
 if __name__ == "__main__":
-    for title, values, higher, pair in cases():
+    for title, values, higher in cases():
         tables, seconds = [], 0.0
         for seed in range(SEEDS):
             options = {"method": "direct", "blocks": 1, "random_seed": seed, "progressbar": False}
             result = ab.compare(values, higher, **options)
             seconds -= time.process_time()
-            tables.append(result.more_examples(*pair).table.iloc[1:])
+            tables.append(result.more_examples().table.iloc[1:])
             seconds += time.process_time()
         settled, stated = (np.array([each[x] for each in tables]) for x in ("settled", "mcse"))
         moved, said = settled.std(axis=0, ddof=1), np.sqrt(np.mean(stated**2, axis=0))
