@@ -10,7 +10,7 @@ How much training runs vary is no matter of examples, so that part stays as it i
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -151,7 +151,7 @@ def _contenders(run: Run, margin: float) -> list[int]:
 def _notes(run: Run, columns: list[int]) -> tuple[str, ...]:
     problem, notes = run.problem, []
     differ = np.count_nonzero(problem.row_gaps(columns[0], columns[:2][-1]))
-    if min(differ, problem.examples) < FEW_EXAMPLES:
+    if min(int(differ), problem.examples) < FEW_EXAMPLES:
         notes.append(f"The leaders differ on very few {problem.unit}s, so these chances are rough.")
     if (left_out := 1 - run.prob_best[columns].sum()) > 0.01 and len(columns) == _MOST_CONTENDERS:
         notes.append(
@@ -200,15 +200,15 @@ def _luck(
     return errors * rng.standard_t(degrees, (count, len(columns))).clip(-limit, limit)
 
 
-def _today(run: Run, columns: list[int], probability: float, margin: float) -> list[float]:
+def _today(run: Run, columns: list[int], probability: float, margin: float) -> list[Any]:
     """As the result itself has it. Near the line, another seed may fall on the other side."""
     if len(columns) == 2 and run.exact.has_pairs:
-        pair = run.exact.pair(*columns, margin)
+        pair = run.exact.pair(columns[0], columns[1], margin)
         return [min(pair.first, pair.second) <= 1 - probability, pair.second <= 1 - probability, 0]
     regret = run.regret[..., columns]
     hits = regret <= regret.min(axis=-1, keepdims=True) + margin
     chances = hits.mean(axis=(0, 1))
-    error = share_error(1.0 * hits[..., chances.argmax()], run.diagnostics)
+    error = share_error(hits[..., chances.argmax()].astype(float), run.diagnostics)
     again = special.ndtr((chances.max() - probability) / error)
     return [chances.max() >= probability, chances[0] >= probability, np.sqrt(again * (1 - again))]
 

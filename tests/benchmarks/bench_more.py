@@ -6,6 +6,7 @@ AB_PYMC_DATA names the data's folder.
 import time
 
 import numpy as np
+import pandas as pd
 
 import ab_pymc as ab
 from tests.benchmarks.bench_coverage import TABLES
@@ -34,12 +35,11 @@ if __name__ == "__main__":
             options = {"method": "direct", "blocks": 1, "random_seed": seed, "progressbar": False}
             result = ab.compare(values, higher, **options)
             seconds -= time.process_time()
-            tables.append(result.more_examples().table.iloc[1:])
+            usual = result.more_examples().table.iloc[1:]
             seconds += time.process_time()
+            few = result.more_examples(most=len(values) // 10).table.tail(1)
+            tables.append(pd.concat([few, usual]))
         settled, stated = (np.array([each[x] for each in tables]) for x in ("settled", "mcse"))
         moved, said = settled.std(axis=0, ddof=1), np.sqrt(np.mean(stated**2, axis=0))
-        worst = moved.argmax()
-        print(
-            f"| {title} | {moved[worst]:.3f} | {said[worst]:.3f} | {seconds / SEEDS:.1f} |",
-            flush=True,
-        )
+        cells = [f"{x:.3f}" for x in (moved.max(), said.max(), moved.mean(), said.mean())]
+        print("|", " | ".join([title, *cells, f"{seconds / SEEDS:.1f}"]), "|", flush=True)

@@ -72,7 +72,8 @@ class MetricReference(ClosedForm):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self._problem, self._weights = problem, RawWeights(problem)
-        self._table: Any = problem.table
+        table: Any = problem.table
+        self._table: Any = table
         metric, asked = problem.metric, problem.metric.asked
         self.width, self.is_costly = 4 * self._weights.rows, metric.kind == "function"
         self._higher = asked.higher_is_better
@@ -81,7 +82,7 @@ class MetricReference(ClosedForm):
         positive = None
         if metric.positive is not None:
             wanted = 1 if asked.positive is None else asked.positive
-            positive = [_is_same(label, wanted) for label in self._table.classes].index(True)
+            positive = [_is_same(label, wanted) for label in table.classes].index(True)
         strays = metric.stray_labels == "classes"
         self._metric = _Definition(metric.name, metric.kind, metric.takes, positive, strays)
 
