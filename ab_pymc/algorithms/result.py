@@ -300,7 +300,10 @@ def answer_blocks(result: Result) -> list[Block]:
         how, but = ("", ", on very few data sets") if result._rests_on_few else ("very ", "")
         text = f"{winner} is {how}probably better than {loser} (probability {chance}){but}."
     if found := size_of(result):
-        gap = " minus ".join(result.names)
-        text += f" {found[1]}, {gap} is {found[0]} with {LEVEL:.0%} probability."
+        gap, size = " minus ".join(result.names), found[0]
+        if size.upper - size.lower > 1e-9 * abs(size.mean):
+            text += f" {found[1]}, {gap} is {size} with {LEVEL:.0%} probability."
+        else:
+            text += f" {gap} is {size.mean:+.3g} every time, which shows no spread to judge it by."
     error = f" (Monte Carlo error {result.mcse:.3f})" if result.mcse >= 0.0005 else ""
     return [Grid([f"outcome{error}", "probability"], rows), Paragraph(text, tone="strong")]

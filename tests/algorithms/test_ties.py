@@ -109,3 +109,9 @@ def test_equivalence_is_only_the_most_common_outcome():
     text = words(sign([0] * 17 + [5] * 3, [0] * 20, rope=1))
     assert "most common outcome for" in text
     assert "more than the rope on 3 of these 20" in text
+
+
+def test_a_difference_that_never_varies_is_given_no_interval():
+    text = words(signed_rank([0.81, 0.72], [0.80, 0.71], random_seed=0))
+    assert "+0.01 every time" in text
+    assert "95% probability" not in text

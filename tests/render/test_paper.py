@@ -69,7 +69,11 @@ def test_the_caption_is_for_a_reader_and_the_seed_is_in_a_comment(tmp_path):
 def test_mean_ranks_have_the_intervals_of_their_bayesian_bootstrap(algorithms):
     ranks = scores().rank(axis=1, ascending=False)
     draws = np.random.default_rng(1).dirichlet(np.ones(20), 40_000) @ ranks.to_numpy()
-    for ends, level in zip(algorithms.rank_intervals().to_numpy().T, (0.025, 0.975), strict=True):
+    plain = ab.algorithms.compare(
+        scores().reset_index(), higher_is_better=True, prior_strength=0, draws=500, random_seed=0
+    ).rank_intervals()
+    assert ((algorithms.rank_intervals() - plain) * [-1, 1] > -1e-9).all(axis=None)
+    for ends, level in zip(plain.to_numpy().T, (0.025, 0.975), strict=True):
         assert np.abs((draws < ends).mean(axis=0) - level).max() < 4.5 * np.sqrt(0.025 / 2000)
 
 
