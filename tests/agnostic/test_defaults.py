@@ -117,7 +117,7 @@ def test_every_model_adds_them(model):
 @pytest.mark.slow
 def test_the_pymc_model_has_the_runs_too():
     result = direct(zero_one(300, 2), runs=RUNS, draws=1000)
-    with result.model():
+    with result.model(), pytest.warns(ab.DataWarning, match="the prior is improper"):
         forward = pm.sample_posterior_predictive(
             result.to_arviz(), var_names=["risk"], random_seed=0
         )
