@@ -188,9 +188,8 @@ class Run:
         return pd.DataFrame(columns, pd.Index(self.names, name="predictor")).iloc[self.ranking]
 
     @cached_property
-    def _contrasts(self) -> Contrasts | None:
-        """The pooled model has already allowed for a leader's luck."""
-        return None if self.problem.model == "pooled" else Contrasts(self.regret)
+    def _contrasts(self) -> Contrasts:
+        return Contrasts(self.regret)
 
     def best_set(self, probability: float) -> list[str]:
         """The likeliest, up to this much of Pr(best), and any other that no rival surely beats."""
@@ -198,14 +197,13 @@ class Run:
         if probability <= 1 - 1 / self.effective_draws:
             enough = np.cumsum(self.prob_best[ranking]) >= probability - 1e-12
             kept[enough.argmax() + 1 :] = False
-            if self._contrasts is not None:
+            if self.problem.model != "pooled":  # whose Pr(best) has already allowed for luck
                 kept |= self._contrasts.rivals(1 - probability)[ranking, 0] == 0
         return [self.names[column] for column in ranking[kept]]
 
     def rank_intervals(self, probability: float) -> NDArray[np.intp]:
         """The equal-tailed interval, widened to every rank that the contrasts leave open."""
-        ends = rank_ends(self.rank_chances, probability)
-        return ends if self._contrasts is None else self._contrasts.widened(ends, probability)
+        return self._contrasts.widened(rank_ends(self.rank_chances, probability), probability)
 
     def pair(self, first: int, second: int, rope: float) -> Pair:
         """By formula where there is one, and otherwise from the draws."""

@@ -13,7 +13,7 @@ from ab_pymc.agnostic import description, findings, margins, run
 from ab_pymc.agnostic.models import cells, spread, student, weights
 from ab_pymc.agnostic.models.cells import UnseenCorners, cells_of
 from ab_pymc.agnostic.problem import Problem
-from ab_pymc.agnostic.ranks import Wins
+from ab_pymc.agnostic.ranks import Contrasts, Wins
 from ab_pymc.conjugate import NormalWishart
 from tests.tables import direct, mcmc, real_valued, zero_one
 
@@ -195,7 +195,7 @@ AFTER_SAMPLING = {
         "best_set",
         lambda self, _: [self.names[j] for j in self.ranking[:-1]],
     ),
-    "set without the contrasts": (run.Run, "_contrasts", None),
+    "set without the contrasts": (Contrasts, "_by_largest", lambda *_: np.ones((11, 2), int)),
     "pair": after(ab.Comparison, "pair", lambda pair: replace(pair, first=pair.second)),
     "rope": (run.Run, "pair", lambda self, i, j, _: self.exact.pair(i, j)),
     "difference": after(margins, "difference", lambda gap: replace(gap, mean=-gap.mean)),

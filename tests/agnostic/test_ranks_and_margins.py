@@ -60,7 +60,7 @@ def test_ranks_sum_to_one_both_ways_and_the_first_is_pr_best(model):
         np.testing.assert_allclose(ranks.loc["f5"], ranks.loc["f6"], atol=1e-12)
     for name, (lower, upper) in result.rank_intervals(0.8).iterrows():
         assert ranks.loc[name, lower:upper].sum() >= 0.8 - 1e-9
-        assert model != "pooled" or ranks.loc[name, :lower].sum() > 0.1  # the others are wider
+        assert ranks.loc[name, : lower - 1].sum() <= 0.1
 
 
 def test_being_within_a_margin_is_exact_for_two_and_agrees_for_more():
