@@ -9,7 +9,7 @@ out again from the checked draws, in the plainest way.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,8 +25,7 @@ from ab_pymc.inference.judge import Probability, Quantity
 from ab_pymc.render.blocks import Grid, Paragraph
 from ab_pymc.wording import listed
 
-if TYPE_CHECKING:
-    from ab_pymc.agnostic.result import Comparison
+type Comparison = Any  # which imports this module
 
 _MOST_LOOKED_AT = 12  # predictors whose ranks are counted, since each costs a pass over the draws
 
