@@ -186,6 +186,7 @@ def test_the_set_and_the_verdict_doubt_a_lucky_leader():
     assert result.prob_best["f1"] > 0.95
     assert 1 < len(result.best_set()) < 49
     assert "do not settle it" in words(result)
+    assert result.more_examples(most=100).needed != 0
     assert (result.rank_intervals().loc[result.best_set(), "lower"] == 1).all()
     assert result.rank_intervals().loc["f49"].tolist() == [49, 49]
 
