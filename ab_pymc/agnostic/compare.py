@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.defaults import with_defaults
+from ab_pymc.agnostic.defaults import IN_BLOCKS, with_defaults
 from ab_pymc.agnostic.metrics import Asked, Metric, warn_about_predictions
 from ab_pymc.agnostic.models.unseen import prior_strength_of
 from ab_pymc.agnostic.problem import GroupLabels, Losses, Problem, StrataWeights, in_blocks
@@ -154,7 +154,6 @@ def compare(
             runs=runs,
             prior_spread=prior_spread,
         )
-        problem = with_defaults(problem, asked)
     return _answer(problem, sampling, method, said.warnings, asked)
 
 
@@ -170,15 +169,19 @@ def _answer(
     raised: Mapping[str, str],
     asked: Mapping[str, Any],
 ) -> Comparison:
-    """Draw, and warn of whatever limits the answer.
+    """Choose the defaults, draw, and warn of whatever limits the answer.
 
     ``raised`` are the warnings that were given while the problem was set up. The result keeps
     them with the table's and its own.
     """
+    had_groups, problem = problem.table.groups is not None, with_defaults(problem, asked)
+    given = as_given(asked, problem.table)
+    if problem.table.groups is not None and ("blocks" in asked or not had_groups):
+        given[IN_BLOCKS] = True
     run = _run(problem, sampling, method)
     warn_of(found := warnings_about(run))
     run = run.saying(merged(problem.table.warnings, raised, found), notes_about(run))
-    return Comparison(run, as_given(asked))
+    return Comparison(run, given)
 
 
 def compare_problem(problem: Problem, sampling: Sampling, method: str) -> Comparison:
@@ -360,7 +363,7 @@ def compare_metric(
         chosen = replace(chosen, asked=Asked(metric, positive, higher_is_better))
         strength = prior_strength_of(table, chosen, prior_strength, model)
         problem = Problem(table, model, higher, strength, None, 1.0, metric=chosen)
-        problem = with_defaults(problem.weighed(ess_ratio, strata_weights, prior_size), asked)
+        problem = problem.weighed(ess_ratio, strata_weights, prior_size)
         warn_about_predictions(table, chosen, has_prior=bool(strength))
     return _answer(problem, sampling, method, said.warnings, asked)
 

@@ -11,15 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from ab_pymc.agnostic.order import in_chosen_blocks
+from ab_pymc.agnostic.order import MEMORIES_IN_BLOCK, in_chosen_blocks
 from ab_pymc.agnostic.problem import LEAST_VARIANCE_KEPT, PRIOR_STRENGTH, Problem, without_strata
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.messages import option
 from ab_pymc.wording import counted
 
+IN_BLOCKS = "in_blocks"  # stands among the stated settings if the groups are blocks of a series
 FEW_GROUPS = 5
 _FEW_FOR_BOOTSTRAP = 30
+_FEW_DEGREES = 8
 _EVEN = 0.75  # Kish's number of groups, over their plain number
 _LEAST_RATIO = 0.02
 _LIGHTEST_PRIOR = 0.25
@@ -53,7 +55,11 @@ def for_few_examples(problem: Problem, stated: Collection[str]) -> Problem:
         ratio = problem.ess_ratio * problem.metric.discount(problem.table, rows)
         problem = replace(problem, ess_ratio=float(f"{ratio:.3g}"))
     if problem.stratum_codes is not None:
-        return _for_small_strata(problem, stated)
+        problem = _for_small_strata(problem, stated)
+        if may_spread and problem.stratum_codes is not None and not problem.prior_spread:
+            degrees = _degrees(problem)
+            problem = replace(problem, prior_spread=_spread(degrees + 1) * (degrees < _FEW_DEGREES))
+        return problem
     if problem.grouping is None or is_plain:
         return problem
     sizes = problem.grouping.sizes
@@ -75,9 +81,15 @@ def for_few_examples(problem: Problem, stated: Collection[str]) -> Problem:
 def with_rows(problem: Problem, rows: NDArray[np.intp], stated: Collection[str]) -> Problem:
     """The problem of these rows alone, under the same ``stated`` settings, even if they are one.
 
-    Rows that are all in one group count as independent, since the question is then about it.
+    Rows that are all in one group count as independent, since the question is then about it. That
+    is not so of a series. A stretch of too few blocks is discounted instead, by twice its memory.
     """
     table = problem.table._part(rows)
+    if IN_BLOCKS in stated and len(np.unique(table.groups)) < FEW_GROUPS:  # type: ignore[arg-type]
+        block = np.bincount(problem.group_codes).max()  # type: ignore[arg-type]
+        ratio = float(f"{min(MEMORIES_IN_BLOCK / block, 1) / 2:.2g}")
+        problem, table = replace(problem, ess_ratio=ratio), table._part(groups=None)
+        stated = {*stated, "ess_ratio"}
     for name in ("groups", "strata"):
         labels = getattr(table, name)
         if labels is not None and (labels == labels[0]).all():
@@ -108,6 +120,13 @@ def variance_kept(problem: Problem, ess_ratio: float) -> float:
     """The variance that Dirichlet weights within strata give a mean, over what it should have."""
     sizes, squares = np.bincount(problem.example_strata), problem.shares**2
     return float(squares @ ((1 - 1 / sizes) / (ess_ratio * sizes + 1)) / (squares @ (1 / sizes)))
+
+
+def _degrees(problem: Problem) -> float:
+    """Satterthwaite's degrees of freedom, which are few if a small stratum counts for much."""
+    sizes = np.bincount(problem.example_strata)
+    variances = problem.shares**2 / sizes
+    return float(variances.sum() ** 2 / (variances**2 / np.maximum(sizes - 1, 1)).sum())
 
 
 def thinnest_stratum(problem: Problem) -> str:

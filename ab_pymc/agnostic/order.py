@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ab_pymc.agnostic.problem import Problem, in_blocks
+from ab_pymc.agnostic.problem import Problem
 from ab_pymc.arguments import Floats
+from ab_pymc.tables.frames import relabelled
 from ab_pymc.tables.table import Table
 from ab_pymc.wording import counted
 
@@ -12,7 +13,7 @@ _SPANS = (1, 8, 64)
 _SURE = 3.0  # standard errors
 # Independent rows' intervals still hold nine times in ten with this much more variance.
 _LEAST_INFLATION = 1.3
-_MEMORIES_IN_BLOCK = 10
+MEMORIES_IN_BLOCK = 10
 _FEWEST_BLOCKS = 6
 
 
@@ -20,48 +21,62 @@ def in_chosen_blocks(problem: Problem) -> Table:
     """The table, with a note and with blocks as its groups if its rows depend on their order."""
     table, inflation = problem.table, _inflation(problem)
     rows = len(table.values)
-    longest = np.bincount(problem.example_strata).min() // (2 if problem.shares[1:].size else 1)
-    size = min(round(_MEMORIES_IN_BLOCK * inflation), rows // _FEWEST_BLOCKS, int(longest))
-    if inflation < _LEAST_INFLATION or size < 2:
+    size = min(round(MEMORIES_IN_BLOCK * inflation), rows // _FEWEST_BLOCKS)
+    if inflation < _LEAST_INFLATION:
         return table
     size = -(-rows // (rows // size))  # so that no short block is left over
     said = (
         f"Neighbouring rows are related, so the {rows:,} are worth about {rows / inflation:,.0f} "
         f"independent ones. Each block of {counted(size, 'consecutive row')} is one group."
     )
-    return in_blocks(table, size)._part(notes=(*table.notes, said))
+    # Time runs across the strata, whether those are seasons or days of the week.
+    return relabelled(table, groups=np.arange(rows) // size)._part(notes=(*table.notes, said))
 
 
 def _inflation(problem: Problem) -> float:
     """How many times its variance under independence the leaders' gap has, or their level."""
-    values, (first, second) = problem.table.values, problem.leaders
-    keys = [values[:, 0], values[:, -1], values.sum(axis=1)]
-    series = [problem.row_gaps(first, second)]
-    if problem.metric is None:
-        series.append(values[:, first] + values[:, second])
-    else:
-        keys.append(problem.table.truth)  # type: ignore[attr-defined]
-    if len(values) < _FEWEST_ROWS or _is_sorted(values[:, [first, second]], keys):
+    table, (first, second) = problem.table, problem.leaders
+    values, pair = table.values, table.values[:, [first, second]]
+    if len(values) < _FEWEST_ROWS or _has_lost_its_order(problem, pair):
         return 1.0
+    series = [problem.row_gaps(first, second)]
+    # Sorting by any result brings like levels together, and leaves the gaps as they were.
+    others = values[:, 0], values[:, -1], values.sum(axis=1)
+    if problem.metric is None and not any(map(is_sorted, others)):
+        series.append(pair.sum(axis=1))
     strata, found = problem.example_strata, [1.0]
     for each in series:
         centred = each - (np.bincount(strata, each) / np.bincount(strata))[strata]
-        centred = centred[np.argsort(strata, kind="stable")]
-        spans = [span for span in _SPANS if 8 * span <= len(values)]
-        if np.ptp(centred) > 1e-12 * np.abs(values[:, first]).max():  # more than rounding
+        if np.ptp(centred) > 1e-12 * np.abs(pair[:, 0]).max():  # more than rounding
             centred /= np.abs(centred).max()
-            if any(_leans_on_the_past(centred, span) for span in spans):
-                found.append(_summed_autocorrelation(centred))
+            spans = (span for span in _SPANS if 8 * span <= len(values))
+            found += [
+                _by_sums(centred, span) for span in spans if _leans_on_the_past(centred, span)
+            ]
     return max(found)
 
 
-def _is_sorted(pair: Floats, keys: list[Floats]) -> bool:
-    """A table that is sorted by its results or classes, or written from counts, is no series."""
+def is_sorted(key: Floats) -> bool:
+    """Whether it varies, and only ever rises or only ever falls."""
+    steps = np.diff(key)
+    return bool(steps.any() and ((steps >= 0).all() or (steps <= 0).all()))
+
+
+def _has_lost_its_order(problem: Problem, pair: Floats) -> bool:
+    """Sorted by the leaders' results or by class, or written out from counts."""
     changes = (pair[1:] != pair[:-1]).any(axis=1).sum()
-    keys = [*pair.T, pair[:, 0] - pair[:, 1], *keys]
-    steps = (np.diff(key) for key in keys if np.ptp(key))
-    is_in_runs = changes < min(16, len(pair) / 8) and changes < 2 * len(np.unique(pair, axis=0))
-    return is_in_runs or any((step >= 0).all() or (step <= 0).all() for step in steps)
+    if changes < min(16, len(pair) / 8) and changes < 2 * len(np.unique(pair, axis=0)):
+        return True
+    if problem.metric is None:
+        return any(map(is_sorted, [*pair.T, pair[:, 0] - pair[:, 1]]))
+    has_classes = problem.metric.takes in ("labels", "scores")
+    return has_classes and any(map(is_sorted, [*pair.T, problem.table.truth]))  # type: ignore[attr-defined]
+
+
+def _by_sums(series: Floats, span: int) -> float:
+    """The inflation, from sums of ``span`` rows. Those show series that take turns, or are weak."""
+    sums = series[: len(series) // span * span].reshape(-1, span).sum(axis=1)
+    return (sums**2).mean() / (span * (series**2).mean()) * max(_summed_autocorrelation(sums), 1)
 
 
 def _leans_on_the_past(series: Floats, span: int) -> bool:

@@ -8,6 +8,7 @@ out again from the checked draws, in the plainest way.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -15,7 +16,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ab_pymc.agnostic.description import LEVEL
+from ab_pymc.agnostic.description import LEVEL, about_a_pair
 from ab_pymc.agnostic.findings import Findings
 from ab_pymc.agnostic.margins import prob_within
 from ab_pymc.agnostic.run import SKEW_OF_MEAN, Run
@@ -23,56 +24,65 @@ from ab_pymc.arguments import Floats
 from ab_pymc.inference.check import recomputed
 from ab_pymc.inference.judge import Probability, Quantity
 from ab_pymc.render.blocks import Grid, Paragraph
+from ab_pymc.tables.labels import as_text
+from ab_pymc.tables.table import Table, part_labels
 from ab_pymc.wording import listed
 
-type Comparison = Any  # which imports this module
 
+_MOST_PAIRED = 2000  # examples, beyond which every exact pair would take seconds
 _MOST_LOOKED_AT = 12  # predictors whose ranks are counted, since each costs a pass over the draws
 
 
-def as_given(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """What the check keeps of a call: its settings, and what its labels must do to the table.
+def as_given(arguments: Mapping[str, Any], table: Table) -> dict[str, Any]:
+    """What the check keeps of a call: its settings, and whether its data are in the ``table``.
 
-    The table's values, once validated, are where every route starts.
+    That is settled now, because the caller may go on to change them.
     """
-    kept: dict[str, Any] = {
-        name: x for name, x in arguments.items() if np.isscalar(x) and x != "auto"
-    }
-    kept |= {name: True for name in ("groups", "strata") if name in arguments}
+    kept: dict[str, Any] = {n: x for n, x in arguments.items() if np.isscalar(x) and x != "auto"}
     if "bounds" in arguments:
         kept["bounds"] = tuple(np.ravel(arguments["bounds"]).tolist())
     if hasattr(weights := arguments.get("strata_weights", ""), "items"):
-        kept["strata_weights"] = sorted(float(weight) for _, weight in weights.items())
+        labels = as_text(pd.Series([label for label, _ in weights.items()], dtype=object))
+        kept["strata_weights"] = dict(zip(labels, (x for _, x in weights.items()), strict=True))
+    rows, lost = len(table.values), []
+    strata = table._parts if table.strata is None else table.strata  # if they gave way
+    for name, own in {"groups": table.groups, "strata": strata}.items():
+        given: Any = arguments.get(name)
+        is_plain = isinstance(given, np.ndarray | list) and np.shape(given) == (rows,)
+        if given is not None and own is None:
+            lost.append(name)
+        elif is_plain and own is not None and not {"counts", "runs"} & arguments.keys():
+            # A group may have been split, but no two that were given may have been joined.
+            joined = pd.Series(part_labels(name, given, rows)).groupby(own).nunique() > 1
+            lost += [name] * bool(joined.any())
     if np.ndim(runs := arguments.get("runs", "")):
-        kept["has_runs"] = len(pd.unique(pd.Series(np.ravel(runs)))) > 1
+        lost += ["runs"] * (table.runs is None and len(pd.unique(np.ravel(runs))) > 1)
     elif np.ndim(counts := arguments.get("counts", "")):
-        kept["rows"] = np.asarray(counts, dtype=float).sum()
-    return kept
+        lost += ["counts"] * bool(np.asarray(counts, dtype=float).sum() != rows)
+    elif "counts" not in arguments and hasattr(losses := arguments.get("losses", ""), "get"):
+        for name, own in zip(table.names, table.values.T, strict=True):
+            column = losses.get(name)
+            if isinstance(column, list | np.ndarray | pd.Series) and np.shape(column) == (rows,):
+                is_numeric = np.asarray(column).dtype.kind in "biuf"
+                lost += [name] * (is_numeric and not np.array_equal(np.sort(column), np.sort(own)))
+    return kept | {"lost": lost}
 
 
-def arguments_kept(result: Comparison, asked: Mapping[str, Any]) -> Quantity:
+def arguments_kept(result: Any, asked: Mapping[str, Any]) -> Quantity:
     """Whether each stated argument is among the settings, from which the references start."""
     table, used = result.table, result.settings
     sizes = [1] if table.groups is None else pd.Series(table.groups).value_counts()
-    used |= {
-        "groups": table.groups is not None,
-        "strata": table.strata is not None or table._parts is not None,  # they may give way
-        "blocks": max(sizes) if table.strata is None else max(*sizes, asked.get("blocks", 1)),
-        "has_runs": table.runs is not None,
-        "rows": len(table.values),
-    }
-    if isinstance(used.get("strata_weights"), Mapping):
-        used["strata_weights"] = sorted(used["strata_weights"].values())
+    used["blocks"] = max(sizes) if table.strata is None else max(*sizes, asked.get("blocks", 1))
     # The t model may set far bounds aside, and a metric's own check starts from its arguments.
     free = {"metric", "positive", "bounds" * (used["model"] == "t")}
     lost = [name for name in asked.keys() - free if used.get(name) not in (None, asked[name])]
     lost += ["bounds"] * ("bounds" in asked.keys() - free and used["bounds"] is None)
-    return recomputed(
-        "arguments", f"lost: {listed(lost or ['none'])}", len(lost), 0, source="the call"
-    )
+    lost += asked.get("lost", [])
+    name = f"lost: {listed(lost or ['none'])}"
+    return recomputed("arguments", name, len(lost), 0, source="the call")
 
 
-def numbers_read(result: Comparison, run: Run) -> Iterator[Quantity]:
+def numbers_read(result: Any, run: Run) -> Iterator[Quantity]:
     """What the attributes, the JSON and the text say."""
     findings, exact = Findings(run), run.exact.observed()
     names, higher = list(result.table.names), result.settings["higher_is_better"]
@@ -122,15 +132,35 @@ def numbers_read(result: Comparison, run: Run) -> Iterator[Quantity]:
     yield _worst("order", chances[order], np.sort(chances)[::-1], 1e-9)
     yield from _ranks(result, json, printed, regret)
     yield from _pairs(result, run, *order[:2])
-    said = next(
-        b.text for b in findings.blocks() if isinstance(b, Paragraph) and b.tone == "strong"
-    )
-    is_sure = f"{order[0]} is very probably" in said
-    yield _worst("verdict", is_sure, len(result.best_set(LEVEL)) == 1, 0)
+    spreads = np.sqrt((1 / wins.sum(axis=1) ** 2) @ wins / len(wins) - chances**2 + 1e-12)
+    errors = result.mcse[names] * len(wins) ** 0.5
+    yield _worst("mcse", np.minimum(errors, spreads), spreads, 1e-3)  # chains only add to it
+    within = [json["prob_within"][name] for name in names]
+    yield _worst("within no margin", within, prob_within(run, 0)[0], 1e-9)
+    yield _worst("sentences", _wrong_sentences(result, run, findings, printed), 0, 0)
+
+
+def _wrong_sentences(result: Any, run: Run, findings: Findings, printed: pd.DataFrame) -> int:
+    """The verdict, the leaders' pair and the direction must say what the numbers do."""
+    paragraphs = [block for block in findings.blocks() if isinstance(block, Paragraph)]
+    verdict, leader = next(x.text for x in paragraphs if x.tone == "strong"), printed.index[0]
+    chance = _range([*re.findall(r"\(probability ([<>]?[\d.]+)", verdict), "nan"][0])
+    pair = result.pair(*printed.index[:2])
+    better = pair.names[pair.second > pair.first]
+    way = "Higher" if result.settings["higher_is_better"] else "Lower"
+    right = [
+        verdict.startswith((f"{leader} ", f"{leader}, ")),
+        chance == printed.loc[leader, "prob_best"],
+        verdict.startswith(f"{leader} is very probably") == (len(result.best_set(LEVEL)) == 1),
+        pair.equivalent > min(0.3, max(pair.first, pair.second))
+        or about_a_pair(run, pair).startswith(f"{better} is "),
+        any(x.text.startswith(f"{way} is better") for x in paragraphs),
+    ]
+    return right.count(False)
 
 
 def _ranks(
-    result: Comparison, json: Mapping[str, Any], printed: pd.DataFrame, regret: Floats
+    result: Any, json: Mapping[str, Any], printed: pd.DataFrame, regret: Floats
 ) -> Iterator[Quantity]:
     """The set and the intervals must hold what the draws ask of them, and not much else."""
     names, best = list(result.table.names), result.best_set(LEVEL)
@@ -147,6 +177,9 @@ def _ranks(
         mean_rank = chances.loc[name] @ chances.columns.to_numpy()
         near_ties = ((own != regret) & np.isclose(own, regret, 1e-10, 0)).sum() / len(own)
         faults.append(abs(mean_rank - places.mean()) > 1e-6 + near_ties)
+        faults.append(
+            json["ranks"] is not None and json["ranks"][name] != chances.loc[name].tolist()
+        )
         lower, upper = ends.loc[name]
         faults.append(chances.loc[name, lower:upper].sum() < LEVEL - 1e-9)
         faults.append([lower, upper] != json["rank_intervals"][name])
@@ -161,10 +194,13 @@ def _ranks(
         elif name in best and chance < (1 - LEVEL) / 5 / max(len(names) / 20, 1) ** 2:
             is_needed = share[name] - result.prob_best[name] < LEVEL or len(regret) < 1000
             faults.append(not is_needed and len(best) < len(names))
+        # No allowance for luck can leave the first place open to one that is this far behind.
+        is_hopeless = (behind.mean(axis=0) / sd).max() > 2 * luck.max(initial=5)
+        faults.append(lower == 1 and is_hopeless and len(regret) >= 1000)
     yield _worst("faults in the set and the ranks", sum(faults), 0, 0)
 
 
-def _pairs(result: Comparison, run: Run, first: str, second: str) -> Iterator[Quantity]:
+def _pairs(result: Any, run: Run, first: str, second: str) -> Iterator[Quantity]:
     """The two leaders. Where a formula gives the number, the draws are held against it."""
     i, j = columns = [result.table.names.index(name) for name in (first, second)]
     ours, theirs = (run.regret[..., column] for column in columns)
@@ -176,6 +212,9 @@ def _pairs(result: Comparison, run: Run, first: str, second: str) -> Iterator[Qu
     slack = 1e-9 * np.abs(gaps).max()
     yield _worst("difference", [shown.mean, shown.lower, shown.upper], [gaps.mean(), *ends], slack)
     yield _worst("pair", result.pair(first, second).first, run.pair(i, j, 0.0).first, 1e-12)
+    if len(run.names) <= _MOST_LOOKED_AT and run.problem.examples <= _MOST_PAIRED:
+        in_matrix = result.pairwise().loc[first, second]
+        yield _worst("pairwise", in_matrix, result.pair(first, second).first, 1e-6)
     width = np.median(np.abs(gaps)) / np.e  # which lies on no lattice of resampled values
     if width > 1e-6 * np.abs(run.risk[..., columns]).max():
         for name, value, hits in [

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from ab_pymc import arguments
 from ab_pymc.agnostic import combining, margins
 from ab_pymc.agnostic.check import check_external, check_run
-from ab_pymc.agnostic.defaults import with_rows
+from ab_pymc.agnostic.defaults import IN_BLOCKS, with_rows
 from ab_pymc.agnostic.description import notes_of
 from ab_pymc.agnostic.exact.closed_forms import Pair
 from ab_pymc.agnostic.findings import Findings
@@ -373,7 +373,7 @@ class Comparison(Displayed):
     @property
     def _stated(self) -> dict[str, float]:
         """Those arguments that replace a default which a part of the table would choose anew."""
-        chosen = ("prior_strength", "prior_spread", "ess_ratio")
+        chosen = ("prior_strength", "prior_spread", "ess_ratio", IN_BLOCKS)
         return {name: float(self._asked[name]) for name in chosen if name in self._asked}
 
     def _described(self) -> dict[str, Any]:

@@ -133,13 +133,13 @@ def forecast(
             for batch in np.array_split(regret, min(_BATCHES, len(regret)))
         ]
         rows[0] = _today(run, columns, probability, margin)
-        if not (pair or margin) and len(run.best_set(probability)) > 1:  # as the verdict has it
-            rows[0, :2] = 0
         rows[1:, :2] = np.mean(batches, axis=0)
         rows[1:, 2] = np.std(batches, axis=0)[:, 0] / np.sqrt(max(len(batches) - 1, 1))
     table = pd.DataFrame(rows, pd.Index(numbers, name="more"), ["settled", "for_leader", "mcse"])
     names, leader = tuple(run.names[column] for column in pair), run.names[columns[0]]
     notes = _notes(run, columns)
+    if len(run.names) > 2 and not (pair or margin):
+        notes += ("This is about Pr(best). The verdict also allows for luck, and may need more.",)
     return Outlook(table, names, leader, probability, margin, problem.unit, notes)
 
 

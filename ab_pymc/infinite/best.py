@@ -16,7 +16,7 @@ from ab_pymc.agnostic.models.cells import Weights
 from ab_pymc.agnostic.models.dirichlet import DirichletPosterior
 from ab_pymc.agnostic.models.posterior import block_size
 from ab_pymc.agnostic.models.weights import RowCells
-from ab_pymc.agnostic.order import in_chosen_blocks
+from ab_pymc.agnostic.order import in_chosen_blocks, is_sorted
 from ab_pymc.agnostic.problem import GroupLabels, Problem, StrataWeights, in_blocks
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
@@ -172,8 +172,10 @@ def _in_blocks_if_a_series(table: Table, family: PredictorClass) -> Table:
     y, count = np.asarray(family.y), len(family.y)
     fit = family.fit(np.full((1, count), 1 / count), np.random.default_rng(0))
     outcomes = table.values[:, 0]
-    is_sorted = any((sign * np.diff(outcomes) >= 0).all() for sign in (1, -1))
-    if is_sorted or fit.faults:
+    # Rows that were sorted by their outcome are no series, unless a feature rises with it.
+    features = pd.DataFrame(family.x).select_dtypes("number").to_numpy().T
+    is_trend = len(np.unique(outcomes)) > count / 2 and any(map(is_sorted, features))
+    if (is_sorted(outcomes) and not is_trend) or fit.faults:
         return table
     predicted = family.predict(fit, family.x)[0]
     if isinstance(family, Parametric) and (y.dtype.kind not in "biuf" or predicted.ndim > 1):

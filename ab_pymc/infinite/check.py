@@ -3,7 +3,7 @@
 It starts from the user's arguments, and ends at the summary and the predictions.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -111,6 +111,16 @@ def of_the_summary(
         worst = np.argmax(np.abs(shown[column].to_numpy() - values) / (sizes + 1e-300))
         name, number = f"{column} of {shown.index[worst]}", shown[column].iloc[worst]
         yield recomputed("summary", name, number, values[worst], 1e-9 * sizes[worst])
+
+
+def of_the_text(rows: Sequence[Sequence[str]], summary: pd.DataFrame) -> Quantity:
+    """The printed table, read back. Its digits reach a tenth of each deviation."""
+    wrong = 0
+    for (name, mean, sd, ends), (label, row) in zip(rows, summary.iterrows(), strict=False):
+        read = [float(text) for text in (mean, sd, *ends.split(" to "))]
+        right = row[["mean", "sd", "lower", "upper"]].to_numpy(float)
+        wrong += name != str(label) or not np.allclose(read, right, 1e-5, row["sd"] / 10)
+    return recomputed("summary", "rows that are misprinted", wrong, 0)
 
 
 def of_the_predictions(

@@ -191,6 +191,7 @@ class BestInClass(Displayed):
         found = [
             *check.of_the_draws(refitter, problem, fresh, summary.index, sampling),
             *check.of_the_summary(summary, draws, self._widening),
+            check.of_the_text(self._blocks()[0].rows, summary),  # type: ignore[union-attr]
         ]
         if predicted.ndim == 2 and predicted.dtype.kind in "iuf":
             size = len(draws) if diagnostics is None else min(diagnostics.least_ess, len(draws))

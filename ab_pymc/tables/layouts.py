@@ -188,7 +188,7 @@ def _from_wide(frame: pd.DataFrame, roles: Roles, choices: Choices) -> Results:
     _ask_about_labels(frame, roles, ids, choices)
     design = [name for name in roles.labels if role_of(name) in ("run", "fold", "dataset")]
     is_design = design and not frame.duplicated(design).any()
-    long.ask_about_folds(ids or (design if is_design else []), choices)
+    long.ask_about_folds(ids or (design if is_design else []), choices, frame)
     index = as_ids(frame[ids]) if ids else pd.RangeIndex(len(frame))
     if "run" in roles.facts and not ids:
         index = runs.by_position(frame[roles.facts["run"]])

@@ -1,5 +1,6 @@
 """Tables with a row a result: example, model and value."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from ab_pymc.messages import Reading, ask, note, option, warn
 from ab_pymc.tables import limits, recurring, runs
 from ab_pymc.tables.choices import Choices, among, find
 from ab_pymc.tables.columns import (
+    SAMPLE,
     Roles,
     assign_roles,
     decoded,
@@ -77,7 +79,7 @@ def from_long(frame: pd.DataFrame, model: str, choices: Choices) -> Results:
     candidates = [name for name in roles.values if name not in ids]
     value = value_column(frame.drop(columns=[model, *ids]), candidates, index, models, choices)
     note(f"Examples are named by {quoted(ids)}, models by {model!r}, values by {value!r}.")
-    ask_about_folds(ids, choices)
+    ask_about_folds(ids, choices, frame)
     facts = {k: frame[n] for k, n in recurring.with_question(frame, ids, roles).facts.items()}
     keys = [model, *ids, *run_key(roles)]
     if frame.duplicated(keys).any():
@@ -220,9 +222,17 @@ def note_unused(frame: pd.DataFrame, used: set[str]) -> None:
         note(f"Not used: {counted(len(unused), 'column')}, {quoted(unused, 10)}.")
 
 
-def ask_about_folds(ids: list[str], choices: Choices) -> None:
-    """Folds' scores are correlated, as examples' losses are not."""
-    roles = set(map(role_of, ids))
+def ask_about_folds(ids: list[str], choices: Choices, frame: pd.DataFrame | None = None) -> None:
+    """Folds' scores are correlated, as examples' losses are not. Their header or labels say so."""
+
+    def role(name: str) -> str | None:
+        labels = () if frame is None else frame[name].head(SAMPLE)
+        starts = {role_of(re.split(r"\d", str(label))[0]) for label in labels}
+        # One label for each number: "fold3" is a fold, and "fold3_img17" an example within one.
+        numbers = {tuple(re.findall(r"(?i)(?:fold|split|rep)\W?\d+", str(x))) for x in labels}
+        return "fold" if starts == {"fold"} and len(numbers) == len(set(labels)) else role_of(name)
+
+    roles = set(map(role, ids))
     if "fold" not in roles or roles - {"fold", "run", "dataset"} or choices.groups is not None:
         return
     text = (

@@ -4,6 +4,7 @@ import pickle
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytest
 from scipy import signal, stats
@@ -186,7 +187,7 @@ def test_the_set_and_the_verdict_doubt_a_lucky_leader():
     assert result.prob_best["f1"] > 0.95
     assert 1 < len(result.best_set()) < 49
     assert "do not settle it" in words(result)
-    assert result.more_examples(most=100).needed != 0
+    assert "The verdict also allows for luck" in words(result.more_examples(most=100))
     assert (result.rank_intervals().loc[result.best_set(), "lower"] == 1).all()
     assert result.rank_intervals().loc["f49"].tolist() == [49, 49]
 
@@ -269,3 +270,54 @@ def test_coverage_false_winners_and_power(made, power):
     assert rate(worlds.held, 2 * lead)[:4].min() > 0.9 - 2 * error
     assert rate(worlds.winner, 0).sum() < 0.1 + 2 * error
     assert rate(worlds.winner, 2 * lead)[0] > power - 2 * np.sqrt(0.25 / runs)
+
+
+def test_a_series_is_seen_beside_strata_a_rising_column_and_other_series():
+    losses, rows = hourly(0, 0.9, 700), np.arange(700)
+    rising = np.column_stack([losses, 100 + rows])
+    taking_turns = np.stack([hourly(seed, 0.9, 100) for seed in range(20)], axis=1).reshape(-1, 2)
+    totals = 1000.0 * rows
+    quiet = {"method": "direct", "draws": 10, "progressbar": False}
+    for result in (
+        direct(losses, strata=rows % 7, draws=10),
+        direct(losses, strata=rows < 3, draws=10),
+        direct(rising, draws=10),
+        direct(taking_turns, draws=10),
+        ab.compare_metric(totals[:, None] + losses, totals, "rmse", **quiet),
+    ):
+        assert pd.Series(result.table.groups).value_counts().max() >= 40
+    assert "consecutive rows" in words(ab.best_in_class(rows, totals + losses[:, 0], **quiet))
+
+
+def test_a_stretch_of_a_series_is_no_surer_than_the_whole(tmp_path):
+    direct(hourly(0, 0.9, 600), draws=500).save(tmp_path / "x.nc")
+    whole = ab.load(tmp_path / "x.nc")
+    for part in whole.by(np.arange(600) // 100).values():
+        assert part.summary()["sd"].min() > whole.summary()["sd"].min()
+
+
+def test_a_small_stratum_that_counts_for_much_gets_imaginary_examples():
+    strata = np.arange(103) < 3
+    result = direct(real_valued(103, 2), strata=strata, strata_weights="equal", draws=1000)
+    assert result.settings["prior_spread"] > 4
+    assert result.check().passed
+
+
+@pytest.mark.parametrize("metric", ["precision", "macro-precision"])
+def test_a_predictor_that_never_says_a_class_has_no_precision_on_it(metric):
+    truth = np.random.default_rng(0).random(2000) < 0.05
+    said = {
+        "model": truth ^ (np.random.default_rng(1).random(2000) < 0.07),
+        "silent": truth & False,
+    }
+    result = ab.compare_metric(said, truth, metric, method="direct", draws=500, random_seed=0)
+    assert result.best_set() == ["model"]
+    assert result.check().passed
+
+
+@pytest.mark.parametrize("label", ["fold{}", "Fold {}", "split{}_test_score", "Fold{}.Rep1"])
+def test_rows_that_are_labelled_as_folds_are_refused(label):
+    folds = pd.DataFrame(real_valued(5, 2), [label.format(k) for k in range(5)], ["a", "b"])
+    with pytest.raises(ab.InputError, match="cross-validation folds"):
+        direct(folds)
+    direct(folds.set_axis([f"fold1_image{k}" for k in range(5)]), draws=10)

@@ -202,6 +202,11 @@ AFTER_SAMPLING = {
     "printed risks": after(description, "_risk_texts", lambda rows: rows[::-1]),
     "printed chances": (description, "probability_text", lambda p, _: f"{p / 2:.3f}"),
     "verdict": (description, "_about_the_best", lambda r: f"{r.best_set(1)[0]} is very probably"),
+    "verdict's leader": after(description, "_about_the_best", lambda text: "x" + text),
+    "direction line": after(description, "problem_blocks", lambda blocks: blocks[::2]),
+    "mcse": after(run.Run, "mcse", lambda x: x / 10),
+    "pairwise": after(ab.Comparison, "pairwise", lambda table: table.T),
+    "ranks left open": after(run.Run, "rank_intervals", lambda ends: 0 * ends + [1, 11]),
     "JSON": after(findings, "_by_name", lambda x: dict(zip(x, reversed(x.values()), strict=True))),
 }
 FIELD = np.random.default_rng(0).normal(np.append(np.linspace(0, 0.1, 9), [2, 3]), 1, (100, 11))

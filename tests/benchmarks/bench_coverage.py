@@ -98,11 +98,11 @@ def few(rows, ties=0):
     return world, stats.t.ppf(0.95, rows - 1) * rows**0.5 / (rows + ties)
 
 
-def series(correlation, rows):
+def series(correlation, rows, **labels):
     def world(lead, rng):
         noise = rng.normal(size=(rows + 500, 2)) * (1 - correlation**2) ** 0.5
         losses = signal.lfilter([1], [1, -correlation], noise, axis=0)[500:]
-        return losses + np.array([0, lead]), np.array([0, lead]), {}
+        return losses + np.array([0, lead]), np.array([0, lead]), labels
 
     return world, 1.645 * (2 * (1 + correlation) / (1 - correlation) / rows) ** 0.5
 
@@ -156,7 +156,7 @@ def winner(world, rng):
     return ab.compare(losses, False, **labels, **DIRECT, random_seed=rng).prob_best > 0.95
 
 
-def pair_line(title, made, runs=600):
+def pair_line(title, made, runs=RUNS):
     """``made`` is a world, and the least lead that could be called sure. Twice that is tried."""
     world, lead = made[0], 2 * made[1]
     risks, gap, *_ = means(partial(held, partial(world, lead)), runs)
@@ -177,8 +177,8 @@ def small():
     for rows in (5, 15):
         pair_line(f"{rows} that differ, among 200 ties", few(rows, 200))
     for runs in (2, 3, 5):
-        pair_line(f"{runs} training runs", trained(runs, True), 400)
-    pair_line('3 training runs, as `repeats="mean"`', trained(3, False), 400)
+        pair_line(f"{runs} training runs", trained(runs, True))
+    pair_line('3 training runs, as `repeats="mean"`', trained(3, False))
 
 
 def ordered():
@@ -186,6 +186,8 @@ def ordered():
         pair_line(
             f"{rows:,} rows in time, autocorrelation {correlation}", series(correlation, rows)
         )
+    weekdays = series(0.9, 700, strata=np.arange(700) % 7)
+    pair_line("700 rows in time, autocorrelation 0.9, weekdays as strata", weekdays)
     pair_line("12 groups of 40 in order, not given", grouped([40] * 12, given=False))
 
 

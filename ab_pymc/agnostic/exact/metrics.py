@@ -101,7 +101,7 @@ class MetricReference(ClosedForm):
             "f1": [(true & said, 1 / 4), (true != said, 1 / 2)],
             "accuracy": [(table.truth == predicted, 1 / 2), (table.truth != predicted, 1 / 2)],
         }.get("accuracy" if name.startswith("micro") else name)
-        if sides is None:
+        if sides is None or (name == "precision" and not said.any()):
             return None
         a, b = (problem.ess_ratio * x.sum() + share * problem.prior_strength for x, share in sides)
         value = float(special.betaincinv(a, b, level))
@@ -189,7 +189,9 @@ def _imagined(metric: _Definition, truth: Floats, own: Floats, everyone: Floats)
     if metric.takes == "labels":
         is_alone = len(classes) == 1 and metric.kind != "function"
         said = classes + ([-1] if is_alone else [classes[k - 1] for k in range(len(classes))])
-        if len(classes) > 2 and (metric.kind == "function" or "precision" in metric.name):
+        if metric.kind != "function" and metric.name == "precision":
+            said = said if metric.positive in own else [-1] * 4
+        elif len(classes) > 2 if metric.kind == "function" else "precision" in metric.name:
             labels, times = np.unique(own, return_counts=True)
             said = [label if label in labels else labels[times.argmax()] for label in said]
         return classes * 2, said

@@ -43,8 +43,11 @@ def _of_labels(table: Predictions, metric: Metric) -> tuple[Floats, Floats, Floa
             return truth, truth[:, None], np.array([NO_CLASS])
         truth = np.append(truth, NO_CLASS)
     right, wrong = truth[:, None], np.roll(truth, 1)[:, None]
-    if len(truth) > 2 and (metric.kind == "function" or metric.name.endswith("precision")):
-        # A class that is never predicted has a precision of 0. Silence must not earn more.
+    # A class that is never predicted has a precision of 0. Silence must not earn more.
+    if metric.name == "precision" and metric.kind != "function":
+        is_said = (table.values == metric.positive).any(axis=0)
+        right, wrong = (np.where(is_said, labels, NO_CLASS) for labels in (right, wrong))
+    elif len(truth) > 2 if metric.kind == "function" else metric.name.endswith("precision"):
         ends = []
         for labels in (right, wrong):
             is_said = np.column_stack([np.isin(labels, own) for own in table.values.T])
