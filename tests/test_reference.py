@@ -68,6 +68,8 @@ def test_the_fast_code_counts_the_same(seed):
 @pytest.mark.filterwarnings("ignore:The prior moves")
 def test_the_fast_code_draws_from_the_same_distribution(seed):
     losses, plain, fast = random_problem(seed)
+    # The paper's prior, which the default would adapt to so small a table.
+    fast["prior_strength"] = Problem.of(losses, False, **fast).prior_strength
     theirs, result = reference.draw(losses, 20_000, seed, **plain), direct(losses, **fast)
     ours, found = result.idata["posterior"]["risk"].to_numpy(), []
     mean, covariance = (each.to_numpy() for each in result.moments())

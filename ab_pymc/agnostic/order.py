@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from ab_pymc.agnostic.problem import Problem
+from ab_pymc.agnostic.problem import Problem, in_blocks
 from ab_pymc.arguments import Floats
-from ab_pymc.tables.frames import relabelled
 from ab_pymc.tables.table import Table
 from ab_pymc.wording import counted
 
@@ -21,16 +20,28 @@ def in_chosen_blocks(problem: Problem) -> Table:
     """The table, with a note and with blocks as its groups if its rows depend on their order."""
     table, inflation = problem.table, _inflation(problem)
     rows = len(table.values)
-    size = min(round(MEMORIES_IN_BLOCK * inflation), rows // _FEWEST_BLOCKS)
     if inflation < _LEAST_INFLATION:
+        return table
+    size, strata = (
+        min(round(MEMORIES_IN_BLOCK * inflation), rows // _FEWEST_BLOCKS),
+        problem.example_strata,
+    )
+    # Strata that take turns, as days of the week do, share their blocks. Others have their own.
+    take_turns = np.count_nonzero(np.diff(strata)) >= 2 * len(problem.shares)
+    if not take_turns:
+        sizes = np.bincount(strata)
+        size = min(
+            size, int(np.quantile(sizes, 0.5, weights=problem.shares, method="inverted_cdf")) // 2
+        )
+    if size < 2:
         return table
     size = -(-rows // (rows // size))  # so that no short block is left over
     said = (
         f"Neighbouring rows are related, so the {rows:,} are worth about {rows / inflation:,.0f} "
         f"independent ones. Each block of {counted(size, 'consecutive row')} is one group."
     )
-    # Time runs across the strata, whether those are seasons or days of the week.
-    return relabelled(table, groups=np.arange(rows) // size)._part(notes=(*table.notes, said))
+    blocked = in_blocks(table._part(strata=None) if take_turns else table, size)
+    return table._part(groups=blocked.groups, notes=(*table.notes, said))
 
 
 def _inflation(problem: Problem) -> float:

@@ -386,7 +386,9 @@ def _with_groups_inside_strata[P: Problem](problem: P) -> P:
         said = "A few groups have rows in several strata, and count as a group in each."
         return replace(problem, table=table._part(groups=pieces, notes=(*table.notes, said)))
     remedy = "If the groups' labels only start again in each stratum, join its name to them."
-    return without_strata(problem, "Many groups have rows in several strata", remedy)
+    return without_strata(
+        problem, "Many groups, or blocks of a series, have rows in several strata", remedy
+    )
 
 
 def without_strata[P: Problem](problem: P, cause: str, remedy: str) -> P:

@@ -76,7 +76,9 @@ class Contrasts:
 
     def _by_largest(self, chance: float) -> NDArray[np.intp]:
         leads, (sd, largest) = self._means[:, None] - self._means, self._luck
-        ahead, behind = np.quantile(largest, 1 - chance, axis=-1).clip(0).T[..., None] * sd
+        ahead, behind = (
+            np.quantile(largest, 1 - chance, axis=-1).clip(0).T[..., None] * sd * (1 + 1e-9)
+        )
         return np.column_stack([(leads > ahead).sum(axis=1), (-leads > behind).sum(axis=1)])
 
     @cached_property

@@ -28,7 +28,6 @@ from ab_pymc.tables.labels import as_text
 from ab_pymc.tables.table import Table, part_labels
 from ab_pymc.wording import listed
 
-
 _MOST_PAIRED = 2000  # examples, beyond which every exact pair would take seconds
 _MOST_LOOKED_AT = 12  # predictors whose ranks are counted, since each costs a pass over the draws
 
@@ -188,8 +187,9 @@ def _ranks(
         behind = some[:, [names.index(name)]] - some
         sd = behind.std(axis=0) + 1e-11 * np.abs(behind).max(axis=0) + 1e-300
         luck = ((behind.mean(axis=0) - behind) / sd)[:, np.ptp(behind, axis=0) > 0]
-        chance = (luck.max(axis=1, initial=-np.inf) >= (behind.mean(axis=0) / sd).max()).mean()
-        if chance > 2.5 * (1 - LEVEL) and not is_pooled:
+        excess = luck.max(axis=1, initial=0) - (behind.mean(axis=0) / sd).max()
+        least, chance = (excess > 1e-6).mean(), (excess > -1e-6).mean()  # resamples can tie
+        if least > 2.5 * (1 - LEVEL) and not is_pooled:
             faults += [name not in best, lower > 1]
         elif name in best and chance < (1 - LEVEL) / 5 / max(len(names) / 20, 1) ** 2:
             is_needed = share[name] - result.prob_best[name] < LEVEL or len(regret) < 1000

@@ -92,9 +92,13 @@ def _close_rivals(run: Run) -> int:
 
 def _few_differences(run: Run) -> str | None:
     problem = run.problem
-    if problem.imaginary_examples or problem.prior_spread is not None:
+    if problem.imaginary_examples:
         return None
     first, second = run.ranking[:2]
+    if problem.prior_spread is not None:  # which has no scale to go by if none differs at all
+        first, second = problem.leaders
+        if problem.row_gaps(first, second).any():
+            return None
     differ = problem.table.values[:, first] != problem.table.values[:, second]
     codes = problem.group_codes
     count = int(differ.sum()) if codes is None else len(np.unique(codes[differ]))

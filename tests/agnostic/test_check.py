@@ -76,7 +76,7 @@ def test_a_spread_a_tenth_too_wide_fails():
 def test_draws_without_their_correlation_fail():
     result = direct(LOSSES)
     risk = np.random.default_rng(0).permuted(result._run.risk, axis=1)
-    assert failed_kinds(with_risk(result, risk)) == {"covariance", "pair", "Pr(best)"}
+    assert failed_kinds(with_risk(result, risk)) == {"covariance", "pair", "Pr(best)", "reported"}
 
 
 @pytest.mark.parametrize("groups", [None, UNEQUAL])

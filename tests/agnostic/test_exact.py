@@ -56,8 +56,7 @@ def test_known_pairs(losses, options, expected):
 
 def test_rope():
     narrow = pair(TUTORIAL, 0.1)
-    with pytest.warns(ab.DataWarning, match="percent"):
-        wide = pair(TUTORIAL, 1)
+    wide = pair(2 * TUTORIAL, 2, bounds=(0, 2))
     assert (narrow.first, narrow.second) == pytest.approx((0.503109, 0.169496), abs=5e-7)
     assert (wide.first, wide.equivalent, wide.second) == (0, 1, 0)
 
