@@ -1,0 +1,191 @@
+"""``integrate``: the posterior of a small PyMC model, without a Markov chain.
+
+The steps are to find the modes, fit a proposal, and weigh ever more points from it until the error
+is small. Each can end in a refusal. This module loads PyMC.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pymc as pm
+from threadpoolctl import threadpool_limits
+
+from ab_pymc import arguments
+from ab_pymc.arguments import Floats, Seed
+from ab_pymc.errors import InputError
+from ab_pymc.inference.density import Density, variables_of
+from ab_pymc.inference.importance import Mixture, fit_proposal, refined
+from ab_pymc.inference.integral import Integral, Variables, integral_from
+from ab_pymc.inference.modelling import PYMC_LOCK, refuse_if_too_large
+from ab_pymc.inference.modes import Mode, climb, find_modes, rescaled, scatter
+from ab_pymc.inference.weighted import MAX_ERROR, REPLICATES, Margin, Weights
+from ab_pymc.wording import quoted
+
+# The numbers of points to try in turn, each with the error at which to stop there.
+_STAGES = {2**15: 0.001, 2**17: 0.002, 2**19: 0.003, 2**21: MAX_ERROR}
+_MOST_DETERMINISTIC_VALUES = 300
+_FAR = 30  # a logit beyond this may be rounded to a probability of 1
+
+
+def integrate(
+    model: pm.Model, random_seed: Seed = None, *, var_names: Sequence[str] | str | None = None
+) -> Integral:
+    """The posterior of a small PyMC model, by importance sampling and with a stated error.
+
+    No Markov chain is run, so the answer can be held against any sampler's. The model is not
+    changed.
+
+    Parameters
+    ----------
+    model
+        Any model with up to 50 parameters. Discrete ones may have up to 1,024 joint values.
+    random_seed
+        Makes the answer repeatable.
+    var_names
+        The deterministics to include. By default they all are, up to 300 numbers in all.
+
+    Returns
+    -------
+    Integral
+        The means, deviations, quantiles, correlations and log evidence, with their errors.
+
+    Raises
+    ------
+    InputError
+        If it cannot vouch for an answer. The message says why, and what to try.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> with pm.Model() as model:
+    ...     p = pm.Beta("p", 1, 1)
+    ...     heads = pm.Binomial("heads", 10, p, observed=7)
+    >>> answer = integrate(model, random_seed=0)
+    >>> print(f"{answer.summary().loc['p', 'mean']:.2f}, {1 / np.exp(answer.log_evidence):.1f}")
+    0.67, 11.0
+    """
+    return integral_of(model, chosen_variables(model, var_names), random_seed)
+
+
+def chosen_variables(model: pm.Model, names: Sequence[str] | str | None) -> Variables:
+    """The free variables and the deterministics that are named, or else the smaller ones."""
+    if not isinstance(model, pm.Model):
+        raise InputError(f"Give a pm.Model, not a {type(model).__name__}.")
+    if not model.free_RVs:
+        raise InputError("The model has no free variable, so it has no posterior.")
+    with PYMC_LOCK:
+        layout = variables_of(model)
+    free, names = [rv.name for rv in model.free_RVs], [names] if isinstance(names, str) else names
+    if unknown := [name for name in names or () if name not in layout.axes]:
+        raise InputError(
+            f"The model has no free variable or deterministic {unknown[0]!r}, only "
+            f"{quoted(layout.axes, 12)}."
+        )
+    if names is not None:
+        return layout.only([*free, *names])
+    others = sorted(set(layout.axes) - set(free), key=lambda name: (layout.size(name), name))
+    fits = np.cumsum([layout.size(name) for name in others]) <= _MOST_DETERMINISTIC_VALUES
+    large = [name for name, fit in zip(others, fits, strict=True) if not fit]
+    note = f"{quoted(large)}: left out for size. To include one, give var_names={large[:1]}."
+    return replace(layout.only(set(layout.axes) - set(large)), notes=layout.notes + (note,) * bool(large))
+
+
+def integral_of(
+    model: pm.Model,
+    variables: Variables,
+    random_seed: Seed,
+    draws: Mapping[str, Floats] | None = None,
+) -> Integral:
+    """``draws`` of the free variables only suggest more places to look for a mode."""
+    rng = np.random.default_rng(seed := arguments.seed(random_seed))
+    with PYMC_LOCK, threadpool_limits(1), np.errstate(all="ignore"):
+        density = Density(model, [model[name] for name in variables.axes], rng)
+        if density.has_effects:
+            _straighten(density, rng)
+        hints = density.starts(draws) if draws else np.empty((0, len(density.names)))
+        modes = find_modes(density, density.starts(), hints, rng)
+        _refuse_if_improper(density, modes)
+        proposal = fit_proposal(density, modes, rng)
+        free = sum(variables.size(rv.name) for rv in model.free_RVs)
+        points, states, parts, weights = _weigh(density, proposal, np.arange(free), rng)
+        _refuse_if_cut_off(density, points[rng.choice(len(points), 4000, p=weights.shares)])
+        remedy = "Name fewer deterministics in var_names."
+        refuse_if_too_large(len(points), variables.count, "quantities", remedy)
+        values = density.values(points, states, np.arange(variables.count))
+        return integral_from(variables, values, weights, parts, density.scales, seed)
+
+
+def _straighten(density: Density, rng: np.random.Generator) -> None:
+    """Learn what the data say of the group effects, at the mode, which then moves."""
+    for _ in range(3):
+        points, heights = scatter(density, density.starts()[:50], np.empty((0, len(density.names))), rng, 256)
+        point = points[heights.argmax()]
+        for _ in range(3):
+            axes = rescaled(density, point, np.eye(len(point)))
+            point, height = climb(density, point, axes)
+        steps = rescaled(density, point, axes) / 10
+        drop = 2 * height - density(point + steps) - density(point - steps)
+        density.learn_effects(point, drop / steps.diagonal() ** 2)
+
+
+def _weigh(
+    density: Density, proposal: Mixture, free: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats, Floats, Weights]:
+    """Fresh points at each stage, until the free variables are known well enough."""
+    for count, enough in _STAGES.items():
+        replicates = [proposal.draw(count // REPLICATES, rng) for _ in range(REPLICATES)]
+        points, log_q, uniforms = map(np.concatenate, zip(*replicates, strict=True))
+        log_p, states, parts = density.complete(points, uniforms)
+        weights = Weights(log_p - log_q)
+        error = weights.log_integral.error
+        if error < enough:
+            margins = [Margin(x, weights) for x in density.values(points, states, free).T]
+            error = max(error, *(margin.worst_error for margin in margins))
+            is_whole = count >= 2**19 or all(np.isfinite(margin.sd.value) for margin in margins)
+            if error < enough and weights.settles() and is_whole:
+                return points, states, parts, weights
+        if count >= 2**19 and not error < 4 * MAX_ERROR:
+            break
+        proposal = refined(proposal, points, weights.logs, rng)
+    raise _uncovered(density, points, weights, error)
+
+
+def _uncovered(density: Density, points: Floats, weights: Weights, error: float) -> InputError:
+    """Blame the variable in which the heaviest points lie furthest out."""
+    heaviest = weights.logs.argsort()[-20:]
+    ranks = np.array([weights.shares @ (points < points[at]) for at in heaviest])
+    name = density.names[np.log(ranks * (1 - ranks) + 1e-6).mean(axis=0).argmin()]
+    return InputError(
+        f"The posterior could not be covered: {len(points):,} points left an error of {error:.2g} "
+        f"standard deviations, and a few of them, far out in {name!r}, carry too much weight. It "
+        "may have a funnel, a thin curved ridge or very long tails there. Try firmer priors, "
+        "parameters that the data determine separately, or fewer of them."
+    )
+
+
+def _refuse_if_improper(density: Density, modes: list[Mode]) -> None:
+    """Far out along any line from a mode, a proper density falls faster than 1 / distance."""
+    mode, distances = max(modes, key=lambda each: each.log_mass), 2.0 ** np.arange(3, 40)
+    own = rescaled(density, mode.point, np.eye(len(mode.point)))
+    for step in np.hstack([own, -own, mode.axes, -mode.axes]).T:
+        logs = density(mode.point + np.outer(distances, step)) + np.log(distances)
+        last = logs[np.isfinite(logs)][-4:]
+        if len(last) == 4 and (np.diff(last) > -0.01).all():
+            name = density.names[abs(step / own.diagonal()).argmax()]
+            raise InputError(
+                f"The posterior seems to be improper: its density does not fall away as {name!r} "
+                "goes to an extreme, so it has no finite integral. Give that a proper prior."
+            )
+
+
+def _refuse_if_cut_off(density: Density, draws: Floats) -> None:
+    """A very vague prior can put mass so near a bound that the density overflows there."""
+    for at in np.flatnonzero(density.is_transformed):
+        further = draws[abs(draws[:, at]) > _FAR]
+        further[:, at] *= 1.25
+        if np.isinf(density(further)).sum() > 2:
+            raise InputError(
+                f"Part of the posterior of {density.names[at]!r} lies too near its bound for "
+                "floating-point numbers to hold. Give it a less extreme prior."
+            )

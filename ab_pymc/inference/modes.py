@@ -1,0 +1,160 @@
+"""The search for every mode of a log density, with no gradient and on any scale.
+
+A log density takes an array with a point in each row. ``axes`` is a matrix whose columns each
+reach about one standard deviation from a mode.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize, special
+
+from ab_pymc.arguments import Floats
+from ab_pymc.errors import InputError
+
+type LogDensity = Callable[[Floats], Floats]
+
+_SCATTERED = 8192
+_CLIMBS, _MOST_CLIMBS = 12, 480
+_ENOUGH_VISITS = 5
+_NEGLIGIBLE = 1e-7
+
+
+@dataclass(eq=False)
+class Mode:
+    """A peak, and how many climbs have ended there."""
+
+    point: Floats
+    axes: Floats
+    height: float
+    visits: int = 1
+
+    @property
+    def log_mass(self) -> float:
+        """Laplace's approximation, but for a constant."""
+        return self.height + np.linalg.slogdet(self.axes)[1]
+
+    def distance(self, points: Floats) -> Floats:
+        return np.linalg.norm(np.linalg.solve(self.axes, (points - self.point).T), axis=0)
+
+
+def find_modes(f: LogDensity, starts: Floats, hints: Floats, rng: np.random.Generator) -> list[Mode]:
+    """Climb from random starts until each mode that matters has been reached several times.
+
+    A narrow mode draws few climbs. So many more points are scattered, and climbs also begin at
+    those, and at the ``hints``, that are highest for their distance from the modes known so far.
+    """
+    points, heights = scatter(f, starts, hints, rng)
+    modes: list[Mode] = []
+    unused = np.ones(len(points), bool)
+    for climbs in range(_MOST_CLIMBS):
+        if climbs % 3:
+            at = rng.choice(len(points))
+        else:
+            expected = [m.height - len(m.point) * np.log1p(m.distance(points) ** 2) for m in modes]
+            surprise = heights - np.max(expected, axis=0) if modes else heights
+            unused[at := np.where(unused, surprise, -np.inf).argmax()] = False
+        _visit(f, points[at], modes)
+        shares = special.softmax([mode.log_mass for mode in modes])
+        modes = [mode for mode, share in zip(modes, shares, strict=True) if share > _NEGLIGIBLE]
+        visits = np.array([mode.visits for mode in modes])[shares[shares > _NEGLIGIBLE] > 1e-3]
+        if climbs >= 2 * _CLIMBS and visits.min() >= _ENOUGH_VISITS:
+            break
+    else:
+        if (visits == 1).sum() > 1 or (visits < 3).sum() > 4:
+            raise InputError(
+                f"The posterior has at least {len(visits)} modes, and the search kept finding "
+                "more. If they are relabellings of a mixture's components, order the components. "
+                "If they lie along a ridge, give the parameters priors that tell them apart."
+            )
+    return modes
+
+
+def scatter(
+    f: LogDensity, starts: Floats, hints: Floats, rng: np.random.Generator, count: int = _SCATTERED
+) -> tuple[Floats, Floats]:
+    """The starts, the hints, and points about and between the starts, with their log densities."""
+    size = count, starts.shape[1]
+    mixed = np.take_along_axis(starts, rng.integers(len(starts), size=size), axis=0)
+    mixed = np.where(np.isfinite(mixed), mixed, rng.normal(size=size))
+    spread = np.subtract(*np.quantile(mixed, [0.75, 0.25], axis=0)) + 1e-3 * abs(mixed)
+    mixed += rng.normal(size=size) * spread * 10 ** rng.uniform(-3, 1, (count, 1))
+    near = rng.normal(size=(count // 8, size[1])) * 2 + np.nan_to_num(starts[0])
+    points = np.vstack([starts, hints, mixed, near])
+    points = points[np.isfinite(points).all(axis=1)]
+    heights = f(points)
+    if not np.isfinite(heights).any():
+        raise InputError(
+            "The model's density is zero or undefined at every point that was tried. Look for "
+            "data that the likelihood cannot give, or a NaN among them; model.debug() may help. "
+            "If only a small region is possible, give the variables an initval inside it."
+        )
+    return points[np.isfinite(heights)], heights[np.isfinite(heights)]
+
+
+def _visit(f: LogDensity, point: Floats, modes: list[Mode]) -> None:
+    """Climb from the point, and count a visit to a known mode or add a new one."""
+    axes, height = np.eye(len(point)), -np.inf
+    for attempt in range(8):
+        before = height
+        point, height = climb(f, point, axes := rescaled(f, point, axes))
+        for mode in modes:
+            if mode.distance(point) < 2 and height < mode.height + 1:
+                mode.visits += 1
+                return
+        if attempt:  # the first restart is cheap, and usually enough
+            axes = _curved(f, point, axes)
+            if height < before + 0.01:
+                break
+    modes[:] = [mode for mode in modes if mode.distance(point) > 2 or mode.height > height]
+    modes.append(Mode(point, axes, height))
+
+
+def climb(f: LogDensity, start: Floats, axes: Floats) -> tuple[Floats, float]:
+    """BFGS along the axes, with slopes by differences: the highest point seen, and its height."""
+    size, best = len(start), (start, f(start[None])[0])
+    steps = np.vstack([np.zeros(size), 1e-3 * axes.T, -1e-3 * axes.T])
+
+    def depth(place: Floats) -> tuple[float, Floats]:
+        nonlocal best
+        logs = f((point := start + axes @ place) + steps)
+        if logs[0] > best[1]:
+            best = point, logs[0]
+        slopes = np.nan_to_num((logs[1 : size + 1] - logs[size + 1 :]) / 2e-3, posinf=0, neginf=0)
+        return -max(logs[0], -1e300), -slopes
+
+    options = {"gtol": 0.01, "maxiter": 60 + 5 * size}
+    optimize.minimize(depth, np.zeros(size), jac=True, method="BFGS", options=options)
+    return best
+
+
+def rescaled(f: LogDensity, point: Floats, axes: Floats) -> Floats:
+    """Each axis at the length over which the log density changes by about a half."""
+    height = f(point[None])[0]
+    low, high = np.full(len(point), -40.0), np.full(len(point), 40.0)
+    for _ in range(12):  # bisection, of the length's logarithm
+        steps = (axes * np.exp(middle := (low + high) / 2)).T
+        changes = abs(f(np.vstack([point + steps, point - steps])) - height).reshape(2, -1)
+        # Beside a wall only the open side counts.
+        is_short = np.where(np.isinf(changes), changes[::-1], changes).mean(axis=0) < 0.5
+        low, high = np.where(is_short, middle, low), np.where(is_short, high, middle)
+    return axes * np.exp(high)
+
+
+def _curved(f: LogDensity, point: Floats, axes: Floats) -> Floats:
+    """The principal axes of the curvature. Each pass resolves a ridge a hundred times thinner."""
+    first, second = np.triu_indices(len(point))
+    for _ in range(4):
+        steps = 0.05 * (axes := rescaled(f, point, axes)).T
+        a, b = steps[first], steps[second]
+        corners = f(point + np.vstack([a + b, a - b, b - a, -a - b])).reshape(4, -1)
+        curvature = np.zeros(axes.shape)
+        curvature[second, first] = [-1, 1, 1, -1] @ corners / 0.1**2
+        if not np.isfinite(curvature).all():
+            break
+        sizes, directions = np.linalg.eigh(curvature)
+        axes = axes @ directions / np.sqrt(abs(sizes).clip(1e-4, 1e4))
+        if abs(sizes).min() > 0.01:
+            break
+    return rescaled(f, point, axes)

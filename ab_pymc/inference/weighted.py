@@ -1,0 +1,123 @@
+"""Expectations, moments and quantiles from weighted points, each with its standard error."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from ab_pymc.arguments import Floats
+
+REPLICATES = 16
+LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
+# No answer has a larger standard error than this, in posterior standard deviations.
+MAX_ERROR = 0.004
+_GRID = special.ndtr(np.linspace(-4, 4, 401))
+
+
+class Measured(NamedTuple):
+    """A number and its standard error."""
+
+    value: float = np.nan
+    error: float = np.nan
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """The log weights of several independent replicates, end to end."""
+
+    logs: Floats
+
+    @cached_property
+    def shares(self) -> Floats:
+        return special.softmax(self.logs)
+
+    def mean(self, values: Floats) -> Measured:
+        value = self.shares @ values
+        return Measured(float(value), self._error(self.shares * (values - value)))
+
+    @property
+    def log_integral(self) -> Measured:
+        value = special.logsumexp(self.logs) - np.log(len(self.logs))
+        return Measured(float(value), self._error(self.shares - 1 / len(self.logs)))
+
+    def settles(self, sizes: ArrayLike = 1.0) -> bool:
+        """Whether the mean of these positive values would settle down as points were added.
+
+        It would not if the largest terms of the sum matter, and have a tail so long that they have
+        no variance. That is a Pareto k above 1/2, here by Hill's estimate.
+        """
+        terms, count = self.shares * sizes, int(np.sqrt(len(self.logs)) / 8)
+        largest = np.partition(terms, -count - 1)[-count - 1 :]
+        if largest.max() <= 1e-3 * terms.sum() < np.inf:
+            return True
+        return bool(np.log(largest[1:] / largest[0]).mean() < 0.5)
+
+    @staticmethod
+    def _error(terms: Floats) -> float:
+        """The spread of the replicates, and one point more, as all may have missed a rare one."""
+        sums = terms.reshape(REPLICATES, -1).sum(axis=1)
+        return float(np.hypot(np.sqrt(REPLICATES) * sums.std(ddof=1), abs(terms).max()))
+
+
+class Margin:
+    """The distribution of one quantity. A moment that is missing or imprecise is NaN.
+
+    ``below`` is the probability below each of the ``cuts``. Those are the quantiles, but moved off
+    any value that has a probability of its own.
+    """
+
+    def __init__(self, values: Floats, weights: Weights) -> None:
+        if weights.shares @ np.isnan(values) > 1e-9:
+            values = np.full(len(values), np.nan)
+        order = values.argsort()
+        ordered, cumulative = values[order], weights.shares[order].cumsum()
+
+        def at(levels: ArrayLike) -> Floats:
+            return ordered[cumulative.searchsorted(levels).clip(0, len(values) - 1)]
+
+        self._grid, quantiles = at(_GRID), at(LEVELS)
+        following = ordered[ordered.searchsorted(quantiles, "right").clip(0, len(values) - 1)]
+        self.cuts = np.where(following > quantiles, (quantiles + following) / 2, np.inf)
+        self.below = [weights.mean(values < cut) for cut in self.cuts]
+        self.quantiles = []
+        for level, quantile in zip(LEVELS, quantiles, strict=True):
+            reach = 3 * weights.mean(values <= quantile).error
+            error = np.ptp(at([level - reach, level + reach])) / 6
+            self.quantiles.append(Measured(quantile, error))
+        self.mean, self.sd, self.kurtosis = _moments(values, weights, *at([0.16, 0.5, 0.84]))
+
+    @property
+    def worst_error(self) -> float:
+        """Of the probabilities below the quantiles, as a share of one draw's."""
+        shares = ((p, error) for p, error in self.below if 0.01 < p < 0.99)
+        return max((error / np.sqrt(p * (1 - p)) for p, error in shares), default=0.0)
+
+    def cdf(self, x: ArrayLike) -> Floats:
+        return np.interp(np.asarray(x), self._grid, _GRID, 0, 1)
+
+    def ppf(self, level: ArrayLike) -> Floats:
+        return np.interp(np.asarray(level), _GRID, self._grid)
+
+
+def _moments(
+    values: Floats, weights: Weights, low: float, median: float, high: float
+) -> tuple[Measured, Measured, float]:
+    # From the median, which keeps the digits far from zero.
+    gaps = np.where(np.isnan(values) & ~np.isnan(median), 0, values - median)
+    if not gaps.any():
+        return Measured(median, 0.0), Measured(0.0, 0.0), np.nan
+    unit = (high - low) / 2 or weights.shares @ abs(gaps)
+    gaps, mean, sd, kurtosis = gaps / unit, Measured(), Measured(), np.nan
+    if weights.settles(abs(gaps)):
+        shift, error = weights.mean(gaps)
+        variance, variance_error = weights.mean(squares := (gaps - shift) ** 2)
+        if weights.settles(squares) and variance_error < 2 * MAX_ERROR * variance:
+            sd = Measured(unit * variance**0.5, unit * variance_error / (2 * variance**0.5))
+            if weights.settles(squares**2):
+                kurtosis = weights.shares @ squares**2 / variance**2
+        if error < MAX_ERROR * np.fmax(sd.value / unit, max(1, weights.shares @ abs(gaps))):
+            mean = Measured(median + unit * shift, unit * error)
+    return mean, (sd if np.isfinite(mean.value) else Measured()), kurtosis
