@@ -139,9 +139,17 @@ def _tempered(logs: Floats, enough: int) -> Floats:
     return weights
 
 
-def refined(proposal: Mixture, points: Floats, logs: Floats, rng: np.random.Generator) -> Mixture:
-    """Learn from a large sample that was not precise enough, and so from its rare heavy points."""
-    chances = np.minimum(2**15 * (weights := _tempered(logs, 1000)), 1)
+def refined(proposal: Mixture, points: Floats, logs: Floats, values: Floats, rng: np.random.Generator) -> Mixture:
+    """Learn from a large sample that was not precise enough, and so from its rare heavy points.
+
+    Moments need more points in the tails of the ``values`` than the density itself would put there.
+    """
+    weights = _tempered(logs, 1000)
+    low, middle, high = np.quantile(values[rng.choice(len(logs), 2000, p=weights)], [0.1, 0.5, 0.9], 0)
+    far = np.nan_to_num(abs(values - middle) / (high - low), posinf=0).max(axis=1)
+    tails = weights * far.clip(0.01, 30) ** 3
+    weights = 0.75 * weights + 0.25 * tails / tails.sum()
+    chances = np.minimum(2**15 * weights, 1)
     kept = rng.random(len(points)) < chances
     fitted, weights = proposal, weights[kept] / chances[kept]
     for turn in range(6):

@@ -165,8 +165,6 @@ def integral_from(
     """``values`` has a row for each point. ``parts`` and ``scales`` serve to explain a failure."""
     labels = [label for name in variables.axes for label in variables.labels(name)]
     free = sum(map(variables.size, variables.free))
-    # A point too light to matter may lie where a quantity has no value.
-    values[weights.shares < 1e-200] = values[weights.shares.argmax()]
     rounding = 1e-13 * abs(values[weights.shares.argmax(), :free]).max()
     margins = {
         label: Margin(column if at < free else _without_rounding(column, weights, rounding), weights)

@@ -23,7 +23,7 @@ from ab_pymc.inference.weighted import MAX_ERROR, REPLICATES, Margin, Weights
 from ab_pymc.wording import quoted
 
 # The numbers of points to try in turn, each with the error at which to stop there.
-_STAGES = {2**15: 0.001, 2**17: 0.002, 2**19: 0.003, 2**21: MAX_ERROR}
+_STAGES = {2**15: 0.002, 2**17: 0.0025, 2**19: 0.003, 2**21: MAX_ERROR}
 _MOST_DETERMINISTIC_VALUES = 300
 _FAR = 30  # a logit beyond this may be rounded to a probability of 1
 
@@ -112,7 +112,7 @@ def integral_of(
         _refuse_if_cut_off(density, points[rng.choice(len(points), 4000, p=weights.shares)])
         remedy = "Name fewer deterministics in var_names."
         refuse_if_too_large(len(points), variables.count, "quantities", remedy)
-        values = density.values(points, states, np.arange(variables.count))
+        values = weights.cleaned(density.values(points, states, np.arange(variables.count)))
         return integral_from(variables, values, weights, parts, density.scales, seed)
 
 
@@ -139,15 +139,17 @@ def _weigh(
         log_p, states, parts = density.complete(points, uniforms)
         weights = Weights(log_p - log_q)
         error = weights.log_integral.error
+        values = points
         if error < enough:
-            margins = [Margin(x, weights) for x in density.values(points, states, free).T]
+            values = weights.cleaned(density.values(points, states, free))
+            margins = [Margin(x, weights) for x in values.T]
             error = max(error, *(margin.worst_error for margin in margins))
             is_whole = count >= 2**19 or all(np.isfinite(margin.sd.value) for margin in margins)
             if error < enough and weights.settles() and is_whole:
                 return points, states, parts, weights
         if count >= 2**19 and not error < 4 * MAX_ERROR:
             break
-        proposal = refined(proposal, points, weights.logs, rng)
+        proposal = refined(proposal, points, weights.logs, values, rng)
     raise _uncovered(density, points, weights, error)
 
 

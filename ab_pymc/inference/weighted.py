@@ -34,6 +34,11 @@ class Weights:
     def shares(self) -> Floats:
         return special.softmax(self.logs)
 
+    def cleaned(self, values: Floats) -> Floats:
+        """Change the rows of points that are too light to matter, where a value may overflow."""
+        values[self.shares < 1e-100] = values[self.shares.argmax()]
+        return values
+
     def mean(self, values: Floats) -> Measured:
         value = self.shares @ values
         return Measured(float(value), self._error(self.shares * (values - value)))
@@ -46,14 +51,14 @@ class Weights:
     def settles(self, sizes: ArrayLike = 1.0) -> bool:
         """Whether the mean of these positive values would settle down as points were added.
 
-        It would not if the largest terms of the sum matter, and have a tail so long that they have
-        no variance. That is a Pareto k above 1/2, here by Hill's estimate.
+        It would not if the largest terms of the sum matter, and their tail is too long. That is a
+        Pareto k above 0.7, here by Hill's estimate. Above 1 the mean does not exist.
         """
         terms, count = self.shares * sizes, int(np.sqrt(len(self.logs)) / 8)
         largest = np.partition(terms, -count - 1)[-count - 1 :]
         if largest.max() <= 1e-3 * terms.sum() < np.inf:
             return True
-        return bool(np.log(largest[1:] / largest[0]).mean() < 0.5)
+        return bool(np.log(largest[1:] / largest[0]).mean() < 0.7)
 
     @staticmethod
     def _error(terms: Floats) -> float:
