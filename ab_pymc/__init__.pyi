@@ -21,10 +21,11 @@ from .errors import DataWarning as DataWarning
 from .errors import InputError as InputError
 from .inference.check import Check as Check
 from .inference.diagnostics import Diagnostics as Diagnostics
-from .infinite.best import best_in_class as best_in_class
-from .infinite.result import BestInClass as BestInClass
 from .inference.integral import Integral as Integral
 from .inference.integration import integrate as integrate
+from .inference.model_check import check as check
+from .infinite.best import best_in_class as best_in_class
+from .infinite.result import BestInClass as BestInClass
 from .io.reader import read_table as read_table
 from .loading import load as load
 from .tables.losses import loss_table as loss_table

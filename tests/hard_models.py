@@ -245,7 +245,10 @@ def three_observations_under_flat_priors():
     pm.Potential("jeffreys", -pt.log(sigma))
     pm.Normal("y", pm.Flat("mu"), sigma, observed=y)
     pm.Deterministic("variance", sigma**2)
-    return {"mu": stats.t(2, y.mean(), stats.sem(y)), "variance": stats.invgamma(1, 0, y.var(ddof=1))}
+    return {
+        "mu": stats.t(2, y.mean(), stats.sem(y)),
+        "variance": stats.invgamma(1, 0, y.var(ddof=1)),
+    }
 
 
 @solved
@@ -280,7 +283,10 @@ def walls_from_a_potential():
     pm.Potential("wall", pt.switch(x[0] + x[1] > 3, 0, -np.inf))
     pm.Deterministic("sum", x.sum())
     cut = 3 / np.sqrt(2)
-    return {"sum": stats.truncnorm(cut, np.inf, 0, np.sqrt(2)), "log evidence": stats.norm.logsf(cut)}
+    return {
+        "sum": stats.truncnorm(cut, np.inf, 0, np.sqrt(2)),
+        "log evidence": stats.norm.logsf(cut),
+    }
 
 
 @solved

@@ -22,6 +22,7 @@ from ab_pymc.cli.common import (
     var_names_option,
     was_typed,
 )
+from ab_pymc.cli.model import MODEL_FILE, read_model
 from ab_pymc.cli.outputs import Outputs, output_options, typed_command
 from ab_pymc.cli.reading import read_files, reading_options
 from ab_pymc.errors import InputError
@@ -194,11 +195,11 @@ def check_command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Check draws of the risks, in DRAWS, against the posterior of the table in FILE.
+    """Check the draws in DRAWS against the posterior of the model or the table in FILE.
 
-    FILE is read as by compare, or is a result that compare --save wrote. The draws are a variable
-    "risk" of chains by draws by predictors. For a chain in each file, leave out DRAWS and repeat
-    --idata.
+    A FILE that ends in .py makes a PyMC model, as for integrate. Any other is read as by compare,
+    or is a result that compare --save wrote, and the draws are then a variable "risk" of chains by
+    draws by predictors. For a chain in each file, leave out DRAWS and repeat --idata.
 
     For a conjugate family, give the draws to its command: conjugate beta-binomial --idata DRAWS.
     """
@@ -207,18 +208,32 @@ def check_command(
 
     idata = idata or (draws,)
     save_plot = prepare_plot(plot, [*idata, *options["files"]]) if plot else None
-    progressbar = options["progressbar"]
-    result, read = _result(options)
-    verdict = result.check(
-        idata=idata, var_names=var_names, false_alarm=false_alarm, progressbar=progressbar
-    )
+    how: dict[str, Any] = {"idata": idata, "var_names": var_names, "false_alarm": false_alarm}
+    if any(map(MODEL_FILE.fullmatch, options["files"])):
+        verdict, read, settings = _check_model(options, how), [], {"model": options["files"][0]}
+    else:
+        progressbar = options["progressbar"]
+        result, read = _result(options)
+        verdict, settings = result.check(**how, progressbar=progressbar), result.settings
     if as_json:
-        print_json({"settings": result.settings, "check": check_json(verdict)})
+        print_json({"settings": settings, "check": check_json(verdict)})
     else:
         print_blocks([*read, *check_blocks(verdict)])
     if save_plot:
         save_plot(verdict.plot())
     exit_unless(verdict.passed)
+
+
+def _check_model(options: dict[str, Any], how: dict[str, Any]) -> Any:
+    from ab_pymc.inference.model_check import check
+    from ab_pymc.progress import progress
+
+    typed = set(filter(was_typed, options)) - {"files", "progressbar", "random_seed"}
+    if typed or options["files"][1:]:
+        raise click.UsageError("A model has its own data. Leave out tables and their options.")
+    model = read_model(options["files"][0])
+    with progress("Integrating", None, options["progressbar"]):
+        return check(model, **how, random_seed=options["random_seed"] or 0)
 
 
 def _result(options: dict[str, Any]) -> tuple[Any, list[Any]]:

@@ -11,10 +11,12 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import product
 from typing import Any
 
+import numba
 import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
+from numpy.typing import NDArray
 from pymc.distributions import transforms
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.basic import transformed_conditional_logp
@@ -33,7 +35,7 @@ from ab_pymc.wording import quoted
 
 MAX_PARAMETERS = 50
 MAX_STATES = 1024
-_PRIOR_DRAWS = 400
+_PRIOR_DRAWS = 255
 _UNCOMPILED = Mode(linker="py", optimizer=None)
 
 
@@ -71,7 +73,10 @@ class Density:
         }
         self.has_effects = bool(self._effects)
         self.scales = {
-            each.name for e in self._effects.values() for each in ancestors([e.scale]) if each in rvs
+            each.name
+            for e in self._effects.values()
+            for each in ancestors([e.scale])
+            if each in rvs
         }
         parts = _split(state, {rv: start[rv] for rv in supports}) | own
         of_point = self._substitution(parts)
@@ -81,12 +86,14 @@ class Density:
                 "The model's log density is itself random, as with pm.Minibatch or pm.Simulator, "
                 "so it has no exact posterior to integrate. Give it all the data and a likelihood."
             )
-        flat = pt.concatenate([x.ravel().astype(float) for x in of_point(self._of_values(variables))])
-        self._terms_at, self._values_at = (_compiled(inputs, x) for x in (pt.stack(terms), flat))
+        flat = pt.concatenate(
+            [x.ravel().astype(float) for x in of_point(self._of_values(variables))]
+        )
+        self._fill = _looped(_compiled(inputs, pt.stack(terms)), len(self.states))
+        self._values_at = _compiled(inputs, flat)
         self._to_point = _uncompiled([*rvs, information], [self._coordinates(moving)])
         measured = [self._effects[rv].measured(own[rv]) for rv in self._effects]
         self._measured = _uncompiled(inputs, of_point(self._of_values(measured)))
-        self._start = self._backward(start)
 
     def __call__(self, points: Floats) -> Floats:
         """The log density at each point, summed over the states."""
@@ -104,35 +111,35 @@ class Density:
         chosen = (below[:, :-1] < uniforms[:, None]).sum(axis=1)
         return totals, self.states[chosen], terms[np.arange(len(points)), chosen, 1:]
 
-    def values(self, points: Floats, states: Floats, columns: Any) -> Floats:
+    def values(self, points: Floats, states: Floats, columns: NDArray[np.intp]) -> Floats:
         """A row for each point, with these columns of the variables laid end to end."""
-        values = np.empty((len(points), len(columns)), order="F")
-        for at, (point, state) in enumerate(zip(points, states, strict=True)):
-            values[at] = self._values_at(point, state, self.information)[0][columns]
+        values = np.full((len(points), len(columns)), np.nan, order="F")
+        for point, state, row in zip(points, states, values, strict=True):
+            if found := _tried(self._values_at, point, state, self.information):
+                row[:] = found[0].take(columns)
         return values
 
-    def starts(self, draws: Mapping[str, Floats] | None = None) -> Floats:
+    def starts(self, draws: Mapping[str, Floats] | None = None, most: int = 1000) -> Floats:
         """As points, these draws of the free variables, or else the initial point and the prior's."""
-        rows = [self._start, *self._prior_draws]
+        rows = self._prior_draws
         if draws is not None:
             rows = list(zip(*(draws[rv.name].astype(rv.dtype) for rv in self._rvs), strict=True))
-        points = np.full((len(rows), len(self.names)), np.nan)
-        for at, row in enumerate(rows):
-            points[at] = _or_nan(self._to_point, *row, self.information)[0]
-        return points
+        rows = rows[:: -(-len(rows) // most)]
+        points = (_tried(self._to_point, *row, self.information) for row in rows)
+        return np.array([each[0] if each else np.full(len(self.names), np.nan) for each in points])
 
     def learn_effects(self, mode: Floats, curvature: Floats) -> None:
         """Take what the data say of each group effect from the density's curvature at a mode."""
         state = self.states[self._by_state(mode[None])[0, :, 0].argmax()]
-        for rv, at in zip(self._effects, self._measured(mode, state, self.information), strict=True):
+        for rv, at in zip(
+            self._effects, self._measured(mode, state, self.information), strict=True
+        ):
             own = self.names == rv.name
             self.information[:, own] = Effect.information(curvature[own], *at)
 
     def _by_state(self, points: Floats) -> Floats:
-        terms, states = np.empty((len(points), len(self.states), 4)), list(self.states)
-        for point, row in zip(np.ascontiguousarray(points), terms, strict=True):
-            for at, state in enumerate(states):
-                row[at] = _or_nan(self._terms_at, point, state, self.information)[0]
+        terms = np.full((len(points), len(self.states), 4), np.nan)
+        self._fill(terms, np.ascontiguousarray(points), self.states, self.information)
         # As for PyMC's samplers, a point where the density has no value is impossible.
         terms[~np.isfinite(terms[..., 0]), 0] = -np.inf
         return terms
@@ -182,26 +189,22 @@ class Density:
             parts.append((self._effects[rv].own(value) if rv in self._effects else value).ravel())
         return pt.concatenate(parts)
 
-    def _backward(self, unconstrained: Mapping[Variable, Floats]) -> list[Floats]:
-        function = _uncompiled(list(self._values.values()), self._of_values(self._rvs))
-        return function(*unconstrained.values())
-
     def _draw_prior(self, start: Mapping[Variable, Floats], rng: np.random.Generator) -> list[Any]:
-        """A variable that cannot be drawn, such as a flat one, is scattered on every scale."""
-        scattered = {}
-        for rv, value in zip(self._rvs, self._backward(start), strict=True):
-            given = {each: x for each, x in zip(self._rvs, self._backward(start)) if each is not rv}
-            if np.isnan(_or_nan(_drawing(list(given), [rv], rng), *given.values())[0]).any():
-                scattered[rv] = value
-        draw, rows = _drawing(list(scattered), self._rvs, rng), []
-        backward = _uncompiled(list(self._values.values()), self._of_values(list(scattered)))
+        """The initial point, and then draws. A flat variable is scattered on every scale."""
+        values, scattered = list(self._values.values()), []
+        rows = [_uncompiled(values, self._of_values(self._rvs))(*start.values())]
+        for at, rv in enumerate(self._rvs):
+            if not _tried(_drawing(self._rvs[:at], [rv], rng), *rows[0][:at]):
+                scattered.append(rv)
+        draw = _drawing(scattered, self._rvs, rng)
+        backward = _uncompiled(values, self._of_values(scattered))
         for _ in range(_PRIOR_DRAWS):
             moved = [
                 x + rng.normal(0, 10 ** rng.uniform(-1, 1 if self._transforms[rv] else 4), x.shape)
                 for rv, x in start.items()
             ]
             given = backward(*(np.asarray(x, rv.dtype) for x, rv in zip(moved, start, strict=True)))
-            if (row := _or_nan(draw, *given)) is not _NAN:
+            if row := _tried(draw, *given):
                 rows.append(row)
         return rows
 
@@ -223,19 +226,18 @@ def variables_of(model: pm.Model) -> Variables:
             (dim, list(model.coords.get(dim) or range(size)))
             for dim, size in zip(dims, shape, strict=True)
         ]
-    notes = [f"{quoted(random)}: left out, as it is not a function of the parameters."] * bool(random)
+    notes = [f"{quoted(random)}: left out, as it is not a function of the parameters."] * bool(
+        random
+    )
     free = tuple(rv.name for rv in model.free_RVs)
     return Variables(axes, {each.name: each.dtype for each in graphs}, free, tuple(notes))
 
 
-_NAN = (np.nan,)
-
-
-def _or_nan(function: Callable[..., Any], *arguments: Any) -> Any:
+def _tried(function: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return function(*arguments)
     except Exception:  # such as a matrix that cannot be factored, or a variable with no sampler
-        return _NAN
+        return None
 
 
 def _is_discrete(rv: Variable) -> bool:
@@ -292,7 +294,8 @@ def _supports(rvs: Sequence[Variable], draws: Sequence[Any]) -> dict[Variable, l
         logs = _uncompiled(others, [pm.logp(rv, grid, warn_rvs=False)])
         possible = np.zeros(grid.shape, bool)
         for row in draws:
-            possible |= np.isfinite(_or_nan(logs, *row[:at], *row[at + 1 :])[0])
+            if found := _tried(logs, *row[:at], *row[at + 1 :]):
+                possible |= np.isfinite(found[0])
         if possible.any(axis=0).all() and not possible[[0, -1]].any():
             own = (tried[column] for column in possible.reshape(len(tried), -1).T)
             supports[rv] = [range(values[0], values[-1] + 1) for values in own]
@@ -331,6 +334,19 @@ def _drawing(
     outputs = clone_replace(outputs, ours | dict(zip(inputs, given, strict=True)))
     seed = int(rng.integers(2**31))
     return pm.compile(given, outputs, seed, mode=_UNCOMPILED, on_unused_input="ignore")
+
+
+def _looped(function: Callable[..., Any], states: int) -> Callable[..., None]:
+    def fill(terms: Floats, points: Floats, states: Floats, information: Floats) -> None:
+        for i in range(len(points)):
+            for j in range(len(states)):
+                try:
+                    found = function(points[i], states[j], information)[0]
+                except Exception:
+                    continue
+                terms[i, j] = found
+
+    return numba.njit(fill) if states > 4 else fill  # Compiling the loop takes seconds.
 
 
 def _compiled(inputs: Sequence[Variable], output: Variable) -> Callable[..., Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -149,15 +149,17 @@ class ExternalDraws:
         *,
         scalars: Mapping[str, Floats],
         causes: Iterable[LikelyCause],
-        continuous: bool = True,
+        continuous: bool | Collection[str] = True,
     ) -> Check:
         """The verdict, with what was judged, how finely, and the ``causes`` that fit a failure.
 
         ``draws`` are these, as the reference reads them. ``scalars`` are the (chain, draw) arrays
         to diagnose. ``causes`` is read only after a failure, so it may be a costly generator.
+        If only some of the variables are ``continuous``, that names them.
         """
         diagnostics = diagnose(scalars, False if self.diverging is None else self.diverging > 0)
-        max_ess, total = self._distinct() if continuous else np.inf, int(np.prod(self.shape))
+        max_ess = self._distinct(self.variables if continuous is True else continuous or ())
+        total = int(np.prod(self.shape))
 
         def judged(reference: Reference, draws: Any) -> Check:
             rounded = self.digits.applied(reference, total)
@@ -179,14 +181,15 @@ class ExternalDraws:
         )
         return replace(check, notes=(size, *self.notes, *_how_finely(check), *check.notes))
 
-    def _distinct(self) -> float:
+    def _distinct(self, names: Collection[str]) -> float:
         """A limit on the effective draws. Resampling repeats them, which no autocorrelation shows.
 
         Rounding repeats them too, so an element counts only if most values that it could have
         been rounded to are not taken.
         """
         least = np.inf
-        for name, values in self.variables.items():
+        for name in names:
+            values = self.variables[name]
             ranked = np.sort(values.reshape(-1, *values.shape[2:]), axis=0)
             gaps, steps = np.diff(ranked, axis=0), self.digits.step(name, ranked[1:])
             sparse = (gaps > _SPARSE * steps).sum(axis=0) > (gaps > 0).sum(axis=0) / 2

@@ -14,6 +14,7 @@ from scipy.stats import qmc
 
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.modes import LogDensity, Mode
+from ab_pymc.inference.weighted import effective
 
 _WIDE_SHARE, _WIDE_SCALE = 0.15, 1.3
 _MODES_SHARE = 0.03
@@ -100,11 +101,6 @@ def _halves(z: Floats, weights: Floats) -> list[Floats]:
     return [weights * (0.02 + 0.96 * side), weights * (0.98 - 0.96 * side)]
 
 
-def effective(weights: Floats) -> float:
-    """Kish's effective number of points."""
-    return float(weights.sum() ** 2 / np.square(weights).sum())
-
-
 def fit_proposal(f: LogDensity, modes: list[Mode], rng: np.random.Generator) -> Mixture:
     """Start at the modes, and refit to the weighted points, adding parts while that pays."""
     fitted = best = at_modes = Mixture.at(modes)
@@ -139,13 +135,17 @@ def _tempered(logs: Floats, enough: int) -> Floats:
     return weights
 
 
-def refined(proposal: Mixture, points: Floats, logs: Floats, values: Floats, rng: np.random.Generator) -> Mixture:
+def refined(
+    proposal: Mixture, points: Floats, logs: Floats, values: Floats, rng: np.random.Generator
+) -> Mixture:
     """Learn from a large sample that was not precise enough, and so from its rare heavy points.
 
     Moments need more points in the tails of the ``values`` than the density itself would put there.
     """
     weights = _tempered(logs, 1000)
-    low, middle, high = np.quantile(values[rng.choice(len(logs), 2000, p=weights)], [0.1, 0.5, 0.9], 0)
+    low, middle, high = np.quantile(
+        values[rng.choice(len(logs), 2000, p=weights)], [0.1, 0.5, 0.9], 0
+    )
     far = np.nan_to_num(abs(values - middle) / (high - low), posinf=0).max(axis=1)
     tails = weights * far.clip(0.01, 30) ** 3
     weights = 0.75 * weights + 0.25 * tails / tails.sum()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import TYPE_CHECKING, Any, Self
@@ -38,7 +38,21 @@ class Variables:
     notes: tuple[str, ...] = ()
 
     def only(self, names: Collection[str]) -> Self:
-        return replace(self, axes={name: x for name, x in self.axes.items() if name in names})
+        axes = {name: x for name, x in self.axes.items() if name in names}
+        return replace(self, axes=axes, free=tuple(name for name in self.free if name in axes))
+
+    def within(self, most: int, remedy: str) -> Self:
+        """The free variables, and the smaller deterministics up to ``most`` numbers."""
+        others = sorted((name for name in self.axes if name not in self.free), key=self.size)
+        fits = np.cumsum([self.size(name) for name in others]) <= most
+        large = [name for name, fit in zip(others, fits, strict=True) if not fit]
+        notes = [f"{listed(large)}: left out for size. {remedy}"] if large else []
+        return replace(self.only(set(self.axes) - set(large)), notes=(*self.notes, *notes))
+
+    def columns(self, some: Self) -> Any:
+        """Where the elements of some of the variables lie among all."""
+        marks = [name in some.axes for name in self.axes]
+        return np.flatnonzero(np.repeat(marks, [self.size(name) for name in self.axes]))
 
     def shape(self, name: str) -> tuple[int, ...]:
         return tuple(len(labels) for _, labels in self.axes[name])
@@ -46,14 +60,24 @@ class Variables:
     def size(self, name: str) -> int:
         return math.prod(self.shape(name))
 
-    @property
-    def count(self) -> int:
-        return sum(map(self.size, self.axes))
-
     def labels(self, name: str) -> list[str]:
         """As ArviZ names the elements."""
         places = product(*(labels for _, labels in self.axes[name]))
         return [f"{name}[{', '.join(map(str, at))}]" if at else name for at in places]
+
+    def split(self, rows: Floats) -> dict[str, Floats]:
+        """Each variable's (chain, draw, ...) array, from the (chain, draw, element) one of all."""
+        parts = np.split(rows, np.cumsum([self.size(name) for name in self.axes])[:-1], axis=2)
+        named = zip(self.axes, parts, strict=True)
+        return {name: x.reshape(rows.shape[:2] + self.shape(name)) for name, x in named}
+
+    def elements(self, variables: Mapping[str, Floats]) -> dict[Any, Floats]:
+        """Each element's (chain, draw) array, by its label."""
+        return {
+            label: variables[name][:, :, *at]
+            for name in self.axes
+            for label, at in zip(self.labels(name), np.ndindex(self.shape(name)), strict=True)
+        }
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -115,15 +139,19 @@ class Integral(Displayed):
             arguments.whole_number(name, x, at_least=1)
             for name, x in [("chains", chains), ("draws", draws)]
         )
-        rng = np.random.default_rng(arguments.seed(self.seed if random_seed is None else random_seed))
-        rows = self._values[rng.choice(len(self._values), shape, p=self._weights.shares)]
-        variables, posterior, start = self._variables, {}, 0
-        for name in variables.axes:
-            own = rows[..., start : (start := start + variables.size(name))]
-            posterior[name] = own.reshape(shape + variables.shape(name)).astype(variables.dtypes[name])
+        rng = np.random.default_rng(
+            arguments.seed(self.seed if random_seed is None else random_seed)
+        )
+        rows = self._values[self._weights.resampled(shape, rng)]
+        variables = self._variables
+        posterior = {n: x.astype(variables.dtypes[n]) for n, x in variables.split(rows).items()}
         dims = {name: [dim for dim, _ in axes] for name, axes in variables.axes.items()}
         coords = dict(axis for axes in variables.axes.values() for axis in axes)
         return as_datatree({"posterior": posterior}, dims, coords)
+
+    @property
+    def _free_margins(self) -> list[Margin]:
+        return list(self._margins.values())[: sum(map(self._variables.size, self._variables.free))]
 
     def _table(self, part: int) -> pd.DataFrame:
         rows = [[x[part] for x in (m.mean, m.sd, *m.quantiles)] for m in self._margins.values()]
@@ -167,7 +195,9 @@ def integral_from(
     free = sum(map(variables.size, variables.free))
     rounding = 1e-13 * abs(values[weights.shares.argmax(), :free]).max()
     margins = {
-        label: Margin(column if at < free else _without_rounding(column, weights, rounding), weights)
+        label: Margin(
+            column if at < free else _without_rounding(column, weights, rounding), weights
+        )
         for at, (label, column) in enumerate(zip(labels, values.T, strict=True))
     }
     missing = {
@@ -180,7 +210,15 @@ def integral_from(
         if names := [name for name in list(rest) if applies(rest[name]) and rest.pop(name)]:
             notes.append(f"{listed(names)}: {text}.")
     return Integral(
-        *weights.log_integral, tuple(notes), seed, variables, values, weights, margins, parts, scales
+        *weights.log_integral,
+        tuple(notes),
+        seed,
+        variables,
+        values,
+        weights,
+        margins,
+        parts,
+        scales,
     )
 
 

@@ -5,7 +5,6 @@ is small. Each can end in a refusal. This module loads PyMC.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pymc as pm
@@ -15,16 +14,16 @@ from ab_pymc import arguments
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.errors import InputError
 from ab_pymc.inference.density import Density, variables_of
-from ab_pymc.inference.importance import Mixture, fit_proposal, refined
+from ab_pymc.inference.importance import fit_proposal, refined
 from ab_pymc.inference.integral import Integral, Variables, integral_from
-from ab_pymc.inference.modelling import PYMC_LOCK, refuse_if_too_large
+from ab_pymc.inference.modelling import PYMC_LOCK
 from ab_pymc.inference.modes import Mode, climb, find_modes, rescaled, scatter
-from ab_pymc.inference.weighted import MAX_ERROR, REPLICATES, Margin, Weights
+from ab_pymc.inference.weighted import MAX_ERROR, REPLICATES, Weights
 from ab_pymc.wording import quoted
 
 # The numbers of points to try in turn, each with the error at which to stop there.
 _STAGES = {2**15: 0.002, 2**17: 0.0025, 2**19: 0.003, 2**21: MAX_ERROR}
-_MOST_DETERMINISTIC_VALUES = 300
+_MOST_BY_DEFAULT, _MOST_VALUES = 300, 150_000_000
 _FAR = 30  # a logit beyond this may be rounded to a probability of 1
 
 
@@ -75,20 +74,16 @@ def chosen_variables(model: pm.Model, names: Sequence[str] | str | None) -> Vari
     if not model.free_RVs:
         raise InputError("The model has no free variable, so it has no posterior.")
     with PYMC_LOCK:
-        layout = variables_of(model)
-    free, names = [rv.name for rv in model.free_RVs], [names] if isinstance(names, str) else names
-    if unknown := [name for name in names or () if name not in layout.axes]:
+        variables = variables_of(model)
+    names = [names] if isinstance(names, str) else names
+    if unknown := [name for name in names or () if name not in variables.axes]:
         raise InputError(
             f"The model has no free variable or deterministic {unknown[0]!r}, only "
-            f"{quoted(layout.axes, 12)}."
+            f"{quoted(variables.axes, 12)}."
         )
     if names is not None:
-        return layout.only([*free, *names])
-    others = sorted(set(layout.axes) - set(free), key=lambda name: (layout.size(name), name))
-    fits = np.cumsum([layout.size(name) for name in others]) <= _MOST_DETERMINISTIC_VALUES
-    large = [name for name, fit in zip(others, fits, strict=True) if not fit]
-    note = f"{quoted(large)}: left out for size. To include one, give var_names={large[:1]}."
-    return replace(layout.only(set(layout.axes) - set(large)), notes=layout.notes + (note,) * bool(large))
+        return variables.only([*variables.free, *names])
+    return variables.within(_MOST_BY_DEFAULT, "To include one, name it in var_names.")
 
 
 def integral_of(
@@ -103,23 +98,38 @@ def integral_of(
         density = Density(model, [model[name] for name in variables.axes], rng)
         if density.has_effects:
             _straighten(density, rng)
-        hints = density.starts(draws) if draws else np.empty((0, len(density.names)))
+        hints = density.starts(draws) if draws else None
         modes = find_modes(density, density.starts(), hints, rng)
         _refuse_if_improper(density, modes)
         proposal = fit_proposal(density, modes, rng)
-        free = sum(variables.size(rv.name) for rv in model.free_RVs)
-        points, states, parts, weights = _weigh(density, proposal, np.arange(free), rng)
-        _refuse_if_cut_off(density, points[rng.choice(len(points), 4000, p=weights.shares)])
-        remedy = "Name fewer deterministics in var_names."
-        refuse_if_too_large(len(points), variables.count, "quantities", remedy)
-        values = weights.cleaned(density.values(points, states, np.arange(variables.count)))
-        return integral_from(variables, values, weights, parts, density.scales, seed)
+        # Each stage has fresh points, from a proposal that has learnt from the last.
+        for count, enough in _STAGES.items():
+            replicates = [proposal.draw(count // REPLICATES, rng) for _ in range(REPLICATES)]
+            points, log_q, uniforms = map(np.concatenate, zip(*replicates, strict=True))
+            log_p, states, parts = density.complete(points, uniforms)
+            weights, values = Weights(log_p - log_q), points
+            _refuse_if_cut_off(density, points[weights.resampled(4000, rng)])
+            if (error := weights.log_integral.error) < enough and weights.settles():
+                kept = variables.within(_MOST_VALUES // count, "This model needs many points.")
+                values = weights.cleaned(density.values(points, states, variables.columns(kept)))
+                answer = integral_from(kept, values, weights, parts, density.scales, seed)
+                margins = answer._free_margins
+                error = max(error, *(margin.worst_error for margin in margins))
+                # More points may yet show a deviation.
+                is_whole = count >= 2**19 or all(np.isfinite(each.sd.value) for each in margins)
+                if error < enough and is_whole:
+                    return answer
+                values = values[:, : len(margins)]
+            if count >= 2**19 and not error < 4 * MAX_ERROR:
+                break
+            proposal = refined(proposal, points, weights.logs, values, rng)
+        raise _uncovered(density, points, weights, error)
 
 
 def _straighten(density: Density, rng: np.random.Generator) -> None:
     """Learn what the data say of the group effects, at the mode, which then moves."""
     for _ in range(3):
-        points, heights = scatter(density, density.starts()[:50], np.empty((0, len(density.names))), rng, 256)
+        points, heights = scatter(density, density.starts(most=32), None, rng, 256)
         point = points[heights.argmax()]
         for _ in range(3):
             axes = rescaled(density, point, np.eye(len(point)))
@@ -127,30 +137,6 @@ def _straighten(density: Density, rng: np.random.Generator) -> None:
         steps = rescaled(density, point, axes) / 10
         drop = 2 * height - density(point + steps) - density(point - steps)
         density.learn_effects(point, drop / steps.diagonal() ** 2)
-
-
-def _weigh(
-    density: Density, proposal: Mixture, free: Floats, rng: np.random.Generator
-) -> tuple[Floats, Floats, Floats, Weights]:
-    """Fresh points at each stage, until the free variables are known well enough."""
-    for count, enough in _STAGES.items():
-        replicates = [proposal.draw(count // REPLICATES, rng) for _ in range(REPLICATES)]
-        points, log_q, uniforms = map(np.concatenate, zip(*replicates, strict=True))
-        log_p, states, parts = density.complete(points, uniforms)
-        weights = Weights(log_p - log_q)
-        error = weights.log_integral.error
-        values = points
-        if error < enough:
-            values = weights.cleaned(density.values(points, states, free))
-            margins = [Margin(x, weights) for x in values.T]
-            error = max(error, *(margin.worst_error for margin in margins))
-            is_whole = count >= 2**19 or all(np.isfinite(margin.sd.value) for margin in margins)
-            if error < enough and weights.settles() and is_whole:
-                return points, states, parts, weights
-        if count >= 2**19 and not error < 4 * MAX_ERROR:
-            break
-        proposal = refined(proposal, points, weights.logs, values, rng)
-    raise _uncovered(density, points, weights, error)
 
 
 def _uncovered(density: Density, points: Floats, weights: Weights, error: float) -> InputError:

@@ -39,7 +39,9 @@ class Mode:
         return np.linalg.norm(np.linalg.solve(self.axes, (points - self.point).T), axis=0)
 
 
-def find_modes(f: LogDensity, starts: Floats, hints: Floats, rng: np.random.Generator) -> list[Mode]:
+def find_modes(
+    f: LogDensity, starts: Floats, hints: Floats | None, rng: np.random.Generator
+) -> list[Mode]:
     """Climb from random starts until each mode that matters has been reached several times.
 
     A narrow mode draws few climbs. So many more points are scattered, and climbs also begin at
@@ -72,7 +74,11 @@ def find_modes(f: LogDensity, starts: Floats, hints: Floats, rng: np.random.Gene
 
 
 def scatter(
-    f: LogDensity, starts: Floats, hints: Floats, rng: np.random.Generator, count: int = _SCATTERED
+    f: LogDensity,
+    starts: Floats,
+    hints: Floats | None,
+    rng: np.random.Generator,
+    count: int = _SCATTERED,
 ) -> tuple[Floats, Floats]:
     """The starts, the hints, and points about and between the starts, with their log densities."""
     size = count, starts.shape[1]
@@ -81,7 +87,7 @@ def scatter(
     spread = np.subtract(*np.quantile(mixed, [0.75, 0.25], axis=0)) + 1e-3 * abs(mixed)
     mixed += rng.normal(size=size) * spread * 10 ** rng.uniform(-3, 1, (count, 1))
     near = rng.normal(size=(count // 8, size[1])) * 2 + np.nan_to_num(starts[0])
-    points = np.vstack([starts, hints, mixed, near])
+    points = np.vstack([starts, mixed, near, *([] if hints is None else [hints])])
     points = points[np.isfinite(points).all(axis=1)]
     heights = f(points)
     if not np.isfinite(heights).any():

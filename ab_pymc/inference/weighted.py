@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,13 @@ REPLICATES = 16
 LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
 # No answer has a larger standard error than this, in posterior standard deviations.
 MAX_ERROR = 0.004
-_GRID = special.ndtr(np.linspace(-4, 4, 401))
+_SCORES = np.linspace(-4, 4, 401)
+_GRID = special.ndtr(_SCORES)
+
+
+def effective(weights: Floats) -> float:
+    """Kish's effective number of points."""
+    return float(weights.sum() ** 2 / np.square(weights).sum())
 
 
 class Measured(NamedTuple):
@@ -33,6 +39,10 @@ class Weights:
     @cached_property
     def shares(self) -> Floats:
         return special.softmax(self.logs)
+
+    def resampled(self, size: Any, rng: np.random.Generator) -> Any:
+        """The places of points that are drawn by their weights."""
+        return rng.choice(len(self.logs), size, p=self.shares)
 
     def cleaned(self, values: Floats) -> Floats:
         """Change the rows of points that are too light to matter, where a value may overflow."""
@@ -87,11 +97,10 @@ class Margin:
         following = ordered[ordered.searchsorted(quantiles, "right").clip(0, len(values) - 1)]
         self.cuts = np.where(following > quantiles, (quantiles + following) / 2, np.inf)
         self.below = [weights.mean(values < cut) for cut in self.cuts]
-        self.quantiles = []
-        for level, quantile in zip(LEVELS, quantiles, strict=True):
-            reach = 3 * weights.mean(values <= quantile).error
-            error = np.ptp(at([level - reach, level + reach])) / 6
-            self.quantiles.append(Measured(quantile, error))
+        self.quantiles = [
+            Measured(quantile, np.ptp(at([level - 3 * error, level + 3 * error])) / 6)
+            for level, quantile, (_, error) in zip(LEVELS, quantiles, self.below, strict=True)
+        ]
         self.mean, self.sd, self.kurtosis = _moments(values, weights, *at([0.16, 0.5, 0.84]))
 
     @property
@@ -102,6 +111,10 @@ class Margin:
 
     def cdf(self, x: ArrayLike) -> Floats:
         return np.interp(np.asarray(x), self._grid, _GRID, 0, 1)
+
+    def normal_score(self, x: Floats) -> Floats:
+        """The standard normal value at the same level, up to 4."""
+        return np.interp(x, self._grid, _SCORES)
 
     def ppf(self, level: ArrayLike) -> Floats:
         return np.interp(np.asarray(level), _GRID, self._grid)
