@@ -5,6 +5,7 @@ quantities, by label, and perhaps the "log evidence". Those in REFUSED return a 
 """
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 from scipy import special, stats
@@ -27,6 +28,23 @@ def refused(declare):
 def built(declare):
     with pm.Model(model=None) as model:
         return model, declare()
+
+
+def gaps(answer, exact):
+    """A row for each known number: the answer's, the exact one, and how far apart they are."""
+    table, errors, rows = answer.summary(), answer.errors(), {}
+    for label, known in exact.items():
+        if label == "log evidence":
+            rows[label] = label, answer.log_evidence, known, answer.log_evidence_error, np.nan
+            continue
+        numbers = {"mean": known.mean(), "sd": known.std()}
+        numbers |= {at: known.ppf(float(at[:-1]) / 100) for at in table if known.ppf and "%" in at}
+        for at, number in numbers.items():
+            kind, ours = "quantile" if "%" in at else at, table.loc[label, at]
+            rows[f"{label} {at}"] = kind, ours, number, errors.loc[label, at], known.std()
+    found = pd.DataFrame(rows.values(), list(rows), ["kind", "ours", "exact", "error", "sd"])
+    gap = found["ours"] - found["exact"]
+    return found.assign(z=gap / (found["error"] + 1e-12), **{"in sds": gap / found["sd"]})
 
 
 def noise(*shape):
@@ -171,7 +189,7 @@ def unidentified_product():
 
 @solved
 def banana():
-    pm.Normal("y", (x := pm.Normal("x", 0, 1)) ** 2 * 3, 0.3)
+    pm.Normal("y", 3 * pm.Normal("x", 0, 1) ** 2, 0.3)
     return {"x": stats.norm(), "y": Moments(3, np.sqrt(18.09)), "log evidence": 0}
 
 
@@ -394,9 +412,15 @@ def sparse_dirichlet():
     return {"q[0]": stats.beta(6.1, 3.4), "q[4]": stats.beta(0.1, 9.4)}
 
 
+@solved
+def far_mode_with_little_mass():
+    pm.NormalMixture("x", [1 - 1e-4, 1e-4], [0, 300], [1, 1])
+    return {"x": Moments(0.03, np.sqrt(1 + 9 - 0.03**2))}
+
+
 @refused
 def mass_beyond_floats():
-    pm.Poisson("y", pm.Gamma("rate", 0.001, 0.001), observed=[0, 0])
+    pm.Multinomial("y", 3, pm.Dirichlet("q", np.full(2, 0.002)), observed=[3, 0])
     return "too near its bound"
 
 

@@ -28,13 +28,14 @@ from scipy import special
 
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.inference.effects import Effect, effects_of
+from ab_pymc.inference.effects import ByDiagonal, Effect, effects_of
 from ab_pymc.inference.integral import Variables
 from ab_pymc.inference.modelling import compiling_repeatably, new_model
 from ab_pymc.wording import quoted
 
 MAX_PARAMETERS = 50
 MAX_STATES = 1024
+_REACH = 128  # a variable with over twice as many values is rounded, and not summed over
 _PRIOR_DRAWS = 255
 _UNCOMPILED = Mode(linker="py", optimizer=None)
 
@@ -55,12 +56,14 @@ class Density:
         self._values = {rv: pt.tensor(dtype=rv.dtype, shape=start[rv].shape) for rv in rvs}
         self._observed = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
         _refuse_if_many({rv: x for rv, x in start.items() if not _is_discrete(rv)})
-        self._prior_draws = self._draw_prior(start, rng)
+        self._prior_draws, flat = self._draw_prior(start, rng)
+        self.has_proper_prior = not flat and not model.potentials
         supports = _supports(rvs, self._prior_draws)
         self.states = np.array(list(product(*(x for rv in supports for x in supports[rv]))), float)
         moving = {rv: x for rv, x in start.items() if rv not in supports}
         _refuse_if_many(moving)
-        self.names = np.array([rv.name for rv, x in moving.items() for _ in range(x.size)])
+        self.names = np.array([rv.name for rv, x in moving.items() for _ in range(x.size)] or [""])
+        self._rounded = np.isin(self.names, [rv.name for rv in moving if _is_discrete(rv)])
         self.is_transformed = np.isin(self.names, [rv.name for rv in rvs if self._transforms[rv]])
         # What the data say of each group effect: a precision, and that times their estimate.
         self.information = np.zeros((2, len(self.names)))
@@ -81,6 +84,8 @@ class Density:
         parts = _split(state, {rv: start[rv] for rv in supports}) | own
         of_point = self._substitution(parts)
         terms = of_point(self._terms(model))
+        if not moving:  # A spare coordinate, with an integral of 1, lets the same steps serve.
+            terms[0] += pm.logp(pm.Normal.dist(), point[0])
         if _is_random(terms):
             raise InputError(
                 "The model's log density is itself random, as with pm.Minibatch or pm.Simulator, "
@@ -94,14 +99,26 @@ class Density:
         self._to_point = _uncompiled([*rvs, information], [self._coordinates(moving)])
         measured = [self._effects[rv].measured(own[rv]) for rv in self._effects]
         self._measured = _uncompiled(inputs, of_point(self._of_values(measured)))
+        self._limits = np.full((2, len(self.names)), np.inf)
+        self._limits = self._where_rounding_takes_over()
 
     def __call__(self, points: Floats) -> Floats:
         """The log density at each point, summed over the states."""
         logs = self._by_state(points)[..., 0]
         return logs[:, 0] if len(self.states) == 1 else special.logsumexp(logs, axis=1)
 
-    def complete(self, points: Floats, uniforms: Floats) -> tuple[Floats, Floats, Floats]:
-        """The log density; a state for each point, drawn given it; and the density's parts there.
+    def smoothed(self, points: Floats) -> Floats:
+        """The same with ramps between whole numbers, which a climb can follow."""
+        nearest = np.where(self._rounded, points.round(), points)
+        logs = level = self(nearest)
+        for step in np.eye(len(self.names))[self._rounded]:
+            part = (points - nearest) @ step
+            rise = self(nearest + np.outer(np.sign(part), step)) - level
+            logs = logs + abs(part) * np.nan_to_num(rise, posinf=0, neginf=-10)
+        return logs
+
+    def weigh(self, points: Floats, log_q: Floats, uniforms: Floats) -> tuple[Floats, ...]:
+        """Each point's log weight, a state that is drawn given it, and the density's parts there.
 
         The parts are the log prior, the log likelihood and the log Jacobian of the transforms.
         """
@@ -109,7 +126,12 @@ class Density:
         totals = special.logsumexp(terms[..., 0], axis=1)
         below = np.exp(terms[..., 0] - totals[:, None]).cumsum(axis=1)
         chosen = (below[:, :-1] < uniforms[:, None]).sum(axis=1)
-        return totals, self.states[chosen], terms[np.arange(len(points)), chosen, 1:]
+        return totals - log_q, self.states[chosen], terms[np.arange(len(points)), chosen, 1:]
+
+    def drop_idle_states(self, points: Floats, log_q: Floats) -> None:
+        """Save the work of summing over states that have no weight at any of these points."""
+        logs = (self._by_state(points)[..., 0] - log_q[:, None]).max(axis=0)
+        self.states = self.states[logs >= logs.max() - 25]
 
     def values(self, points: Floats, states: Floats, columns: NDArray[np.intp]) -> Floats:
         """A row for each point, with these columns of the variables laid end to end."""
@@ -120,7 +142,7 @@ class Density:
         return values
 
     def starts(self, draws: Mapping[str, Floats] | None = None, most: int = 1000) -> Floats:
-        """As points, these draws of the free variables, or else the initial point and the prior's."""
+        """These draws of the free variables as points; by default those of the prior."""
         rows = self._prior_draws
         if draws is not None:
             rows = list(zip(*(draws[rv.name].astype(rv.dtype) for rv in self._rvs), strict=True))
@@ -142,7 +164,27 @@ class Density:
         self._fill(terms, np.ascontiguousarray(points), self.states, self.information)
         # As for PyMC's samplers, a point where the density has no value is impossible.
         terms[~np.isfinite(terms[..., 0]), 0] = -np.inf
+        terms[
+            ((-points > self._limits[0]) | (points > self._limits[1])).any(axis=1), :, 0
+        ] = -np.inf
         return terms
+
+    def _where_rounding_takes_over(self) -> Floats:
+        """How far down and up each coordinate may go before the density is noise.
+
+        With a parameter of exp(40), a beta or a negative binomial density is a difference of huge
+        terms. Its rounding errors would pass for peaks.
+        """
+        start, limits = np.nan_to_num(self.starts(most=1)[0]), self._limits.copy()
+        far = np.arange(20.0, 50, 2)
+        for side, at in np.ndindex(limits.shape):
+            points = np.tile(start + 0.1, (len(far), 6, 1))
+            points[..., at] = (2 * side - 1) * np.add.outer(far, 1e-7 * np.arange(6))
+            logs = self(points.reshape(-1, len(start))).reshape(len(far), 6)
+            noise = abs(np.diff(logs, 2)).max(axis=1)
+            is_noisy = np.isfinite(noise) & (noise > 0.05 + 1e-6 * abs(logs[:, 0]))
+            limits[side, at] = far[is_noisy].min(initial=np.inf)
+        return limits
 
     def _of_values(self, graphs: Sequence[Variable]) -> list[Variable]:
         """Graphs of the random variables, as graphs of their unconstrained values."""
@@ -182,15 +224,17 @@ class Density:
         return substituted
 
     def _coordinates(self, moving: Mapping[Variable, Floats]) -> Variable:
-        parts = [pt.zeros(0)]
+        parts = [pt.zeros(0 if moving else 1)]
         for rv in moving:
             transform = self._transforms[rv]
             value = transform.forward(rv, *rv.owner.inputs) if transform else rv
             parts.append((self._effects[rv].own(value) if rv in self._effects else value).ravel())
         return pt.concatenate(parts)
 
-    def _draw_prior(self, start: Mapping[Variable, Floats], rng: np.random.Generator) -> list[Any]:
-        """The initial point, and then draws. A flat variable is scattered on every scale."""
+    def _draw_prior(
+        self, start: Mapping[Variable, Floats], rng: np.random.Generator
+    ) -> tuple[list[Any], list[Variable]]:
+        """The initial point and then draws, and the flat variables, which are only scattered."""
         values, scattered = list(self._values.values()), []
         rows = [_uncompiled(values, self._of_values(self._rvs))(*start.values())]
         for at, rv in enumerate(self._rvs):
@@ -206,7 +250,7 @@ class Density:
             given = backward(*(np.asarray(x, rv.dtype) for x, rv in zip(moved, start, strict=True)))
             if row := _tried(draw, *given):
                 rows.append(row)
-        return rows
+        return rows, scattered
 
 
 def variables_of(model: pm.Model) -> Variables:
@@ -249,9 +293,11 @@ def _is_random(graphs: Sequence[Variable]) -> bool:
 
 
 def _transform(rv: Variable, given: Any) -> Any:
-    """The model's transform or the usual one. That of an angle would repeat it for ever."""
+    """The model's transform or the usual one, but for two that would not serve."""
     transform = given or transforms._default_transform(rv.owner.op, rv)
-    is_angle = isinstance(transform, type(transforms.circular))
+    if isinstance(transform, transforms.CholeskyCovPacked):
+        return ByDiagonal()
+    is_angle = isinstance(transform, type(transforms.circular))  # which would repeat for ever
     return transforms.Interval(-np.pi, np.pi) if is_angle else transform
 
 
@@ -288,7 +334,7 @@ def _supports(rvs: Sequence[Variable], draws: Sequence[Any]) -> dict[Variable, l
             )
         seen = np.array([row[at] for row in draws])
         # A value is possible if the prior allows it under any draw of the other variables.
-        tried = np.arange(-MAX_STATES, MAX_STATES + 1) + int(np.median(seen))
+        tried = np.arange(-_REACH, _REACH + 1) + int(seen.min() + seen.max()) // 2
         grid = np.add.outer(tried, np.zeros(seen.shape[1:], int))
         others = [each for each in rvs if each is not rv]
         logs = _uncompiled(others, [pm.logp(rv, grid, warn_rvs=False)])
@@ -296,7 +342,7 @@ def _supports(rvs: Sequence[Variable], draws: Sequence[Any]) -> dict[Variable, l
         for row in draws:
             if found := _tried(logs, *row[:at], *row[at + 1 :]):
                 possible |= np.isfinite(found[0])
-        if possible.any(axis=0).all() and not possible[[0, -1]].any():
+        if possible.any(axis=0).all() and not possible[[0, -1]].any() and np.ptp(seen) < 2 * _REACH:
             own = (tried[column] for column in possible.reshape(len(tried), -1).T)
             supports[rv] = [range(values[0], values[-1] + 1) for values in own]
     if (count := math.prod(len(x) for each in supports.values() for x in each)) > MAX_STATES:

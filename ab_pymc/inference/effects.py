@@ -7,7 +7,7 @@ names z. Each has a funnel: the first where the data say little, the second wher
 If the data's say is a normal likelihood with some precision, then z given the other parameters is
 normal too, with a known mean and deviation. Measured from that mean in those deviations, z has no
 funnel at either end. Where the likelihood is not normal these coordinates are less straight, and
-as valid. This module loads PyTensor.
+as valid. This module loads PyMC.
 """
 
 from collections.abc import Mapping
@@ -17,6 +17,7 @@ from typing import Any, Self
 
 import numpy as np
 import pytensor.tensor as pt
+from pymc.logprob.transforms import Transform
 from pytensor.graph import FunctionGraph, Variable
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.subtensor import AdvancedSubtensor
@@ -81,6 +82,33 @@ class Effect:
         return np.nan_to_num([precision, estimate], posinf=0, neginf=0)
 
 
+class ByDiagonal(Transform):
+    """A packed Cholesky factor, as the log of its diagonal and the rest of each row over that.
+
+    PyMC leaves the rest as it is, which makes a funnel, since a row shrinks with its deviation.
+    """
+
+    name, ndim_supp = "by-diagonal", 1
+
+    def forward(self, value: Variable, *inputs: Variable) -> Variable:
+        diagonal, is_diagonal = self._diagonal(value)
+        return pt.switch(is_diagonal, pt.log(diagonal), value / diagonal)
+
+    def backward(self, value: Variable, *inputs: Variable) -> Variable:
+        logs, is_diagonal = self._diagonal(value)
+        return pt.exp(logs) * pt.switch(is_diagonal, 1, value)
+
+    def log_jac_det(self, value: Variable, *inputs: Variable) -> Variable:
+        return self._diagonal(value)[0].sum(axis=-1)
+
+    @staticmethod
+    def _diagonal(packed: Variable) -> tuple[Variable, Variable]:
+        """The last entry of each entry's row, and whether it is that entry."""
+        places = pt.arange(packed.shape[-1])
+        rows = pt.floor((pt.sqrt(8.0 * places + 1.5) - 1) / 2).astype("int64")
+        return packed[..., (last := rows * (rows + 3) // 2)], pt.eq(last, places)
+
+
 def effects_of(
     model: Any, transforms: Mapping[Variable, Any], start: Mapping[Variable, Floats]
 ) -> dict[Variable, Effect]:
@@ -95,17 +123,17 @@ def effects_of(
         if kind not in _LOCATION_AND_SCALE:
             continue
         location, scale = _LOCATION_AND_SCALE[kind](*rv.owner.op.dist_params(rv.owner))
-        if free.intersection(ancestors([scale])):
+        effect = _scaled_later(rv, uses, start[rv].shape) if start[rv].size > 1 else None
+        if needs[rv]:
             effect = Effect(location, scale, is_centred=True)
-        elif not (start[rv].size > 1 and (effect := _scaled_later(rv, uses, start[rv].shape))):
+        elif not (effect and free.intersection(ancestors([effect.scale]))):
             continue
         parents = needs[rv] | free.intersection(ancestors([effect.location, effect.scale]))
         try:  # The Jacobian is triangular only if nothing depends on itself.
             TopologicalSorter(needs | {rv: parents}).prepare()
         except CycleError:
             continue
-        if free.intersection(ancestors([effect.scale])):
-            effects[rv], needs[rv] = effect, parents
+        effects[rv], needs[rv] = effect, parents
     order = TopologicalSorter({rv: sorted(x, key=str) for rv, x in needs.items()}).static_order()
     return {rv: effects[rv] for rv in order if rv in effects}
 

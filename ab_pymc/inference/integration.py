@@ -17,14 +17,21 @@ from ab_pymc.inference.density import Density, variables_of
 from ab_pymc.inference.importance import fit_proposal, refined
 from ab_pymc.inference.integral import Integral, Variables, integral_from
 from ab_pymc.inference.modelling import PYMC_LOCK
-from ab_pymc.inference.modes import Mode, climb, find_modes, rescaled, scatter
+from ab_pymc.inference.modes import (
+    Mode,
+    climb,
+    find_modes,
+    refuse_if_more_are_likely,
+    rescaled,
+    scatter,
+)
 from ab_pymc.inference.weighted import MAX_ERROR, REPLICATES, Weights
 from ab_pymc.wording import quoted
 
 # The numbers of points to try in turn, each with the error at which to stop there.
 _STAGES = {2**15: 0.002, 2**17: 0.0025, 2**19: 0.003, 2**21: MAX_ERROR}
 _MOST_BY_DEFAULT, _MOST_VALUES = 300, 150_000_000
-_FAR = 30  # a logit beyond this may be rounded to a probability of 1
+_FAR = 25  # not far beyond this, a logit or a logarithm may run out of digits
 
 
 def integrate(
@@ -99,15 +106,18 @@ def integral_of(
         if density.has_effects:
             _straighten(density, rng)
         hints = density.starts(draws) if draws else None
-        modes = find_modes(density, density.starts(), hints, rng)
-        _refuse_if_improper(density, modes)
+        modes = find_modes(density.smoothed, density.starts(), hints, rng)
+        if not density.has_proper_prior:
+            _refuse_if_improper(density, modes)
+        refuse_if_more_are_likely(modes)
         proposal = fit_proposal(density, modes, rng)
+        density.drop_idle_states(*proposal.draw(2**13, rng)[:2])
         # Each stage has fresh points, from a proposal that has learnt from the last.
         for count, enough in _STAGES.items():
-            replicates = [proposal.draw(count // REPLICATES, rng) for _ in range(REPLICATES)]
-            points, log_q, uniforms = map(np.concatenate, zip(*replicates, strict=True))
-            log_p, states, parts = density.complete(points, uniforms)
-            weights, values = Weights(log_p - log_q), points
+            drawn = (proposal.draw(count // REPLICATES, rng) for _ in range(REPLICATES))
+            replicates = [(each[0], *density.weigh(*each)) for each in drawn]
+            points, logs, states, parts = map(np.concatenate, zip(*replicates, strict=True))
+            weights, values = Weights(logs), points
             _refuse_if_cut_off(density, points[weights.resampled(4000, rng)])
             if (error := weights.log_integral.error) < enough and weights.settles():
                 kept = variables.within(_MOST_VALUES // count, "This model needs many points.")
@@ -143,12 +153,13 @@ def _uncovered(density: Density, points: Floats, weights: Weights, error: float)
     """Blame the variable in which the heaviest points lie furthest out."""
     heaviest = weights.logs.argsort()[-20:]
     ranks = np.array([weights.shares @ (points < points[at]) for at in heaviest])
-    name = density.names[np.log(ranks * (1 - ranks) + 1e-6).mean(axis=0).argmin()]
+    name = density.names.tolist()[np.log(ranks * (1 - ranks) + 1e-6).mean(axis=0).argmin()]
+    improper = "" if density.has_proper_prior else ", or be improper"
     return InputError(
         f"The posterior could not be covered: {len(points):,} points left an error of {error:.2g} "
         f"standard deviations, and a few of them, far out in {name!r}, carry too much weight. It "
-        "may have a funnel, a thin curved ridge or very long tails there. Try firmer priors, "
-        "parameters that the data determine separately, or fewer of them."
+        f"may have a funnel, a thin curved ridge or very long tails there{improper}. Try firmer "
+        "priors, parameters that the data determine separately, or fewer of them."
     )
 
 
@@ -160,7 +171,7 @@ def _refuse_if_improper(density: Density, modes: list[Mode]) -> None:
         logs = density(mode.point + np.outer(distances, step)) + np.log(distances)
         last = logs[np.isfinite(logs)][-4:]
         if len(last) == 4 and (np.diff(last) > -0.01).all():
-            name = density.names[abs(step / own.diagonal()).argmax()]
+            name = density.names.tolist()[abs(step / own.diagonal()).argmax()]
             raise InputError(
                 f"The posterior seems to be improper: its density does not fall away as {name!r} "
                 "goes to an extreme, so it has no finite integral. Give that a proper prior."
@@ -174,6 +185,6 @@ def _refuse_if_cut_off(density: Density, draws: Floats) -> None:
         further[:, at] *= 1.25
         if np.isinf(density(further)).sum() > 2:
             raise InputError(
-                f"Part of the posterior of {density.names[at]!r} lies too near its bound for "
+                f"Part of the posterior of {str(density.names[at])!r} lies too near its bound for "
                 "floating-point numbers to hold. Give it a less extreme prior."
             )

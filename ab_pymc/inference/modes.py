@@ -16,9 +16,10 @@ from ab_pymc.errors import InputError
 type LogDensity = Callable[[Floats], Floats]
 
 _SCATTERED = 8192
-_CLIMBS, _MOST_CLIMBS = 12, 480
+_FEWEST_CLIMBS, _MOST_CLIMBS = 30, 480
 _ENOUGH_VISITS = 5
-_NEGLIGIBLE = 1e-7
+# Shares of the mass. A light mode is kept, since far away it can still move a mean.
+_NEGLIGIBLE, _MATTERS = 1e-12, 1e-3
 
 
 @dataclass(eq=False)
@@ -58,19 +59,27 @@ def find_modes(
             surprise = heights - np.max(expected, axis=0) if modes else heights
             unused[at := np.where(unused, surprise, -np.inf).argmax()] = False
         _visit(f, points[at], modes)
-        shares = special.softmax([mode.log_mass for mode in modes])
-        modes = [mode for mode, share in zip(modes, shares, strict=True) if share > _NEGLIGIBLE]
-        visits = np.array([mode.visits for mode in modes])[shares[shares > _NEGLIGIBLE] > 1e-3]
-        if climbs >= 2 * _CLIMBS and visits.min() >= _ENOUGH_VISITS:
+        modes = _with_mass(modes, _NEGLIGIBLE)
+        visits = [mode.visits for mode in _with_mass(modes, _MATTERS)]
+        if (climbs >= _FEWEST_CLIMBS and min(visits) >= _ENOUGH_VISITS) or visits.count(1) > 50:
             break
-    else:
-        if (visits == 1).sum() > 1 or (visits < 3).sum() > 4:
-            raise InputError(
-                f"The posterior has at least {len(visits)} modes, and the search kept finding "
-                "more. If they are relabellings of a mixture's components, order the components. "
-                "If they lie along a ridge, give the parameters priors that tell them apart."
-            )
     return modes
+
+
+def refuse_if_more_are_likely(modes: list[Mode]) -> None:
+    """Modes that were reached only once or twice suggest others that were never reached."""
+    visits = np.array([mode.visits for mode in _with_mass(modes, _MATTERS)])
+    if (visits == 1).sum() > 1 or (visits < 3).sum() > 4:
+        raise InputError(
+            f"The posterior has at least {len(visits)} modes, and the search kept finding more. "
+            "If they are relabellings of a mixture's components, order the components. If they "
+            "lie along a ridge, give the parameters priors that tell them apart."
+        )
+
+
+def _with_mass(modes: list[Mode], least: float) -> list[Mode]:
+    shares = special.softmax([mode.log_mass for mode in modes])
+    return [mode for mode, share in zip(modes, shares, strict=True) if share > least]
 
 
 def scatter(
@@ -102,7 +111,7 @@ def scatter(
 def _visit(f: LogDensity, point: Floats, modes: list[Mode]) -> None:
     """Climb from the point, and count a visit to a known mode or add a new one."""
     axes, height = np.eye(len(point)), -np.inf
-    for attempt in range(8):
+    for attempt in range(12):
         before = height
         point, height = climb(f, point, axes := rescaled(f, point, axes))
         for mode in modes:
@@ -111,15 +120,26 @@ def _visit(f: LogDensity, point: Floats, modes: list[Mode]) -> None:
                 return
         if attempt:  # the first restart is cheap, and usually enough
             axes = _curved(f, point, axes)
-            if height < before + 0.01:
+            if height < before + 0.01 * _unit(height):
                 break
-    modes[:] = [mode for mode in modes if mode.distance(point) > 2 or mode.height > height]
-    modes.append(Mode(point, axes, height))
+            # At this rate it would take hundreds of restarts to matter.
+            if any(mode.height - height > 100 + 300 * (height - before) for mode in modes):
+                return
+    found = Mode(point, axes, height)
+    modes[:] = [mode for mode in modes if found.distance(mode.point) > 2 or mode.height > height]
+    # Along a wall or a ridge, climbs end in many places with no valley between them.
+    for mode in modes:
+        between = f(np.linspace(mode.point, point, 12))
+        if between.min() > min(mode.height, height) - 1:
+            mode.visits, found.visits = mode.visits + 1, _ENOUGH_VISITS
+            break
+    modes.append(found)
 
 
 def climb(f: LogDensity, start: Floats, axes: Floats) -> tuple[Floats, float]:
     """BFGS along the axes, with slopes by differences: the highest point seen, and its height."""
     size, best = len(start), (start, f(start[None])[0])
+    unit = _unit(best[1])
     steps = np.vstack([np.zeros(size), 1e-3 * axes.T, -1e-3 * axes.T])
 
     def depth(place: Floats) -> tuple[float, Floats]:
@@ -128,7 +148,7 @@ def climb(f: LogDensity, start: Floats, axes: Floats) -> tuple[Floats, float]:
         if logs[0] > best[1]:
             best = point, logs[0]
         slopes = np.nan_to_num((logs[1 : size + 1] - logs[size + 1 :]) / 2e-3, posinf=0, neginf=0)
-        return -max(logs[0], -1e300), -slopes
+        return -max(logs[0], -1e300) / unit, -slopes / unit
 
     options = {"gtol": 0.01, "maxiter": 60 + 5 * size}
     optimize.minimize(depth, np.zeros(size), jac=True, method="BFGS", options=options)
@@ -143,9 +163,16 @@ def rescaled(f: LogDensity, point: Floats, axes: Floats) -> Floats:
         steps = (axes * np.exp(middle := (low + high) / 2)).T
         changes = abs(f(np.vstack([point + steps, point - steps])) - height).reshape(2, -1)
         # Beside a wall only the open side counts.
-        is_short = np.where(np.isinf(changes), changes[::-1], changes).mean(axis=0) < 0.5
+        is_short = (
+            np.where(np.isinf(changes), changes[::-1], changes).mean(axis=0) < _unit(height) / 2
+        )
         low, high = np.where(is_short, middle, low), np.where(is_short, high, middle)
     return axes * np.exp(high)
+
+
+def _unit(height: float) -> float:
+    """1, but more so far from a mode that a change of 1 would be lost to rounding."""
+    return max(1, 1e-6 * abs(height))
 
 
 def _curved(f: LogDensity, point: Floats, axes: Floats) -> Floats:

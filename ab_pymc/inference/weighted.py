@@ -10,7 +10,7 @@ from scipy import special
 
 from ab_pymc.arguments import Floats
 
-REPLICATES = 16
+REPLICATES = 32
 LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
 # No answer has a larger standard error than this, in posterior standard deviations.
 MAX_ERROR = 0.004
