@@ -1,14 +1,19 @@
-"""Models that are meant to trip ``integrate``, with answers that were found without the package.
+"""Models that are meant to trip ``integrate``, with answers that were found without it.
 
 Each function declares a model in the open context. It returns the exact distribution of some
 quantities, by label, and perhaps the "log evidence". Those in REFUSED return a part of the message.
 """
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 from scipy import special, stats
+
+import ab_pymc as ab
+from ab_pymc.inference.weighted import Margin
 
 SOLVED, REFUSED = {}, {}
 EFFECTS = np.array([28.0, 8, -3, 7, -1, 1, 18, 12])
@@ -47,6 +52,20 @@ def gaps(answer, exact):
     return found.assign(z=gap / (found["error"] + 1e-12), **{"in sds": gap / found["sd"]})
 
 
+def of_target(target):
+    """The integral of a laboratory's target, and the exact distributions of its quantities."""
+    model, exact = target.model(), {}
+    answer = ab.integrate(model, 0)
+    # A quantity may be a function of the variables, so its distribution is found here.
+    chains = answer._variables.split(answer._values[None])
+    margins = {}
+    for label, (read, known) in target._quantities.items():
+        margins[label] = Margin(np.ravel(read(chains)), answer._weights)
+        mean, variance = known.stats("mv")
+        exact[label] = Moments(float(mean), float(variance) ** 0.5, known.ppf)
+    return replace(answer, _margins=margins), exact
+
+
 def noise(*shape):
     return np.random.default_rng(0).normal(size=shape)
 
@@ -69,8 +88,8 @@ class OnGrid:
 
 
 class Moments:
-    def __init__(self, mean, sd):
-        self.mean, self.std, self.ppf = lambda: mean, lambda: sd, None
+    def __init__(self, mean, sd, ppf=None):
+        self.mean, self.std, self.ppf = lambda: mean, lambda: sd, ppf
 
 
 def schools_answer(y, errors):
@@ -420,7 +439,7 @@ def far_mode_with_little_mass():
 
 @refused
 def mass_beyond_floats():
-    pm.Multinomial("y", 3, pm.Dirichlet("q", np.full(2, 0.002)), observed=[3, 0])
+    pm.Exponential("wait", 1 / pt.sqrt(pm.Gamma("scale", 0.002, 1)))
     return "too near its bound"
 
 

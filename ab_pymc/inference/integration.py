@@ -29,7 +29,8 @@ from ab_pymc.inference.weighted import MAX_ERROR, REPLICATES, Weights
 from ab_pymc.wording import quoted
 
 # The numbers of points to try in turn, each with the error at which to stop there.
-_STAGES = {2**15: 0.002, 2**17: 0.0025, 2**19: 0.003, 2**21: MAX_ERROR}
+_STAGES = {2**16: 0.002, 2**18: 0.003, 2**20: MAX_ERROR, 2**21: MAX_ERROR}
+_HOPELESS = 20  # times the error of as many independent draws
 _MOST_BY_DEFAULT, _MOST_VALUES = 300, 150_000_000
 _FAR = 25  # not far beyond this, a logit or a logarithm may run out of digits
 
@@ -126,11 +127,11 @@ def integral_of(
                 margins = answer._free_margins
                 error = max(error, *(margin.worst_error for margin in margins))
                 # More points may yet show a deviation.
-                is_whole = count >= 2**19 or all(np.isfinite(each.sd.value) for each in margins)
+                is_whole = count >= 2**20 or all(np.isfinite(each.sd.value) for each in margins)
                 if error < enough and is_whole:
                     return answer
                 values = values[:, : len(margins)]
-            if count >= 2**19 and not error < 4 * MAX_ERROR:
+            if count >= 2**18 and not error < _HOPELESS / count**0.5:
                 break
             proposal = refined(proposal, points, weights.logs, values, rng)
         raise _uncovered(density, points, weights, error)

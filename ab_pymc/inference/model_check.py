@@ -118,11 +118,14 @@ def _verdict(
     draws = judged.elements(theirs.variables)
     margins = {label: answer._margins[label] for label in draws}
     columns = answer._variables.columns(judged)
+    scales = [label for n in judged.axes if n in answer._scales for label in judged.labels(n)]
 
     def against(weights: Weights, margins: Mapping[str, Margin]) -> tuple[Reference, Any]:
         reference = _reference(answer, judged, weights, margins)
+        ends = [each for n in scales for each in _unreached(n, draws[n], margins[n], weights)]
         assert reference.direct
-        return reference, reference.direct.read(theirs.variables)
+        read = reference.direct.read(theirs.variables)
+        return reference._replace(quantities=[*reference.quantities, *ends]), read
 
     def causes() -> Iterator[LikelyCause]:
         for words, powers in _MISTAKES.items():
@@ -146,10 +149,8 @@ def _verdict(
     )
     rows = check.table[~check.table["passed"]].sort_values("z", key=abs, ascending=False)
     failed = [n for row in rows["quantity"] for n in draws if f"{row},".startswith(f"{n},")]
-    scales = {
-        label for name in answer._scales if name in judged.axes for label in judged.labels(name)
-    }
-    missed = (_missed(n, draws[n], margins[n], n in scales) for n in dict.fromkeys(failed))
+    suspects = [] if check.passed else dict.fromkeys([*failed, *scales])
+    missed = (_missed(n, draws[n], margins[n], n in scales) for n in suspects)
     slips = (*[words for words in missed if words][:1], *check.slips)
     varying = [n for n in dict.fromkeys([*failed, *draws]) if np.ptp(margins[n].ppf([0, 1])) > 0]
     panels = {n: Panel(draws[n], margins[n], "integral") for n in varying[:MOST_PANELS]}
@@ -201,6 +202,18 @@ def _of_margin(name: str, margin: Margin) -> Iterator[Quantity]:
             yield Probability("quantile", f"{name}, {share:.1%}", below(cut, name), share, **how)
 
 
+def _unreached(name: str, draws: Floats, margin: Margin, weights: Weights) -> Iterator[Quantity]:
+    """What lies beyond all the draws, such as a funnel's neck.
+
+    The draws set these cuts. Still, the chance of leaving so much out is that of having no hit.
+    """
+    low, high = draws.min(), draws.max()
+    events = {"below": lambda x: x[name] < low, "above": lambda x: x[name] > high}
+    how: dict[str, Any] = {"source": _SOURCE, "sample_size": effective(weights.shares)}
+    for (side, event), share in zip(events.items(), margin.outside(low, high), strict=True):
+        yield Probability("support", f"{name}, {side} every draw", event, share, **how)
+
+
 def _dependence(
     names: Sequence[str], direct: Mapping[Any, Floats]
 ) -> Iterator[tuple[str, Callable[[Any], Floats]]]:
@@ -247,9 +260,10 @@ def _missed(name: str, draws: Floats, margin: Margin, is_scale: bool) -> str | N
     low, high = margin.ppf([0.025, 0.975])
     tails = {f"below {low:.3g}": (draws < low).mean(), f"above {high:.3g}": (draws > high).mean()}
     (side, fewer), (_, more) = sorted(tails.items(), key=itemgetter(1))
-    if is_scale and fewer < 0.01 < more:
+    if is_scale and fewer < 0.005 and more > 0.01:
         return (
             f"The sampler did not reach the end of a funnel: 2.5% of the posterior has {name} "
-            f"{side}, and {fewer:.1%} of the draws. Try the other of the centred and non-centred forms."
+            f"{side}, and {fewer:.1%} of the draws. Try a non-centred form, "
+            "or a centred one if it is that already."
         )
     return None

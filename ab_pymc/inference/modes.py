@@ -52,11 +52,10 @@ def find_modes(
     modes: list[Mode] = []
     unused = np.ones(len(points), bool)
     for climbs in range(_MOST_CLIMBS):
-        if climbs % 3:
+        if climbs % 2:
             at = rng.choice(len(points))
         else:
-            expected = [m.height - len(m.point) * np.log1p(m.distance(points) ** 2) for m in modes]
-            surprise = heights - np.max(expected, axis=0) if modes else heights
+            surprise = _surprise(points, heights, modes, far_only=climbs % 4 == 2)
             unused[at := np.where(unused, surprise, -np.inf).argmax()] = False
         _visit(f, points[at], modes)
         modes = _with_mass(modes, _NEGLIGIBLE)
@@ -64,6 +63,17 @@ def find_modes(
         if (climbs >= _FEWEST_CLIMBS and min(visits) >= _ENOUGH_VISITS) or visits.count(1) > 50:
             break
     return modes
+
+
+def _surprise(points: Floats, heights: Floats, modes: list[Mode], far_only: bool) -> Floats:
+    """How much higher each point is than a normal peak with long tails at each mode would be."""
+    if not modes:
+        return heights
+    size = points.shape[1]
+    distances, near = np.array([mode.distance(points) for mode in modes]), size**0.5 + 3
+    drops = np.minimum(distances, near) ** 2 / 2 + (size + 1) * np.log(np.fmax(distances / near, 1))
+    surprise = heights - (np.array([[mode.height] for mode in modes]) - drops).max(axis=0)
+    return np.where(far_only & (distances.min(axis=0) < 3 * near), -np.inf, surprise)
 
 
 def refuse_if_more_are_likely(modes: list[Mode]) -> None:
@@ -94,7 +104,7 @@ def scatter(
     mixed = np.take_along_axis(starts, rng.integers(len(starts), size=size), axis=0)
     mixed = np.where(np.isfinite(mixed), mixed, rng.normal(size=size))
     spread = np.subtract(*np.quantile(mixed, [0.75, 0.25], axis=0)) + 1e-3 * abs(mixed)
-    mixed += rng.normal(size=size) * spread * 10 ** rng.uniform(-3, 1, (count, 1))
+    mixed += rng.normal(size=size) * spread * 10 ** rng.triangular(-4, 0, 4, (count, 1))
     near = rng.normal(size=(count // 8, size[1])) * 2 + np.nan_to_num(starts[0])
     points = np.vstack([starts, mixed, near, *([] if hints is None else [hints])])
     points = points[np.isfinite(points).all(axis=1)]

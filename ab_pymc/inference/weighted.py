@@ -11,7 +11,7 @@ from scipy import special
 from ab_pymc.arguments import Floats
 
 REPLICATES = 32
-LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
+LEVELS = (0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975)
 # No answer has a larger standard error than this, in posterior standard deviations.
 MAX_ERROR = 0.004
 _SCORES = np.linspace(-4, 4, 401)
@@ -101,7 +101,7 @@ class Margin:
             Measured(quantile, np.ptp(at([level - 3 * error, level + 3 * error])) / 6)
             for level, quantile, (_, error) in zip(LEVELS, quantiles, self.below, strict=True)
         ]
-        self.mean, self.sd, self.kurtosis = _moments(values, weights, *at([0.16, 0.5, 0.84]))
+        self.mean, self.sd, self.kurtosis = _moments(values, weights, float(at(0.5)))
 
     @property
     def worst_error(self) -> float:
@@ -112,6 +112,11 @@ class Margin:
     def cdf(self, x: ArrayLike) -> Floats:
         return np.interp(np.asarray(x), self._grid, _GRID, 0, 1)
 
+    def outside(self, low: float, high: float) -> tuple[float, float]:
+        """At least so much probability lies below the one value, and above the other."""
+        lower, upper = _GRID[self._grid < low], 1 - _GRID[self._grid > high]
+        return lower.max(initial=0), upper.max(initial=0)
+
     def normal_score(self, x: Floats) -> Floats:
         """The standard normal value at the same level, up to 4."""
         return np.interp(x, self._grid, _SCORES)
@@ -120,22 +125,23 @@ class Margin:
         return np.interp(np.asarray(level), _GRID, self._grid)
 
 
-def _moments(
-    values: Floats, weights: Weights, low: float, median: float, high: float
-) -> tuple[Measured, Measured, float]:
+def _moments(values: Floats, weights: Weights, median: float) -> tuple[Measured, Measured, float]:
+    """The mean, the standard deviation and the kurtosis."""
     # From the median, which keeps the digits far from zero.
     gaps = np.where(np.isnan(values) & ~np.isnan(median), 0, values - median)
     if not gaps.any():
         return Measured(median, 0.0), Measured(0.0, 0.0), np.nan
-    unit = (high - low) / 2 or weights.shares @ abs(gaps)
-    gaps, mean, sd, kurtosis = gaps / unit, Measured(), Measured(), np.nan
-    if weights.settles(abs(gaps)):
-        shift, error = weights.mean(gaps)
-        variance, variance_error = weights.mean(squares := (gaps - shift) ** 2)
-        if weights.settles(squares) and variance_error < 2 * MAX_ERROR * variance:
+    mean, sd, kurtosis = Measured(), Measured(), np.nan
+    if not weights.settles(abs(gaps)):
+        return mean, sd, kurtosis
+    unit = weights.shares @ abs(gaps)  # which stands in for a deviation that does not exist
+    shift, error = weights.mean(gaps / unit)
+    variance, variance_error = weights.mean(squares := (gaps / unit - shift) ** 2)
+    has_variance = weights.settles(squares)
+    if error < MAX_ERROR * (variance**0.5 if has_variance else 1):
+        mean = Measured(median + unit * shift, unit * error)
+        if has_variance and variance_error < 2 * MAX_ERROR * variance:
             sd = Measured(unit * variance**0.5, unit * variance_error / (2 * variance**0.5))
             if weights.settles(squares**2):
                 kurtosis = weights.shares @ squares**2 / variance**2
-        if error < MAX_ERROR * np.fmax(sd.value / unit, max(1, weights.shares @ abs(gaps))):
-            mean = Measured(median + unit * shift, unit * error)
-    return mean, (sd if np.isfinite(mean.value) else Measured()), kurtosis
+    return mean, sd, kurtosis

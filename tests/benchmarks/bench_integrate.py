@@ -83,6 +83,21 @@ def honesty(seeds=10, *names):
         print(f"{kind}: {len(z)}, {spread=:.2f}, {within=:.3f}, {z.max()=:.1f}, {largest=:.4f}")
 
 
+def laboratory():
+    """Every target, which includes each conjugate family and the loss-vector model."""
+    for name, target in ab.laboratory.targets().items():
+        target = target.turned(empty_cells=4) if "empty_cells" in target.dials else target
+        start = time.process_time()
+        gaps = hard_models.gaps(*hard_models.of_target(target))
+        worst = gaps.query("kind != 'quantile'")["in sds"].abs().max()
+        print(
+            f"{name}: {time.process_time() - start:.0f} s, {gaps['z'].count()} numbers, largest "
+            f"gap {gaps['z'].abs().max():.1f}, of a moment {worst:.4f} sd, left out: "
+            f"{list(gaps.index[gaps['ours'].isna()])}",
+            flush=True,
+        )
+
+
 def false_alarms(runs=1000):
     """Right draws of a skewed, a heavy-tailed, a dependent and a discrete quantity, by formula."""
     with pm.Model() as model:
@@ -108,5 +123,7 @@ def false_alarms(runs=1000):
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (posteriordb, textbook, honesty, false_alarms)}
+    parts = {
+        each.__name__: each for each in (posteriordb, textbook, laboratory, honesty, false_alarms)
+    }
     parts[sys.argv[1]](*sys.argv[2:])
