@@ -405,6 +405,26 @@ def unbounded_count():
 
 
 @solved
+def count_within_a_count():
+    """The data put both far beyond the prior's draws."""
+    k = pm.Binomial("k", pm.Poisson("n", 4), 0.5)
+    pm.Normal("y", k, 0.5, observed=25.0)
+    values = np.arange(60)
+    logs = stats.poisson(2).logpmf(values) + stats.norm(25, 0.5).logpdf(values)
+    exact = stats.rv_discrete(values=(values, special.softmax(logs)))
+    return {"k": exact, "log evidence": special.logsumexp(logs)}
+
+
+@solved
+def continuous_change_point():
+    t, grid = np.arange(50), np.arange(-59.9995, 110, 0.001)
+    y = (t > 30) * 1.5 + noise(50)
+    pm.Normal("y", 1.5 * (t > pm.Normal("when", 25, 10)), 1, observed=y)
+    logs = stats.norm(25, 10).logpdf(grid) - ((y - 1.5 * (t > grid[:, None])) ** 2).sum(axis=1) / 2
+    return {"when": OnGrid(grid, logs)}
+
+
+@solved
 def missing_counts():
     y = np.ma.masked_less([3, 5, -1, 4, 2, -1], 0)
     pm.Poisson("y", pm.Gamma("rate", 2, 1), observed=y)
@@ -440,7 +460,7 @@ def far_mode_with_little_mass():
 @refused
 def mass_beyond_floats():
     pm.Exponential("wait", 1 / pt.sqrt(pm.Gamma("scale", 0.002, 1)))
-    return "too near its bound"
+    return "too extreme"
 
 
 @refused

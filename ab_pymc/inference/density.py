@@ -36,6 +36,7 @@ from ab_pymc.wording import quoted
 MAX_PARAMETERS = 50
 MAX_STATES = 1024
 _REACH = 128  # a variable with over twice as many values is rounded, and not summed over
+_FAR = 25  # not far beyond this, a logit or a logarithm may run out of digits
 _PRIOR_DRAWS = 255
 _UNCOMPILED = Mode(linker="py", optimizer=None)
 
@@ -64,7 +65,7 @@ class Density:
         _refuse_if_many(moving)
         self.names = np.array([rv.name for rv, x in moving.items() for _ in range(x.size)] or [""])
         self._rounded = np.isin(self.names, [rv.name for rv in moving if _is_discrete(rv)])
-        self.is_transformed = np.isin(self.names, [rv.name for rv in rvs if self._transforms[rv]])
+        self._is_transformed = np.isin(self.names, [rv.name for rv in rvs if self._transforms[rv]])
         # What the data say of each group effect: a precision, and that times their estimate.
         self.information = np.zeros((2, len(self.names)))
 
@@ -150,6 +151,16 @@ class Density:
         points = (_tried(self._to_point, *row, self.information) for row in rows)
         return np.array([each[0] if each else np.full(len(self.names), np.nan) for each in points])
 
+    def cut_off(self, draws: Floats) -> str | None:
+        """A variable whose posterior runs on to where the density overflows or is noise."""
+        edges = np.minimum(0.85 * self._limits, np.where(self._is_transformed, _FAR, np.inf))
+        for at, name in enumerate(self.names.tolist()):
+            further = draws[(-draws[:, at] > edges[0, at]) | (draws[:, at] > edges[1, at])]
+            further[:, at] *= 1.25
+            if np.isinf(self(further)).sum() > 2:
+                return name
+        return None
+
     def learn_effects(self, mode: Floats, curvature: Floats) -> None:
         """Take what the data say of each group effect from the density's curvature at a mode."""
         state = self.states[self._by_state(mode[None])[0, :, 0].argmax()]
@@ -176,12 +187,12 @@ class Density:
         terms. Its rounding errors would pass for peaks.
         """
         start, limits = np.nan_to_num(self.starts(most=1)[0]), self._limits.copy()
-        far = np.arange(20.0, 50, 2)
+        far = np.arange(20.0, 50, 2) + 1 / np.pi  # off any step in the density
         for side, at in np.ndindex(limits.shape):
             points = np.tile(start + 0.1, (len(far), 6, 1))
             points[..., at] = (2 * side - 1) * np.add.outer(far, 1e-7 * np.arange(6))
             logs = self(points.reshape(-1, len(start))).reshape(len(far), 6)
-            noise = abs(np.diff(logs, 2)).max(axis=1)
+            noise = np.median(abs(np.diff(logs, 2)), axis=1)
             is_noisy = np.isfinite(noise) & (noise > 0.05 + 1e-6 * abs(logs[:, 0]))
             limits[side, at] = far[is_noisy].min(initial=np.inf)
         return limits
@@ -256,6 +267,8 @@ class Density:
 def variables_of(model: pm.Model) -> Variables:
     """The free variables and the deterministics, but for those with a randomness of their own."""
     named = [*model.free_RVs, *model.deterministics]
+    if not all(isinstance(each.type, pt.TensorType) for each in named):
+        raise InputError("Variables of pymc.dims cannot be integrated. Use PyMC's ordinary ones.")
     graphs = dict(zip(named, model.replace_rvs_by_values(named), strict=True))
     random = [each.name for each, graph in graphs.items() if _is_random([graph])]
     graphs = {each: graph for each, graph in graphs.items() if each.name not in random}
@@ -266,9 +279,10 @@ def variables_of(model: pm.Model) -> Variables:
     for each, shape in zip(graphs, found, strict=True):
         dims = model.named_vars_to_dims.get(each.name) or [None] * len(shape)
         dims = [dim or f"{each.name}_dim_{axis}" for axis, dim in enumerate(dims)]
+        labels = [model.coords.get(dim) or () for dim in dims]
         axes[each.name] = [
-            (dim, list(model.coords.get(dim) or range(size)))
-            for dim, size in zip(dims, shape, strict=True)
+            (dim, list(own if len(set(own)) == size else range(size)))
+            for dim, own, size in zip(dims, labels, shape, strict=True)
         ]
     notes = [f"{quoted(random)}: left out, as it is not a function of the parameters."] * bool(
         random
@@ -333,18 +347,18 @@ def _supports(rvs: Sequence[Variable], draws: Sequence[Any]) -> dict[Variable, l
                 "separate counts, such as a chain of binomials."
             )
         seen = np.array([row[at] for row in draws])
-        # A value is possible if the prior allows it under any draw of the other variables.
         tried = np.arange(-_REACH, _REACH + 1) + int(seen.min() + seen.max()) // 2
         grid = np.add.outer(tried, np.zeros(seen.shape[1:], int))
-        others = [each for each in rvs if each is not rv]
-        logs = _uncompiled(others, [pm.logp(rv, grid, warn_rvs=False)])
-        possible = np.zeros(grid.shape, bool)
-        for row in draws:
-            if found := _tried(logs, *row[:at], *row[at + 1 :]):
-                possible |= np.isfinite(found[0])
-        if possible.any(axis=0).all() and not possible[[0, -1]].any() and np.ptp(seen) < 2 * _REACH:
-            own = (tried[column] for column in possible.reshape(len(tried), -1).T)
-            supports[rv] = [range(values[0], values[-1] + 1) for values in own]
+        logs = _uncompiled(rvs[:at], [pm.logp(rv, grid, warn_rvs=False)])
+        found = filter(None, (_tried(logs, *row[:at]) for row in draws))
+        allowed = sum((np.isfinite(x[0]) for x in found), 0 * grid).reshape(len(tried), -1).T
+        own = [np.flatnonzero(times) for times in allowed]
+        # An end that few of the prior's draws allow is set by another variable, and may go further.
+        if np.ptp(seen) < 2 * _REACH and all(
+            len(x) and not times[[0, -1]].any() and times[x[[0, -1]]].min() > len(draws) / 2
+            for x, times in zip(own, allowed, strict=True)
+        ):
+            supports[rv] = [range(tried[x[0]], tried[x[-1]] + 1) for x in own]
     if (count := math.prod(len(x) for each in supports.values() for x in each)) > MAX_STATES:
         raise InputError(
             f"The discrete parameters ({quoted(rv.name for rv in supports)}) have "

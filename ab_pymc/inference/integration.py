@@ -32,7 +32,6 @@ from ab_pymc.wording import quoted
 _STAGES = {2**16: 0.002, 2**18: 0.003, 2**20: MAX_ERROR, 2**21: MAX_ERROR}
 _HOPELESS = 20  # times the error of as many independent draws
 _MOST_BY_DEFAULT, _MOST_VALUES = 300, 150_000_000
-_FAR = 25  # not far beyond this, a logit or a logarithm may run out of digits
 
 
 def integrate(
@@ -119,7 +118,11 @@ def integral_of(
             replicates = [(each[0], *density.weigh(*each)) for each in drawn]
             points, logs, states, parts = map(np.concatenate, zip(*replicates, strict=True))
             weights, values = Weights(logs), points
-            _refuse_if_cut_off(density, points[weights.resampled(4000, rng)])
+            if name := density.cut_off(points[weights.resampled(4000, rng)]):
+                raise InputError(
+                    f"Part of the posterior of {name!r} is too extreme for floating-point numbers "
+                    "to hold. Give it a prior that keeps it further from zero and from infinity."
+                )
             if (error := weights.log_integral.error) < enough and weights.settles():
                 kept = variables.within(_MOST_VALUES // count, "This model needs many points.")
                 values = weights.cleaned(density.values(points, states, variables.columns(kept)))
@@ -176,16 +179,4 @@ def _refuse_if_improper(density: Density, modes: list[Mode]) -> None:
             raise InputError(
                 f"The posterior seems to be improper: its density does not fall away as {name!r} "
                 "goes to an extreme, so it has no finite integral. Give that a proper prior."
-            )
-
-
-def _refuse_if_cut_off(density: Density, draws: Floats) -> None:
-    """A very vague prior can put mass so near a bound that the density overflows there."""
-    for at in np.flatnonzero(density.is_transformed):
-        further = draws[abs(draws[:, at]) > _FAR]
-        further[:, at] *= 1.25
-        if np.isinf(density(further)).sum() > 2:
-            raise InputError(
-                f"Part of the posterior of {str(density.names[at])!r} lies too near its bound for "
-                "floating-point numbers to hold. Give it a less extreme prior."
             )

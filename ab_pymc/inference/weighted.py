@@ -132,12 +132,14 @@ def _moments(values: Floats, weights: Weights, median: float) -> tuple[Measured,
     if not gaps.any():
         return Measured(median, 0.0), Measured(0.0, 0.0), np.nan
     mean, sd, kurtosis = Measured(), Measured(), np.nan
-    if not weights.settles(abs(gaps)):
+    # A quantity that meets its extreme again, such as an event, is bounded and has every moment.
+    is_bounded = np.isfinite(most := abs(gaps).max()) and (abs(gaps) == most).sum() > 1
+    if not (is_bounded or weights.settles(abs(gaps))):
         return mean, sd, kurtosis
     unit = weights.shares @ abs(gaps)  # which stands in for a deviation that does not exist
     shift, error = weights.mean(gaps / unit)
     variance, variance_error = weights.mean(squares := (gaps / unit - shift) ** 2)
-    has_variance = weights.settles(squares)
+    has_variance = is_bounded or weights.settles(squares)
     if error < MAX_ERROR * (variance**0.5 if has_variance else 1):
         mean = Measured(median + unit * shift, unit * error)
         if has_variance and variance_error < 2 * MAX_ERROR * variance:

@@ -116,8 +116,8 @@ def false_alarms(runs=1000):
         loose = sum(each["z"].abs().max() > z_limit(0.05, len(each)) for each in tables)
         spreads = pd.concat(tables).groupby("kind")["z"].agg(lambda z: np.sqrt((z**2).mean()))
         print(
-            f"{rho}: of {runs}, failed at 0.1%: {sum(not t['passed'].all() for t in tables)}; at 5%: "
-            f"{loose}; not passed: {sum(not c for c in checks)}; {spreads.round(2).to_dict()}",
+            f"{rho}: of {runs}, failed at 0.1%: {sum(not t['passed'].all() for t in tables)}; "
+            f"at 5%: {loose}; not passed: {sum(not c for c in checks)}; {spreads.round(2).to_dict()}",
             flush=True,
         )
 

@@ -38,7 +38,7 @@ def test_the_proposal_has_the_density_that_it_states():
 
 def test_a_far_narrow_mode_is_found_with_its_mass():
     def f(x):
-        return np.logaddexp(stats.norm.logpdf(x[:, 0]), stats.norm(40, 0.01).logpdf(x[:, 0]))
+        return np.logaddexp(-(x[:, 0] ** 2) / 2, np.log(100) - (100 * (x[:, 0] - 40)) ** 2 / 2)
 
     rng = np.random.default_rng(0)
     modes = find_modes(f, rng.normal(0, 20, (200, 1)), None, rng)
