@@ -210,7 +210,8 @@ def check_command(
     save_plot = prepare_plot(plot, [*idata, *options["files"]]) if plot else None
     how: dict[str, Any] = {"idata": idata, "var_names": var_names, "false_alarm": false_alarm}
     if any(map(MODEL_FILE.fullmatch, options["files"])):
-        verdict, read, settings = _check_model(options, how), [], {"model": options["files"][0]}
+        verdict, settings = _check_model(options, how), {"model": options["files"][0]}
+        read: list[Any] = []
     else:
         progressbar = options["progressbar"]
         result, read = _result(options)

@@ -220,7 +220,7 @@ def _dependence(
     """Statistics of the normal scores, which have every moment whatever the quantities' tails."""
 
     def size_of(factors: Mapping[str, float]) -> Callable[[Any], Floats]:
-        return lambda x: abs(sum(factor * x["score", n] for n, factor in factors.items()))
+        return lambda x: np.abs(sum(factor * x["score", n] for n, factor in factors.items()))
 
     def spread_by(first: str, second: str) -> Callable[[Any], Floats]:
         return lambda x: abs(x["score", first]) * np.tanh(x["score", second])
@@ -228,7 +228,7 @@ def _dependence(
     if (count := len(names)) < 2:
         return
     scores = np.vstack([direct["score", name] for name in names])
-    correlations = np.corrcoef(np.vstack([scores, abs(scores)]))
+    correlations: Any = np.corrcoef(np.vstack([scores, abs(scores)]))
     # A difference shows the width of a thin ridge, which a product would hardly change.
     for (i, first), (j, second) in combinations(enumerate(names), 2):
         yield f"{first} with {second}", size_of({first: 1, second: -np.sign(correlations[i, j])})

@@ -56,7 +56,7 @@ def find_modes(
             at = rng.choice(len(points))
         else:
             surprise = _surprise(points, heights, modes, far_only=climbs % 4 == 2)
-            unused[at := np.where(unused, surprise, -np.inf).argmax()] = False
+            unused[at := int(np.where(unused, surprise, -np.inf).argmax())] = False
         _visit(f, points[at], modes)
         modes = _with_mass(modes, _NEGLIGIBLE)
         visits = [mode.visits for mode in _with_mass(modes, _MATTERS)]

@@ -58,7 +58,7 @@ class Weights:
         value = special.logsumexp(self.logs) - np.log(len(self.logs))
         return Measured(float(value), self._error(self.shares - 1 / len(self.logs)))
 
-    def settles(self, sizes: ArrayLike = 1.0) -> bool:
+    def settles(self, sizes: Floats | float = 1.0) -> bool:
         """Whether the mean of these positive values would settle down as points were added.
 
         It would not if the largest terms of the sum matter, and their tail is too long. That is a
@@ -136,7 +136,7 @@ def _moments(values: Floats, weights: Weights, median: float) -> tuple[Measured,
     is_bounded = np.isfinite(most := abs(gaps).max()) and (abs(gaps) == most).sum() > 1
     if not (is_bounded or weights.settles(abs(gaps))):
         return mean, sd, kurtosis
-    unit = weights.shares @ abs(gaps)  # which stands in for a deviation that does not exist
+    unit = float(weights.shares @ abs(gaps))  # which stands in for a missing deviation
     shift, error = weights.mean(gaps / unit)
     variance, variance_error = weights.mean(squares := (gaps / unit - shift) ** 2)
     has_variance = is_bounded or weights.settles(squares)
@@ -145,5 +145,5 @@ def _moments(values: Floats, weights: Weights, median: float) -> tuple[Measured,
         if has_variance and variance_error < 2 * MAX_ERROR * variance:
             sd = Measured(unit * variance**0.5, unit * variance_error / (2 * variance**0.5))
             if weights.settles(squares**2):
-                kurtosis = weights.shares @ squares**2 / variance**2
+                kurtosis = float(weights.shares @ squares**2) / variance**2
     return mean, sd, kurtosis
