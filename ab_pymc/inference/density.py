@@ -132,7 +132,7 @@ class Density:
     def drop_idle_states(self, points: Floats, log_q: Floats) -> None:
         """Save the work of summing over states that have no weight at any of these points."""
         logs = (self._by_state(points)[..., 0] - log_q[:, None]).max(axis=0)
-        self.states = self.states[logs >= logs.max() - 25]
+        self.states = self.states[logs >= logs.max() - 20]
 
     def values(self, points: Floats, states: Floats, columns: NDArray[np.intp]) -> Floats:
         """A row for each point, with these columns of the variables laid end to end."""

@@ -113,7 +113,8 @@ def integral_of(
         proposal = fit_proposal(density, modes, rng)
         density.drop_idle_states(*proposal.draw(2**13, rng)[:2])
         # Each stage has fresh points, from a proposal that has learnt from the last.
-        for count, enough in _STAGES.items():
+        for count, aim in _STAGES.items():
+            enough = aim if len(density.states) < 10 else MAX_ERROR  # as each point costs more
             drawn = (proposal.draw(count // REPLICATES, rng) for _ in range(REPLICATES))
             replicates = [(each[0], *density.weigh(*each)) for each in drawn]
             points, logs, states, parts = map(np.concatenate, zip(*replicates, strict=True))

@@ -51,9 +51,10 @@ def find_modes(
     points, heights = scatter(f, starts, hints, rng)
     modes: list[Mode] = []
     unused = np.ones(len(points), bool)
-    for climbs in range(_MOST_CLIMBS):
+    # A climb's cost grows with the square of the number of parameters.
+    for climbs in range(max(_FEWEST_CLIMBS, _MOST_CLIMBS * 100 // max(starts.shape[1], 10) ** 2)):
         if climbs % 2:
-            at = rng.choice(len(points))
+            at = rng.choice(np.flatnonzero(heights >= np.median(heights)))
         else:
             surprise = _surprise(points, heights, modes, far_only=climbs % 4 == 2)
             unused[at := int(np.where(unused, surprise, -np.inf).argmax())] = False
@@ -83,7 +84,7 @@ def refuse_if_more_are_likely(modes: list[Mode]) -> None:
         raise InputError(
             f"The posterior has at least {len(visits)} modes, and the search kept finding more. "
             "If they are relabellings of a mixture's components, order the components. If they "
-            "lie along a ridge, give the parameters priors that tell them apart."
+            "lie along a ridge or in a funnel, try firmer priors or fewer parameters."
         )
 
 
@@ -129,12 +130,13 @@ def _visit(f: LogDensity, point: Floats, modes: list[Mode]) -> None:
                 mode.visits += 1
                 return
         if attempt:  # the first restart is cheap, and usually enough
+            # Give up far below a known mode, unless a few more such gains would close the gap.
+            gain = (height - before) * (3 if attempt < 4 else 0)
+            if any(mode.height - height > 100 + gain for mode in modes):
+                return
             axes = _curved(f, point, axes)
             if height < before + 0.01 * _unit(height):
                 break
-            # At this rate it would take hundreds of restarts to matter.
-            if any(mode.height - height > 100 + 300 * (height - before) for mode in modes):
-                return
     found = Mode(point, axes, height)
     modes[:] = [mode for mode in modes if found.distance(mode.point) > 2 or mode.height > height]
     # Along a wall or a ridge, climbs end in many places with no valley between them.

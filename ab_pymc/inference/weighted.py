@@ -128,7 +128,7 @@ class Margin:
 def _moments(values: Floats, weights: Weights, median: float) -> tuple[Measured, Measured, float]:
     """The mean, the standard deviation and the kurtosis."""
     # From the median, which keeps the digits far from zero.
-    gaps = np.where(np.isnan(values) & ~np.isnan(median), 0, values - median)
+    gaps: Floats = np.where(np.isnan(values) & ~np.isnan(median), 0, values - median)
     if not gaps.any():
         return Measured(median, 0.0), Measured(0.0, 0.0), np.nan
     mean, sd, kurtosis = Measured(), Measured(), np.nan
