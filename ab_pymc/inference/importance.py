@@ -39,8 +39,10 @@ class Mixture:
         means, axes = np.array([m.point for m in modes]), np.array([m.axes for m in modes])
         return cls(shares / shares.sum(), means, axes)
 
-    def joined(self, other: Self, share: float) -> Self:
-        shares = np.r_[self.shares * (1 - share), other.shares * share]
+    def keeping(self, modes: list[Mode]) -> Self:
+        """With a small part at each mode, so that no fit can forget one."""
+        other = self.at(modes)
+        shares = np.r_[self.shares * (1 - _MODES_SHARE), other.shares * _MODES_SHARE]
         return type(self)(shares, np.r_[self.means, other.means], np.r_[self.axes, other.axes])
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
@@ -79,6 +81,8 @@ class Mixture:
                 continue
             near = own > 1e-4 * own.sum() / len(own)
             z, halves = self.standardised(k, points[near]), [own := own[near]]
+            # One point from a long tail would otherwise blow the part up.
+            z *= np.minimum(1, (size**0.5 + 6) / np.linalg.norm(z, axis=1))[:, None]
             if split and effective(own) > 20 * (size + 5) and own.sum() > 0.5 / len(owned):
                 halves = _halves(z, own)
             for half in halves:
@@ -103,12 +107,11 @@ def _halves(z: Floats, weights: Floats) -> list[Floats]:
 
 def fit_proposal(f: LogDensity, modes: list[Mode], rng: np.random.Generator) -> Mixture:
     """Start at the modes, and refit to the weighted points, adding parts while that pays."""
-    fitted = best = at_modes = Mixture.at(modes)
+    fitted = best = Mixture.at(modes)
     size = len(modes[0].point)
     record, stale = 0.0, 0
     for step in range(_ROUNDS):
-        # The first parts stay, so that no mode can be forgotten.
-        proposal = fitted.joined(at_modes, _MODES_SHARE)
+        proposal = fitted.keeping(modes)
         wanted = min(max(60 * (size + 5) * len(fitted.shares), 400 * size, 2000), 2**16)
         points, log_q, _ = proposal.draw(2 ** int(np.ceil(np.log2(wanted))), rng)
         logs = f(points) - log_q

@@ -137,7 +137,7 @@ def integral_of(
                 values = values[:, : len(margins)]
             if count >= 2**18 and not error < _HOPELESS / count**0.5:
                 break
-            proposal = refined(proposal, points, weights.logs, values, rng)
+            proposal = refined(proposal, points, weights.logs, values, rng).keeping(modes)
         raise _uncovered(density, points, weights, error)
 
 

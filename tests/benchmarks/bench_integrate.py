@@ -83,9 +83,11 @@ def honesty(seeds=10, *names):
         print(f"{kind}: {len(z)}, {spread=:.2f}, {within=:.3f}, {z.max()=:.1f}, {largest=:.4f}")
 
 
-def laboratory():
+def laboratory(*names):
     """Every target, which includes each conjugate family and the loss-vector model."""
     for name, target in ab.laboratory.targets().items():
+        if names and name not in names:
+            continue
         target = target.turned(empty_cells=4) if "empty_cells" in target.dials else target
         start = time.process_time()
         gaps = hard_models.gaps(*hard_models.of_target(target))

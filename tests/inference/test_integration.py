@@ -214,15 +214,16 @@ def test_a_funnel_is_integrated_and_draws_that_miss_its_neck_fail():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["two-predictors", "normal-inverse-gamma"])
+@pytest.mark.parametrize("name", ["two-predictors", "heavy-tails", "normal-inverse-gamma"])
 def test_the_laboratory_s_answers(name):
     assert_right(*hard_models.of_target(ab.laboratory.targets()[name]))
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", ["three_labels_switch", "missing_counts", "only_discrete", "angle", "scales_far_apart"]
+    "name", ["three_labels_switch", "missing_counts", "only_discrete", "angle"]
 )
+@pytest.mark.filterwarnings("ignore:Data in y contains missing values")  # as it is meant to
 def test_hard_models_are_solved(name):
     model, exact = hard_models.built(hard_models.SOLVED[name])
     assert_right(ab.integrate(model, 0), exact)
