@@ -13,7 +13,7 @@ import pytensor.tensor as pt
 from scipy import special, stats
 
 import ab_pymc as ab
-from ab_pymc.inference.weighted import Margin
+from ab_pymc.inference.weighted import WeightedMarginal
 
 SOLVED, REFUSED = {}, {}
 EFFECTS = np.array([28.0, 8, -3, 7, -1, 1, 18, 12])
@@ -60,7 +60,7 @@ def of_target(target):
     chains = answer._variables.split(answer._values[None])
     margins = {}
     for label, (read, known) in target._quantities.items():
-        margins[label] = Margin(np.ravel(read(chains)), answer._weights)
+        margins[label] = WeightedMarginal(np.ravel(read(chains)), answer._weights)
         mean, variance = known.stats("mv")
         exact[label] = Moments(float(mean), float(variance) ** 0.5, known.ppf)
     return replace(answer, _margins=margins), exact

@@ -29,7 +29,7 @@ from scipy import special
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.inference.effects import ByDiagonal, Effect, effects_of
-from ab_pymc.inference.integral import Variables
+from ab_pymc.inference.integral import ModelVariables
 from ab_pymc.inference.modelling import compiling_repeatably, new_model
 from ab_pymc.wording import quoted
 
@@ -264,7 +264,7 @@ class Density:
         return rows, scattered
 
 
-def variables_of(model: pm.Model) -> Variables:
+def variables_of(model: pm.Model) -> ModelVariables:
     """The free variables and the deterministics, but for those with a randomness of their own."""
     named = [*model.free_RVs, *model.deterministics]
     if not all(isinstance(each.type, pt.TensorType) for each in named):
@@ -288,7 +288,7 @@ def variables_of(model: pm.Model) -> Variables:
         random
     )
     free = tuple(rv.name for rv in model.free_RVs)
-    return Variables(axes, {each.name: each.dtype for each in graphs}, free, tuple(notes))
+    return ModelVariables(axes, {each.name: each.dtype for each in graphs}, free, tuple(notes))
 
 
 def _tried(function: Callable[..., Any], *arguments: Any) -> Any:

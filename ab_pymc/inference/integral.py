@@ -14,7 +14,7 @@ import pandas as pd
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats, Seed
 from ab_pymc.inference.modelling import as_datatree
-from ab_pymc.inference.weighted import LEVELS, REPLICATES, Margin, Weights
+from ab_pymc.inference.weighted import LEVELS, REPLICATES, LogWeights, WeightedMarginal
 from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph, number_texts
 from ab_pymc.wording import listed
 
@@ -26,7 +26,7 @@ _COLUMNS = ["mean", "sd", *(f"{100 * level:g}%" for level in LEVELS)]
 
 
 @dataclass(frozen=True)
-class Variables:
+class ModelVariables:
     """The variables of an answer, whose elements are laid end to end. The free ones come first.
 
     ``axes`` has the labels along each variable's axes, by the name of the dimension.
@@ -98,10 +98,10 @@ class Integral(Displayed):
     log_evidence_error: float
     notes: tuple[str, ...]
     seed: int
-    _variables: Variables
+    _variables: ModelVariables
     _values: Floats
-    _weights: Weights
-    _margins: dict[str, Margin]
+    _weights: LogWeights
+    _margins: dict[str, WeightedMarginal]
     _parts: Floats
     _scales: Collection[str]
 
@@ -150,7 +150,7 @@ class Integral(Displayed):
         return as_datatree({"posterior": posterior}, dims, coords)
 
     @property
-    def _free_margins(self) -> list[Margin]:
+    def _free_margins(self) -> list[WeightedMarginal]:
         return list(self._margins.values())[: sum(map(self._variables.size, self._variables.free))]
 
     def _table(self, part: int) -> pd.DataFrame:
@@ -183,9 +183,9 @@ class Integral(Displayed):
 
 
 def integral_from(
-    variables: Variables,
+    variables: ModelVariables,
     values: Floats,
-    weights: Weights,
+    weights: LogWeights,
     parts: Floats,
     scales: Collection[str],
     seed: int,
@@ -195,7 +195,7 @@ def integral_from(
     free = sum(map(variables.size, variables.free))
     rounding = 1e-13 * abs(values[weights.shares.argmax(), :free]).max()
     margins = {
-        label: Margin(
+        label: WeightedMarginal(
             column if at < free else _without_rounding(column, weights, rounding), weights
         )
         for at, (label, column) in enumerate(zip(labels, values.T, strict=True))
@@ -222,7 +222,7 @@ def integral_from(
     )
 
 
-def _without_rounding(column: Floats, weights: Weights, rounding: float) -> Floats:
+def _without_rounding(column: Floats, weights: LogWeights, rounding: float) -> Floats:
     """A constant, such as the sum of a simplex, varies in its last digits. This changes it."""
     usual = column[weights.shares > 1e-3 / len(column)]
     middle = np.median(usual)

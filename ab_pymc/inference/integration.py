@@ -15,7 +15,7 @@ from ab_pymc.arguments import Floats, Seed
 from ab_pymc.errors import InputError
 from ab_pymc.inference.density import Density, variables_of
 from ab_pymc.inference.importance import fit_proposal, refined
-from ab_pymc.inference.integral import Integral, Variables, integral_from
+from ab_pymc.inference.integral import Integral, ModelVariables, integral_from
 from ab_pymc.inference.modelling import PYMC_LOCK
 from ab_pymc.inference.modes import (
     Mode,
@@ -25,7 +25,7 @@ from ab_pymc.inference.modes import (
     rescaled,
     scatter,
 )
-from ab_pymc.inference.weighted import MAX_ERROR, REPLICATES, Weights
+from ab_pymc.inference.weighted import MAX_ERROR, REPLICATES, LogWeights
 from ab_pymc.wording import quoted
 
 # The numbers of points to try in turn, each with the error at which to stop there.
@@ -74,7 +74,7 @@ def integrate(
     return integral_of(model, chosen_variables(model, var_names), random_seed)
 
 
-def chosen_variables(model: pm.Model, names: Sequence[str] | str | None) -> Variables:
+def chosen_variables(model: pm.Model, names: Sequence[str] | str | None) -> ModelVariables:
     """The free variables and the deterministics that are named, or else the smaller ones."""
     if not isinstance(model, pm.Model):
         raise InputError(f"Give a pm.Model, not a {type(model).__name__}.")
@@ -95,7 +95,7 @@ def chosen_variables(model: pm.Model, names: Sequence[str] | str | None) -> Vari
 
 def integral_of(
     model: pm.Model,
-    variables: Variables,
+    variables: ModelVariables,
     random_seed: Seed,
     draws: Mapping[str, Floats] | None = None,
 ) -> Integral:
@@ -118,7 +118,7 @@ def integral_of(
             drawn = (proposal.draw(count // REPLICATES, rng) for _ in range(REPLICATES))
             replicates = [(each[0], *density.weigh(*each)) for each in drawn]
             points, logs, states, parts = map(np.concatenate, zip(*replicates, strict=True))
-            weights, values = Weights(logs), points
+            weights, values = LogWeights(logs), points
             if name := density.cut_off(points[weights.resampled(4000, rng)]):
                 raise InputError(
                     f"Part of the posterior of {name!r} is too extreme for floating-point numbers "
@@ -154,7 +154,7 @@ def _straighten(density: Density, rng: np.random.Generator) -> None:
         density.learn_effects(point, drop / steps.diagonal() ** 2)
 
 
-def _uncovered(density: Density, points: Floats, weights: Weights, error: float) -> InputError:
+def _uncovered(density: Density, points: Floats, weights: LogWeights, error: float) -> InputError:
     """Blame the variable in which the heaviest points lie furthest out."""
     heaviest = weights.logs.argsort()[-20:]
     ranks = np.array([weights.shares @ (points < points[at]) for at in heaviest])

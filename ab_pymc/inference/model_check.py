@@ -24,7 +24,7 @@ from ab_pymc.inference.external import (
     VarNames,
     held_variables,
 )
-from ab_pymc.inference.integral import Integral, Variables
+from ab_pymc.inference.integral import Integral, ModelVariables
 from ab_pymc.inference.integration import chosen_variables, integral_of
 from ab_pymc.inference.judge import (
     FALSE_ALARM,
@@ -36,7 +36,7 @@ from ab_pymc.inference.judge import (
     below,
 )
 from ab_pymc.inference.modelling import end_to_end
-from ab_pymc.inference.weighted import MAX_ERROR, Margin, Weights, effective
+from ab_pymc.inference.weighted import MAX_ERROR, LogWeights, WeightedMarginal, effective
 from ab_pymc.wording import listed
 
 _SOURCE = "integration"
@@ -99,7 +99,7 @@ def check(
         return _verdict(answer, judged, theirs, false_alarm)
 
 
-def _to_judge(known: Variables, idata: AnyDraws, only: Any, renamed: Any) -> Variables:
+def _to_judge(known: ModelVariables, idata: AnyDraws, only: Any, renamed: Any) -> ModelVariables:
     if only is not None:
         if not only or not set(only) <= set(known.axes):
             raise InputError(f"var_names must list some of {listed(list(known.axes), 12)}.")
@@ -113,14 +113,16 @@ def _to_judge(known: Variables, idata: AnyDraws, only: Any, renamed: Any) -> Var
 
 
 def _verdict(
-    answer: Integral, judged: Variables, theirs: ExternalDraws, false_alarm: float
+    answer: Integral, judged: ModelVariables, theirs: ExternalDraws, false_alarm: float
 ) -> Check:
     draws = judged.elements(theirs.variables)
     margins = {label: answer._margins[label] for label in draws}
     columns = answer._variables.columns(judged)
     scales = [label for n in judged.axes if n in answer._scales for label in judged.labels(n)]
 
-    def against(weights: Weights, margins: Mapping[str, Margin]) -> tuple[Reference, Any]:
+    def against(
+        weights: LogWeights, margins: Mapping[str, WeightedMarginal]
+    ) -> tuple[Reference, Any]:
         reference = _reference(answer, judged, weights, margins)
         ends = [each for n in scales for each in _unreached(n, draws[n], margins[n], weights)]
         assert reference.direct
@@ -131,11 +133,13 @@ def _verdict(
         for words, powers in _MISTAKES.items():
             change = answer._parts[:, np.flatnonzero(powers)[0]] * sum(powers)
             logs = answer._weights.logs
-            weights = Weights(np.where(np.isfinite(logs + change), logs + change, -np.inf))
+            weights = LogWeights(np.where(np.isfinite(logs + change), logs + change, -np.inf))
             # The same points serve, if they cover what the mistake would give.
             if weights.log_integral.error < 3 * MAX_ERROR and weights.settles():
                 values = (answer._values[:, at] for at in columns)
-                mistaken = {n: Margin(x, weights) for n, x in zip(draws, values, strict=True)}
+                mistaken = {
+                    n: WeightedMarginal(x, weights) for n, x in zip(draws, values, strict=True)
+                }
                 yield words, *against(weights, mistaken)
 
     # Only these never repeat a value unless a draw is repeated.
@@ -158,7 +162,10 @@ def _verdict(
 
 
 def _reference(
-    answer: Integral, judged: Variables, weights: Weights, margins: Mapping[str, Margin]
+    answer: Integral,
+    judged: ModelVariables,
+    weights: LogWeights,
+    margins: Mapping[str, WeightedMarginal],
 ) -> Reference:
     """Its statistics read a (chain, draw) array under each element's label."""
 
@@ -183,7 +190,7 @@ def _reference(
     return Reference(quantities, answer.notes, Direct(draw, read))
 
 
-def _of_margin(name: str, margin: Margin) -> Iterator[Quantity]:
+def _of_margin(name: str, margin: WeightedMarginal) -> Iterator[Quantity]:
     (mean, error), (sd, sd_error) = margin.mean, margin.sd
     # The error of an average is known only if the thing averaged has a variance itself.
     if np.isfinite(sd):
@@ -202,7 +209,9 @@ def _of_margin(name: str, margin: Margin) -> Iterator[Quantity]:
             yield Probability("quantile", f"{name}, {share:.1%}", below(cut, name), share, **how)
 
 
-def _unreached(name: str, draws: Floats, margin: Margin, weights: Weights) -> Iterator[Quantity]:
+def _unreached(
+    name: str, draws: Floats, margin: WeightedMarginal, weights: LogWeights
+) -> Iterator[Quantity]:
     """What lies beyond all the draws, such as a funnel's neck.
 
     The draws set these cuts. Still, the chance of leaving so much out is that of having no hit.
@@ -241,7 +250,7 @@ def _dependence(
         yield f"the spread of {names[i]} with {names[j]}", spread_by(names[i], names[j])
 
 
-def _missed(name: str, draws: Floats, margin: Margin, is_scale: bool) -> str | None:
+def _missed(name: str, draws: Floats, margin: WeightedMarginal, is_scale: bool) -> str | None:
     """The part of the posterior that the draws seldom reach, if it is a mode or a funnel's neck."""
     levels = np.linspace(0.005, 0.995, 100)
     widths = np.diff(quantiles := margin.ppf(levels))

@@ -31,7 +31,7 @@ class Measured(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Weights:
+class LogWeights:
     """The log weights of several independent replicates, end to end."""
 
     logs: Floats
@@ -77,14 +77,14 @@ class Weights:
         return float(np.hypot(np.sqrt(REPLICATES) * sums.std(ddof=1), abs(terms).max()))
 
 
-class Margin:
+class WeightedMarginal:
     """The distribution of one quantity. A moment that is missing or imprecise is NaN.
 
     ``below`` is the probability below each of the ``cuts``. Those are the quantiles, but moved off
     any value that has a probability of its own.
     """
 
-    def __init__(self, values: Floats, weights: Weights) -> None:
+    def __init__(self, values: Floats, weights: LogWeights) -> None:
         if weights.shares @ np.isnan(values) > 1e-9:
             values = np.full(len(values), np.nan)
         order = values.argsort()
@@ -125,7 +125,9 @@ class Margin:
         return np.interp(np.asarray(level), _GRID, self._grid)
 
 
-def _moments(values: Floats, weights: Weights, median: float) -> tuple[Measured, Measured, float]:
+def _moments(
+    values: Floats, weights: LogWeights, median: float
+) -> tuple[Measured, Measured, float]:
     """The mean, the standard deviation and the kurtosis."""
     # From the median, which keeps the digits far from zero.
     gaps: Floats = np.where(np.isnan(values) & ~np.isnan(median), 0, values - median)

@@ -121,13 +121,6 @@ def varying_slopes(data):
     pm.Normal("y", line, pm.HalfNormal("sigma", 50), observed=data["Reaction"])
 
 
-def local_level(data):
-    y = data["value"].to_numpy()[:40]
-    start = pm.Normal.dist(2, 1)
-    level = pm.GaussianRandomWalk("level", 0, pm.HalfNormal("step", 1), init_dist=start, shape=40)
-    pm.Normal("y", level, pm.HalfNormal("sigma", 1), observed=y)
-
-
 def change_point(data):
     years = np.arange(1851, 1963)
     counts = np.bincount(data["date"].astype(int) - 1851)
@@ -144,5 +137,4 @@ TEXTBOOK = {
     ("lme4", "Dyestuff2"): variance_components,
     ("lme4", "cbpp"): binomial_by_herd,
     ("lme4", "sleepstudy"): varying_slopes,
-    ("datasets", "lh"): local_level,
 }

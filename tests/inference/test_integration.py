@@ -15,7 +15,7 @@ import ab_pymc as ab
 from ab_pymc.inference.external import DATA_TWICE, NO_JACOBIAN, PRIOR_LEFT_OUT
 from ab_pymc.inference.importance import Mixture
 from ab_pymc.inference.modes import find_modes
-from ab_pymc.inference.weighted import MAX_ERROR, Margin, Weights
+from ab_pymc.inference.weighted import MAX_ERROR, LogWeights, WeightedMarginal
 from tests import hard_models
 from tests.chains import uniform_chains
 
@@ -32,7 +32,7 @@ def test_the_proposal_has_the_density_that_it_states():
     points, log_q, _ = map(
         np.concatenate, zip(*(proposal.draw(512, rng) for _ in range(32)), strict=True)
     )
-    value, error = Weights(stats.norm(0, [1e-8, 1e8]).logpdf(points).sum(1) - log_q).log_integral
+    value, error = LogWeights(stats.norm(0, [1e-8, 1e8]).logpdf(points).sum(1) - log_q).log_integral
     assert abs(value) < LIMIT * error < 0.02
 
 
@@ -50,7 +50,7 @@ def test_a_far_narrow_mode_is_found_with_its_mass():
 def test_only_the_moments_that_exist_are_given(nu, moments):
     rng = np.random.default_rng(0)
     x = stats.cauchy.ppf((np.arange(4096) + rng.random((32, 4096))) / 4096).ravel()
-    margin = Margin(x, Weights(stats.t(nu).logpdf(x) - stats.cauchy.logpdf(x)))
+    margin = WeightedMarginal(x, LogWeights(stats.t(nu).logpdf(x) - stats.cauchy.logpdf(x)))
     assert np.isfinite([margin.mean.value, margin.sd.value]).sum() == moments
     value, error = margin.quantiles[-1]
     assert abs(value - stats.t(nu).ppf(0.975)) < LIMIT * error + 1e-3
