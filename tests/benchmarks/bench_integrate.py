@@ -119,7 +119,8 @@ def false_alarms(runs=1000):
         spreads = pd.concat(tables).groupby("kind")["z"].agg(lambda z: np.sqrt((z**2).mean()))
         print(
             f"{rho}: of {runs}, failed at 0.1%: {sum(not t['passed'].all() for t in tables)}; "
-            f"at 5%: {loose}; not passed: {sum(not c for c in checks)}; {spreads.round(2).to_dict()}",
+            f"at 5%: {loose}; not passed: {sum(not c for c in checks)}; "
+            f"{spreads.round(2).to_dict()}",
             flush=True,
         )
 
