@@ -46,7 +46,7 @@ def gaps(answer, exact):
         numbers |= {at: known.ppf(float(at[:-1]) / 100) for at in table if known.ppf and "%" in at}
         for at, number in numbers.items():
             kind, ours = "quantile" if "%" in at else at, table.loc[label, at]
-            rows[f"{label} {at}"] = kind, ours, number, errors.loc[label, at], known.std()
+            rows[f"{label} {at}"] = kind, ours, float(number), errors.loc[label, at], known.std()
     found = pd.DataFrame(rows.values(), list(rows), ["kind", "ours", "exact", "error", "sd"])
     gap = found["ours"] - found["exact"]
     return found.assign(z=gap / (found["error"] + 1e-12), **{"in sds": gap / found["sd"]})
