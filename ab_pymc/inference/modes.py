@@ -54,7 +54,7 @@ def find_modes(
     # A climb's cost grows with the square of the number of parameters.
     for climbs in range(max(_FEWEST_CLIMBS, _MOST_CLIMBS * 100 // max(starts.shape[1], 10) ** 2)):
         if climbs % 2:
-            at = rng.choice(np.flatnonzero(heights >= np.median(heights)))
+            at = int(rng.choice(np.flatnonzero(heights >= np.median(heights))))
         else:
             surprise = _surprise(points, heights, modes, far_only=climbs % 4 == 2)
             unused[at := int(np.where(unused, surprise, -np.inf).argmax())] = False
