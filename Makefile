@@ -62,6 +62,9 @@ bench: .venv/.has-bench
 	$(BIN)/python -m tests.benchmarks.bench_coverage
 	$(BIN)/python -m tests.benchmarks.bench_metric_coverage
 	$(BIN)/python -m tests.benchmarks.bench_more
+	$(BIN)/python -m tests.benchmarks.bench_few_datasets
+	$(BIN)/python -m tests.benchmarks.bench_infinite
+	$(BIN)/python -m tests.benchmarks.bench_draws
 
 answers: .venv/.has-ensemble
 	$(BIN)/python scripts/remake_answers.py
