@@ -6,7 +6,7 @@ class InputError(ValueError):
 
 
 class DataWarning(UserWarning):
-    """The answer follows from the data as given, but has a limit that no option removes."""
+    """The answer follows from the data as given, but they or the stated settings limit it."""
 
 
 class ConvergenceWarning(UserWarning):

@@ -172,7 +172,9 @@ class ExternalDraws:
             check = replace(check, obstacle=obstacle)
         elif not check.table["passed"].all():
             fits = [words for words, *mistaken in causes if judged(*mistaken).passed]
-            check = replace(check, slips=(*dict.fromkeys(fits), *_shape_of_failure(check.table)))
+            check = replace(
+                check, slips=(*dict.fromkeys(fits), *_shape_of_failure(check.table, scalars))
+            )
         divergences = counted(diagnostics.divergences, "divergence")
         size = (
             f"The draws are {counted(self.shape[0], 'chain')} of {self.shape[1]:,}, worth at least "
@@ -387,14 +389,20 @@ def _how_finely(check: Check) -> list[str]:
     ]
 
 
-def _shape_of_failure(table: pd.DataFrame) -> list[str]:
+def _shape_of_failure(table: pd.DataFrame, scalars: Mapping[str, Floats]) -> list[str]:
     failed = table[~table["passed"]]
     if not failed["kind"].isin(_OF_MARGINALS).any():
         return ["Each quantity is right alone, but not their dependence, as if drawn separately."]
     variances = failed[failed["kind"] == "variance"]
     widths = np.sqrt(variances["estimate"] / variances["reference"])
-    if (widths < 1).any():
+    # Those variances are about the exact mean, so a shift of the draws would pass for width.
+    for mean in table[table["kind"] == "mean"].itertuples():
+        if (draws := scalars.get(str(mean.quantity))) is not None and np.ptp(draws):
+            is_own = (variances["quantity"] + ",").str.startswith(f"{mean.quantity},")
+            widths[is_own] *= draws.std() / np.sqrt(np.mean((draws - mean.reference) ** 2))
+    is_shifted = (failed["kind"] == "mean").any()
+    if (widths < (0.9 if is_shifted else 1)).any():
         return [f"The draws are too narrow: {widths.min():.2g} times the exact spread."]
-    if np.isfinite(widths).any() and not (failed["kind"] == "mean").any():
+    if np.isfinite(widths).any() and not is_shifted:
         return [f"The draws are too wide: {widths.max():.2g} times the exact spread."]
     return []

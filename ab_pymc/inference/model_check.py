@@ -108,7 +108,7 @@ def _to_judge(known: ModelVariables, idata: AnyDraws, only: Any, renamed: Any) -
         return known.only(known.free)
     held = held_variables(idata)
     # A deterministic may be infinite or have no value in some right draws.
-    present = [n for n in known.axes if n in held and np.isfinite(np.hstack(held[n])).all()]
+    present = [n for n in known.axes if n in held and all(np.isfinite(x).all() for x in held[n])]
     return known.only([*known.free, *present, *(renamed or ())])
 
 

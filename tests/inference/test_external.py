@@ -64,6 +64,7 @@ SPREAD, MEASURED = conjugate.NormalKnownMean(3, 2, 0), ([1, -2, 3, 2],)
         (COIN, TOSSES, stats.beta(3, 5), "data were left out"),
         (COIN, TOSSES, stats.beta(9, 7), "Jacobian"),
         (COIN, TOSSES, stats.beta(20, 16), "too narrow: 0.7"),
+        (COIN, TOSSES, stats.beta(90, 30), "too narrow: 0.3"),  # and shifted
         (COIN, TOSSES, stats.beta(5, 4), "too wide"),
         (POISSON, COUNTED, stats.gamma(12, scale=1 / 3), "prior was left out"),
         (POISSON, COUNTED, stats.gamma(13, scale=1 / 7), "Jacobian"),
