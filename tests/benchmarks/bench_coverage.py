@@ -173,9 +173,9 @@ def pair_line(title, made, runs=RUNS):
 
 def small():
     for rows in (3, 5, 8, 20):
-        pair_line(f"{rows} real-valued rows", few(rows))
+        pair_line(f"{rows} real-valued rows", few(rows), 600)
     for rows in (5, 15):
-        pair_line(f"{rows} that differ, among 200 ties", few(rows, 200))
+        pair_line(f"{rows} that differ, among 200 ties", few(rows, 200), 600)
     for runs in (2, 3, 5):
         pair_line(f"{runs} training runs", trained(runs, True))
     pair_line('3 training runs, as `repeats="mean"`', trained(3, False))
@@ -219,20 +219,17 @@ def close_worlds():
             {},
         ),
         "one clear leader": lambda rng: (rng.normal(leading, 1, (100, 49)), leading, {}),
-        "`humaneval_plus`": resampled("humaneval_plus", 20, -1),
-        "`humaneval_plus` ": resampled("humaneval_plus", 500, -1),
     }
 
 
 def close():
     for title, world in close_worlds().items():
-        if "humaneval" not in title:
-            line(title, world)
+        line(title, world)
 
 
 def pooled():
     for title, world in close_worlds().items():
-        line(f"{title.strip()}, pooled", world, 300, model="pooled")
+        line(f"{title}, pooled", world, 300, model="pooled")
 
 
 def slope_held(rows, rng):
