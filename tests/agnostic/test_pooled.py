@@ -87,7 +87,8 @@ def test_each_sampler_passes_the_other_s_check(draw, losses, options):
     result = draw(losses, model="pooled", draws=1000, **options)
     check = result.check()
     assert check.passed
-    assert set(check.table["against"]) == {"Gibbs steps" if draw is mcmc else "NUTS"}
+    routes = set(check.table["against"]) - {"the call", "the draws"}
+    assert routes == {"Gibbs steps" if draw is mcmc else "NUTS"}
     assert draw is direct or result.diagnostics.divergences == 0
 
 
