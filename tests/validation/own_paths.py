@@ -6,6 +6,8 @@ import ab_pymc as ab
 def through_compare(target, method):
     def risks(losses, draws, seed, ess_ratio=1.0, prior_strength=None, bounds=None, groups=None):
         is_rubin = target == "bayesian-bootstrap"
+        if target == "dirichlet" and bounds is not None and prior_strength is None:
+            prior_strength = 4  # the paper's, which the default lightens between far bounds
         result = ab.compare(
             losses,
             False,
