@@ -187,7 +187,8 @@ def _ranks(
         behind = some[:, [names.index(name)]] - some
         sd = behind.std(axis=0) + 1e-11 * np.abs(behind).max(axis=0) + 1e-300
         luck = ((behind.mean(axis=0) - behind) / sd)[:, np.ptp(behind, axis=0) > 0]
-        excess = luck.max(axis=1, initial=0) - (behind.mean(axis=0) / sd).max()
+        furthest = (behind.mean(axis=0) / sd).max()
+        excess = luck.max(axis=1, initial=0) - furthest
         least, chance = (excess > 1e-6).mean(), (excess > -1e-6).mean()  # resamples can tie
         if least > 2.5 * (1 - LEVEL) and not is_pooled:
             faults += [name not in best, lower > 1]
@@ -195,7 +196,7 @@ def _ranks(
             is_needed = share[name] - result.prob_best[name] < LEVEL or len(regret) < 1000
             faults.append(not is_needed and len(best) < len(names))
         # No allowance for luck can leave the first place open to one that is this far behind.
-        is_hopeless = (behind.mean(axis=0) / sd).max() > 2 * luck.max(initial=5)
+        is_hopeless = furthest > 2 * luck.max(initial=5)
         faults.append(lower == 1 and is_hopeless and len(regret) >= 1000)
     yield _worst("faults in the set and the ranks", sum(faults), 0, 0)
 
@@ -211,10 +212,11 @@ def _pairs(result: Any, run: Run, first: str, second: str) -> Iterator[Quantity]
     )
     slack = 1e-9 * np.abs(gaps).max()
     yield _worst("difference", [shown.mean, shown.lower, shown.upper], [gaps.mean(), *ends], slack)
-    yield _worst("pair", result.pair(first, second).first, run.pair(i, j, 0.0).first, 1e-12)
+    chance = result.pair(first, second).first
+    yield _worst("pair", chance, run.pair(i, j, 0.0).first, 1e-12)
     if len(run.names) <= _MOST_LOOKED_AT and run.problem.examples <= _MOST_PAIRED:
         in_matrix = result.pairwise().loc[first, second]
-        yield _worst("pairwise", in_matrix, result.pair(first, second).first, 1e-6)
+        yield _worst("pairwise", in_matrix, chance, 1e-6)
     width = np.median(np.abs(gaps)) / np.e  # which lies on no lattice of resampled values
     if width > 1e-6 * np.abs(run.risk[..., columns]).max():
         for name, value, hits in [
