@@ -172,6 +172,14 @@ class Problem:
         degrees = np.maximum(counts - 1.0, 1)
         return np.nanstd(means, axis=1) / np.sqrt(degrees), degrees
 
+    def luck_of_runs(self, rng: np.random.Generator, draws: int, columns: Any) -> Floats | None:
+        """Draws by ``columns`` of how far a method's risk is from that of its few training runs."""
+        if self.run_errors is None:
+            return None
+        errors, degrees = (each[columns] for each in self.run_errors)
+        limit = special.stdtrit(degrees, 1 - RUN_TAIL)
+        return errors * rng.standard_t(degrees, (draws, len(columns))).clip(-limit, limit)
+
     @cached_property
     def group_codes(self) -> NDArray[np.intp] | None:
         """Each row's group, numbered from 0."""

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from ab_pymc.agnostic.models.spread import has_spread
-from ab_pymc.agnostic.problem import RUN_TAIL, Problem, with_predictors
+from ab_pymc.agnostic.problem import with_predictors
 from ab_pymc.agnostic.ranks import share_error
 from ab_pymc.agnostic.run import Run, posterior_of
 from ab_pymc.agnostic.warnings import FEW_EXAMPLES
@@ -129,7 +129,9 @@ def forecast(
         shares = [more / (seen + more) for more in numbers[1:]]
         regret = _draws(run, columns)
         batches = [
-            _settled(batch, _luck(problem, columns, len(batch), rng), shares, probability, margin)
+            _settled(
+                batch, problem.luck_of_runs(rng, len(batch), columns), shares, probability, margin
+            )
             for batch in np.array_split(regret, min(_BATCHES, len(regret)))
         ]
         rows[0] = _today(run, columns, probability, margin)
@@ -190,16 +192,6 @@ def _draws(run: Run, columns: list[int]) -> Floats:
     count = max(count, run.sampling.total)
     sampling = replace(run.sampling.branch("outlook"), draws=count, chains=1, progressbar=False)
     return posterior.draw(sampling).regret[:, [kept.index(column) for column in columns]]
-
-
-def _luck(
-    problem: Problem, columns: list[int], count: int, rng: np.random.Generator
-) -> Floats | None:
-    if problem.run_errors is None:
-        return None
-    errors, degrees = (each[columns] for each in problem.run_errors)
-    limit = special.stdtrit(degrees, 1 - RUN_TAIL)
-    return errors * rng.standard_t(degrees, (count, len(columns))).clip(-limit, limit)
 
 
 def _today(run: Run, columns: list[int], probability: float, margin: float) -> list[Any]:

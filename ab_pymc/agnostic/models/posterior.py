@@ -13,10 +13,9 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import special
 from threadpoolctl import ThreadpoolController
 
-from ab_pymc.agnostic.problem import EPSILON, RUN_TAIL, Problem
+from ab_pymc.agnostic.problem import EPSILON, Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.sampling import Sampling, available_cores
 from ab_pymc.progress import progress
@@ -78,12 +77,12 @@ class Posterior(ABC):
         return EPSILON * np.abs(risk)
 
     def with_runs(self, draws: Draws, sampling: Sampling) -> Draws:
-        """These draws, plus how far each method's risk is from that of its few training runs."""
-        if self.problem.run_errors is None:
+        """These draws, plus the luck of any training runs."""
+        order = self.problem.column_order
+        luck = self.problem.luck_of_runs(sampling.rng("runs"), len(draws.risk), order)
+        if luck is None:
             return draws
-        (errors, degrees), order = self.problem.run_errors, self.problem.column_order
-        t = sampling.rng("runs").standard_t(degrees[order], draws.risk.shape)[:, np.argsort(order)]
-        luck = errors * t.clip(*special.stdtrit(degrees, [[RUN_TAIL], [1 - RUN_TAIL]]))
+        luck = luck[:, np.argsort(order)]
         regret = draws.regret + luck
         return Draws(draws.risk + luck, regret - regret.min(axis=1, keepdims=True))
 
