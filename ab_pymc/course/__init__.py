@@ -1,6 +1,8 @@
-"""The marking of the course's exercises. A notebook calls :func:`check` after each of them."""
+"""The course: :func:`check` marks its exercises, and :func:`mark` marks any model."""
 
-from ab_pymc.course.exercises import check
+from ab_pymc.course import exercises  # noqa: F401 (which enters them)
 from ab_pymc.course.marking import Mark
+from ab_pymc.course.models import mark
+from ab_pymc.course.registry import check
 
-__all__ = ["Mark", "check"]
+__all__ = ["Mark", "check", "mark"]

@@ -1,86 +1,43 @@
-"""Each exercise's exact answer, and the answers that its common mistakes would give.
+"""The course's exercises, in its order: each one's solution, and its common mistakes.
 
-They are in the order of the course. The data are those of the starter cells in ``notebooks/text``,
-and ``make check-course`` shows that the two agree.
+The data are those of the starter cells in ``notebooks/text``, and ``make check-course`` shows that
+the two agree. ``registry`` says how an exercise is entered.
 """
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from itertools import combinations
 from typing import Any
 
 import numpy as np
+import pymc as pm
 from scipy import special, stats
 
-from ab_pymc import arguments, examples
+from ab_pymc import examples
 from ab_pymc.arguments import Floats
-from ab_pymc.conjugate.formulas import Marginal
-from ab_pymc.course import laws
 from ab_pymc.course.marking import (
-    Laws,
     Mark,
     Trial,
     called,
     mark_choice,
-    mark_draws,
     mark_function,
     mark_number,
     numbers,
     right,
     wrong,
 )
-from ab_pymc.errors import InputError
+from ab_pymc.course.registry import EXERCISES, ModelExercise, exercise, model_exercise
 
-EXERCISES: dict[str, Callable[[Any], Mark]] = {}
+type _Two = tuple[float, float]
 
 _NO_PRIOR = "That is the answer under a flat prior. Did you use the prior of the exercise?"
-_NO_DATA = "That is the prior itself. The likelihood needs the data, as observed=."
-
-
-def check(exercise: str, answer: Any) -> Mark:
-    """Mark an answer to one of the course's exercises, and say what is off.
-
-    A wrong or unfinished answer raises no error, so a notebook runs to its end. Right draws are
-    marked down less than once in ten thousand checks.
-
-    Parameters
-    ----------
-    exercise
-        The name that the notebook gives, such as ``"error-rate"``.
-    answer
-        What the exercise asks for: a number, a word, a function, or draws. Draws are the DataTree
-        from ``pm.sample``, or a dict with an array of chains by draws for each variable.
-
-    Examples
-    --------
-    >>> check("next-toss", 12 / 15)
-    Not yet. 0.8 is too high.
-    <BLANKLINE>
-    That is the share of heads so far. The prior counts too.
-    """
-    mark = EXERCISES[arguments.choice("exercise", exercise, EXERCISES)]
-    parts = answer if isinstance(answer, list | tuple) else [answer]
-    if any(part is ... or part is None for part in parts):
-        return wrong("Put your answer in place of the three dots, and run both cells again.")
-    try:
-        return mark(answer)
-    except InputError as error:
-        return wrong(str(error))
-
-
-def _exercise(mark: Callable[[Any], Mark]) -> Callable[[Any], Mark]:
-    EXERCISES[mark.__name__.strip("_").replace("_", "-")] = mark
-    return mark
-
-
-def _gamma(shape: float, rate: float) -> Marginal:
-    return stats.gamma(shape, scale=1 / rate)
+_SWAPPED = "The prior's two numbers are the wrong way round."
 
 
 # 1. Coins
 
 
-@_exercise
+@exercise
 def _next_toss(answer: Any) -> Mark:
     mistakes = {
         "That is the share of heads so far. The prior counts too.": 12 / 15,
@@ -89,43 +46,34 @@ def _next_toss(answer: Any) -> Mark:
     return mark_number(answer, 13 / 17, mistakes)
 
 
-@_exercise
-def _error_rate(answer: Any) -> Mark:
-    mistakes = {
-        _NO_PRIOR: stats.beta(3, 29),
-        _NO_DATA: stats.beta(1, 9),
-        "The prior's two numbers are the wrong way round.": stats.beta(11, 29),
-        "You observed the right answers, but the rate is of errors.": stats.beta(29, 11),
-    }
-    return mark_draws(answer, {"rate": stats.beta(3, 37)}, _of("rate", mistakes))
+@model_exercise(
+    "rate",
+    mistakes={
+        _SWAPPED: {"prior": (9, 1)},
+        "You observed the right answers, but the rate is of errors.": {"errors": 28},
+    },
+)
+def _error_rate(prior: _Two = (1, 9), errors: int = 2) -> None:
+    pm.Binomial("errors", 30, pm.Beta("rate", *prior), observed=errors)
 
 
-@_exercise
-def _two_coins(answer: Any) -> Mark:
-    old, new = stats.beta(13, 29), stats.beta(21, 25)
-    mistakes = {
-        "That is the old chance minus the new one.": {"gain": laws.beta_difference(old, new)}
-    }
-    return mark_draws(answer, {"gain": laws.beta_difference(new, old)}, mistakes)
-
-
-def _of(name: str, mistakes: dict[str, Marginal]) -> dict[str, Laws]:
-    return {words: {name: law} for words, law in mistakes.items()}
+@model_exercise("gain", mistakes={"That is the old chance minus the new one.": {"sign": -1}})
+def _two_coins(sign: int = 1) -> None:
+    old, new = pm.Beta("old", 1, 1), pm.Beta("new", 1, 1)
+    pm.Binomial("old sign-ups", 40, old, observed=12)
+    pm.Binomial("new sign-ups", 44, new, observed=20)
+    pm.Deterministic("gain", sign * (new - old))
 
 
 # 2. Conjugacy
 
 
-@_exercise
-def _die(answer: Any) -> Mark:
-    def faces(*masses: float) -> Laws:
-        return {f"q[{i}]": stats.beta(a, sum(masses) - a) for i, a in enumerate(masses)}
-
-    mistakes = {_NO_PRIOR: faces(5, 10, 3), _NO_DATA: faces(5, 5, 5)}
-    return mark_draws(answer, faces(9, 14, 7), mistakes)
+@model_exercise("q", mistakes={_NO_PRIOR: {"prior": 1}})
+def _die(prior: float = 5) -> None:
+    pm.Multinomial("counts", 15, pm.Dirichlet("q", np.full(3, prior)), observed=[4, 9, 2])
 
 
-@_exercise
+@exercise
 def _normal_by_hand(answer: Any) -> Mark:
     mistakes = {
         "The second number must be a variance, and yours is its root.": [8 / 7, (12 / 7) ** 0.5],
@@ -136,35 +84,30 @@ def _normal_by_hand(answer: Any) -> Mark:
     return mark_number(answer, [8 / 7, 12 / 7], mistakes)
 
 
-@_exercise
-def _known_mean(answer: Any) -> Mark:
-    errors = np.array([1.9, -3.1, 0.4, 2.6, -1.2, -2.8, 3.5, -0.7, 1.5, -2.2, 4.1, -1.6])
-    prior = stats.invgamma(a=4, scale=6)
-    as_sigma = laws.from_density(
-        lambda v: prior.logpdf(v) + stats.norm.logpdf(errors[:, None], 0, v).sum(axis=0), 0, 20
-    )
-    mistakes = {
-        "pm.Normal takes a standard deviation, and you gave it the variance.": as_sigma,
-        _NO_DATA: prior,
-    }
-    exact = stats.invgamma(a=4 + len(errors) / 2, scale=6 + errors @ errors / 2)
-    return mark_draws(answer, {"variance": exact}, _of("variance", mistakes))
+@model_exercise(
+    "variance",
+    mistakes={"pm.Normal takes a standard deviation, and you gave it the variance.": {"power": 1}},
+)
+def _known_mean(power: float = 0.5) -> None:
+    errors = [1.9, -3.1, 0.4, 2.6, -1.2, -2.8, 3.5, -0.7, 1.5, -2.2, 4.1, -1.6]
+    pm.Normal("errors", 0, pm.InverseGamma("variance", 4, 6) ** power, observed=errors)
 
 
-@_exercise
-def _failure_rate(answer: Any) -> Mark:
-    mistakes = {
-        "PyMC's beta is the number of imaginary weeks, and yours is a half.": _gamma(12, 3.5),
-        "The prior's two numbers are the wrong way round.": _gamma(10, 7),
-        _NO_DATA: _gamma(4, 2),
-    }
-    return mark_draws(answer, {"rate": _gamma(12, 5)}, _of("rate", mistakes))
+@model_exercise(
+    "rate",
+    mistakes={
+        "PyMC's beta is the number of imaginary weeks, and yours is a half.": {"prior": (4, 0.5)},
+        _SWAPPED: {"prior": (2, 4)},
+    },
+)
+def _failure_rate(prior: _Two = (4, 2)) -> None:
+    pm.Poisson("failures", pm.Gamma("rate", *prior), observed=[3, 0, 5])
 
 
 # 3. Learning a function
 
 
-@_exercise
+@exercise
 def _threshold(answer: Any) -> Mark:
     mistakes = {
         "The two costs are the wrong way round.": 1 / 4,
@@ -173,34 +116,28 @@ def _threshold(answer: Any) -> Mark:
     return mark_number(answer, 3 / 4, mistakes)
 
 
-@_exercise
-def _flip_rate(answer: Any) -> Mark:
+@model_exercise(
+    "flip",
+    mistakes={
+        "The rate must stay below 0.5.": {"top": 1},
+        "That is the rate if the best window were known to be the true one.": {"only_best": True},
+    },
+)
+def _flip_rate(top: float = 0.5, only_best: bool = False) -> None:
     doses = (np.arange(20) + 0.5) / 20
     worked = np.array([0, 1, 0, 0, 1, 0, 1, 1, 0, 1, 1, 1, 0, 1, 0, 0, 1, 0, 0, 0])
     windows = combinations(np.linspace(0, 1, 21), 2)
-    errors = np.array(
-        [(((low <= doses) & (doses < high)) != worked).sum() for low, high in windows]
-    )
-
-    def up_to(top: float, counts: Floats) -> Marginal:
-        logs = lambda r: stats.binom.logpmf(counts[:, None], 20, r)  # noqa: E731
-        ways = np.log(special.comb(20, counts))[:, None]
-        return laws.from_density(lambda r: special.logsumexp(logs(r) - ways, axis=0), 0, top)
-
-    mistakes = {
-        "The rate must stay below 0.5.": up_to(1, errors),
-        "That is the rate if the best window were known to be the true one.": up_to(
-            0.5, errors.min(keepdims=True)
-        ),
-        "That is the prior itself. The likelihood must use the rate.": stats.uniform(0, 0.5),
-    }
-    return mark_draws(answer, {"flip": up_to(0.5, errors)}, _of("flip", mistakes))
+    errors = np.array([(((a <= doses) & (doses < b)) != worked).sum() for a, b in windows])
+    errors = errors.min(keepdims=True) if only_best else errors
+    flip = pm.Uniform("flip", 0, top)
+    logs = errors * pm.math.log(flip) + (20 - errors) * pm.math.log(1 - flip)
+    pm.Potential("y", pm.math.logsumexp(logs))  # summed over the windows
 
 
 # 4. Two predictors
 
 
-@_exercise
+@exercise
 def _first_is_better(answer: Any) -> Mark:
     trials = [
         Trial(f"only_first_errs={a} and only_second_errs={b}", (a, b))
@@ -212,28 +149,18 @@ def _first_is_better(answer: Any) -> Mark:
     return mark_function(answer, trials, _beats, mistakes)
 
 
-@_exercise
+@exercise
 def _unbeaten(answer: Any) -> Mark:
     return mark_number(answer, 6, {"Seven are enough, but they are not the fewest.": 7})
 
 
-@_exercise
-def _loss_vectors(answer: Any) -> Mark:
-    first, second = stats.beta(31, 73), stats.beta(38, 66)
-    exact = {"risk[0]": first, "risk[1]": second, _FIRST: _beats(4, 11)}
-    apart = float(laws.beta_difference(first, second).cdf(0))
-    mistakes = {
-        "The two predictors are the wrong way round.": {"risk[0]": second, "risk[1]": first},
-        "That is the answer if the two erred independently.": exact | {_FIRST: apart},
-    }
-    return mark_draws(answer, exact, mistakes, events={_FIRST: _first_is_lower})
-
-
-_FIRST = "Pr(risk[0] < risk[1])"
-
-
-def _first_is_lower(draws: Any) -> Floats:
-    return draws["risk"][..., 0] < draws["risk"][..., 1]
+@model_exercise(
+    "risk", mistakes={"The two predictors are the wrong way round.": {"counts": (60, 4, 11, 25)}}
+)
+def _loss_vectors(counts: tuple[int, ...] = (60, 11, 4, 25)) -> None:
+    q = pm.Dirichlet("q", np.ones(4))
+    pm.Multinomial("counts", 100, q, observed=np.array(counts))
+    pm.Deterministic("risk", q @ np.array([[0, 0], [0, 1], [1, 0], [1, 1]]))
 
 
 def _beats(only_first_errs: float, only_second_errs: float) -> float:
@@ -242,8 +169,10 @@ def _beats(only_first_errs: float, only_second_errs: float) -> float:
 
 # 5. How MCMC works
 
+_GAMMA = ModelExercise(lambda: pm.Gamma("x", 3, 1), ("x",))
 
-@_exercise
+
+@exercise
 def _metropolis(answer: Any) -> Mark:
     def log_density(x: float) -> float:
         return 2 * np.log(x) - x if x > 0 else -np.inf
@@ -253,15 +182,15 @@ def _metropolis(answer: Any) -> Mark:
         return numbers(called(answer, Trial("a Gamma density", given)), (10_000,), "A chain")
 
     chains = np.array([chain(seed) for seed in range(4)])
-    mark = mark_draws({"x": chains}, {"x": _gamma(3, 1)}, {})
+    mark = _GAMMA({"x": chains})
     if mark.passed:
         return mark
     repeats = "No draw repeats the one before it. What should a refused proposal leave behind?"
     rule = "Compare the proposal and the rule for accepting it with those of the notebook."
-    return wrong(mark.remarks[0], repeats if np.diff(chains).all() else rule)
+    return wrong(mark.remarks[-1], repeats if np.diff(chains).all() else rule)
 
 
-@_exercise
+@exercise
 def _split_r_hat(answer: Any) -> Mark:
     from arviz_stats.base import array_stats
 
@@ -276,7 +205,7 @@ def _split_r_hat(answer: Any) -> Mark:
     return mark_function(answer, trials, partial(array_stats.rhat, method="split"), mistakes)
 
 
-@_exercise
+@exercise
 def _jacobian(answer: Any) -> Mark:
     def rise(log_density: Callable[[float], float]) -> Callable[[float], float]:
         return lambda u: log_density(u) - log_density(0.0)  # so that no constant matters
@@ -309,26 +238,27 @@ def _diagnosis(fault: str, answer: Any) -> Mark:
     return mark_choice(answer, fault, replies | {fault: f"Here {_SIGNS[fault]}."})
 
 
-def _repair(exact: Marginal, answer: Any) -> Mark:
-    return mark_draws(answer, {"rate": exact}, {}, healthy=True)
-
-
+_HEALTHY_SERVER = ModelExercise(_failure_rate, ("rate",), healthy=True)
 EXERCISES |= {
     "diagnose-a": partial(_diagnosis, "slow random walk"),
-    "repair-a": partial(_repair, _gamma(12, 5)),
+    "repair-a": _HEALTHY_SERVER,
     "diagnose-b": partial(_diagnosis, "too few draws"),
-    "repair-b": partial(_repair, _gamma(12, 5)),
+    "repair-b": _HEALTHY_SERVER,
     "diagnose-c": partial(_diagnosis, "stuck chain"),
-    "repair-c": partial(_repair, _gamma(12, 5)),
+    "repair-c": _HEALTHY_SERVER,
     "diagnose-d": partial(_diagnosis, "divergences"),
-    "repair-d": lambda answer: _repair(stats.truncnorm(2, np.inf, -2, 1), answer),
 }
+
+
+@model_exercise("rate", healthy=True)
+def _repair_d() -> None:
+    pm.Poisson("failures", pm.TruncatedNormal("rate", 1, 1, lower=0), observed=[0, 0, 0])
 
 
 # 7. Regression
 
 
-@_exercise
+@exercise
 def _interval(answer: Any) -> Mark:
     draws = stats.gamma(3).ppf((np.arange(4000) + 0.5) / 4000).reshape(1000, 4).T
     trials = [Trial(f"skewed draws and probability={p}", (draws, p)) for p in (0.9, 0.6, 0.95)]
@@ -345,43 +275,36 @@ def _interval(answer: Any) -> Mark:
     return mark_function(answer, trials, exact, mistakes, within=0.03)
 
 
-@cache
-def _copying(centre: float = 0.0, prior_sd: float = 0.5) -> dict[str, Marginal]:
-    """The time of a copy against its size; the mean time at 12 GB; and one new time there."""
-    size = np.arange(1, 11) - centre
+@model_exercise(
+    "intercept",
+    "slope",
+    "sigma",
+    mistakes={
+        "Use the sizes as they are, and not centred.": {"centre": 5.5},
+        "pm.Normal takes a standard deviation, and you gave it a variance.": {"prior_sd": 0.25},
+    },
+)
+def _line(centre: float = 0, prior_sd: float = 0.5) -> Any:
+    intercept, slope = pm.Normal("intercept", 5, prior_sd), pm.Normal("slope", 2, prior_sd)
+    sigma = pm.HalfNormal("sigma", 3)
     seconds = [7.9, 8.1, 13.6, 13.0, 18.8, 17.9, 24.3, 23.1, 29.5, 28.4]
-    rows = np.array([*([1, x] for x in size), [1, 0], [0, 1], [1, 12], [1, 12]])
-    noisy = np.diag([1] * 10 + [0, 0, 0, 1])
-
-    def joint(sigma: float) -> tuple[Floats, Floats]:
-        return rows @ [5.0, 2.0], prior_sd**2 * rows @ rows.T + sigma**2 * noisy
-
-    names = ["intercept", "slope", "line", "new"]
-    return laws.normal_given_scale(joint, seconds, names, {"sigma": stats.halfnorm(scale=3)})
+    pm.Normal("seconds", intercept + slope * (np.arange(1, 11) - centre), sigma, observed=seconds)
+    return intercept, slope, sigma
 
 
-@_exercise
-def _line(answer: Any) -> Mark:
-    exact = {name: law for name, law in _copying().items() if name not in ("line", "new")}
-    mistakes = {
-        "Use the sizes as they are, and not centred.": _copying(centre=5.5),
-        "pm.Normal takes a standard deviation, and you gave it a variance.": _copying(0, 0.25),
-    }
-    only = {words: {name: law[name] for name in exact} for words, law in mistakes.items()}
-    return mark_draws(answer, exact, only)
-
-
-@_exercise
-def _prediction(answer: Any) -> Mark:
-    known = _copying()
-    mistakes = {"That is the mean time of such copies. One copy also has noise.": known["line"]}
-    return mark_draws(answer, {"new": known["new"]}, _of("new", mistakes))
+@model_exercise(
+    "new",
+    mistakes={"That is the mean time of such copies. One copy also has noise.": {"noise": 0}},
+)
+def _prediction(noise: float = 1) -> None:
+    intercept, slope, sigma = _line()
+    pm.Deterministic("new", intercept + slope * 12 + noise * sigma * pm.Normal("new_z"))
 
 
 # 8. Criticising a model
 
 
-@_exercise
+@exercise
 def _diagnose_e(answer: Any) -> Mark:
     replies = {
         "bad chains": "R-hat and the effective sample size are good, and nothing diverged.",
@@ -392,21 +315,14 @@ def _diagnose_e(answer: Any) -> Mark:
     return mark_choice(answer, "too little spread", replies)
 
 
-@_exercise
-def _repair_e(answer: Any) -> Mark:
-    counts = np.array([0, 1, 0, 9, 2, 0, 14, 1, 0, 3, 7, 0, 1, 11, 0, 2, 5, 0, 1, 3])
-
-    def log_density(rate: Floats) -> Floats:
-        likelihood = stats.nbinom.logpmf(counts[:, None], 1, 1 / (1 + rate)).sum(axis=0)
-        return _gamma(4, 2).logpdf(rate) + likelihood
-
-    mistakes = {"That is still the Poisson model's answer.": _gamma(4 + counts.sum(), 22)}
-    return mark_draws(
-        answer, {"rate": laws.from_density(log_density, 0, 15)}, _of("rate", mistakes)
-    )
+@model_exercise("rate", mistakes={"That is still the Poisson model's answer.": {"poisson": True}})
+def _repair_e(poisson: bool = False) -> None:
+    counts = [0, 1, 0, 9, 2, 0, 14, 1, 0, 3, 7, 0, 1, 11, 0, 2, 5, 0, 1, 3]
+    family = pm.Poisson if poisson else partial(pm.NegativeBinomial, alpha=1)
+    family("failures", mu=pm.Gamma("rate", 4, 2), observed=counts)
 
 
-@_exercise
+@exercise
 def _diagnose_f(answer: Any) -> Mark:
     replies = {
         "bad chains": "R-hat and the effective sample size are good, and nothing diverged.",
@@ -416,16 +332,18 @@ def _diagnose_f(answer: Any) -> Mark:
     return mark_choice(answer, "strong prior", replies)
 
 
-@_exercise
-def _repair_f(answer: Any) -> Mark:
-    mistakes = {
-        "The prior still counts for a thousand examples.": stats.beta(310, 790),
-        "The prior's two numbers are the wrong way round.": stats.beta(17, 93),
-    }
-    return mark_draws(answer, {"rate": stats.beta(13, 97)}, _of("rate", mistakes))
+@model_exercise(
+    "rate",
+    mistakes={
+        "The prior still counts for a thousand examples.": {"prior": (300, 700)},
+        _SWAPPED: {"prior": (7, 3)},
+    },
+)
+def _repair_f(prior: _Two = (3, 7)) -> None:
+    pm.Binomial("errors", 100, pm.Beta("rate", *prior), observed=10)
 
 
-@_exercise
+@exercise
 def _leave_one_out(answer: Any) -> Mark:
     def score(heads: float, tails: float) -> float:
         return float(7 * np.log(heads) + 3 * np.log(tails))
@@ -444,41 +362,15 @@ _EFFECTS = np.array([28.0, 8, -3, 7, -1, 1, 18, 12])
 _ERRORS = np.array([15.0, 10, 16, 11, 9, 11, 10, 18])
 
 
-def _population(
-    y: Floats, errors: Floats, members: str, centre: float, tau_scale: float
-) -> dict[str, Marginal]:
-    """mu ~ Normal(centre, 10), tau ~ HalfNormal, each member ~ Normal(mu, tau), and a new one."""
-    n = len(y)
-    own = np.vstack([np.eye(n, n + 1), np.eye(n + 1), np.zeros(n + 1)])
-    noise = np.diag([*errors**2, *np.zeros(n + 2)])
-
-    def joint(tau: float) -> tuple[Floats, Floats]:
-        return np.full(len(own), centre), 100 + tau**2 * own @ own.T + noise
-
-    names = [*(f"{members}[{i}]" for i in range(n)), "new", "mu"]
-    return laws.normal_given_scale(joint, y, names, {"tau": stats.halfnorm(scale=tau_scale)})
+@model_exercise(
+    "mu",
+    mistakes={"Each school has its own standard error, and you gave them all 1.": {"errors": 1}},
+)
+def _one_effect(errors: Any = _ERRORS) -> None:
+    pm.Normal("gains", pm.Normal("mu", 0, 10), errors, observed=_EFFECTS)
 
 
-@cache
-def _schools() -> dict[str, Marginal]:
-    return _population(_EFFECTS, _ERRORS, "theta", 0, 10)
-
-
-@_exercise
-def _one_effect(answer: Any) -> Mark:
-    def posterior(errors: Floats, prior_precision: float = 0.01) -> Marginal:
-        precision = prior_precision + (errors**-2).sum()
-        return stats.norm(_EFFECTS @ errors**-2 / precision, precision**-0.5)
-
-    mistakes = {
-        _NO_PRIOR: posterior(_ERRORS, 0),
-        _NO_DATA: stats.norm(0, 10),
-        "Each school has its own standard error, and you gave them all 1.": posterior(np.ones(8)),
-    }
-    return mark_draws(answer, {"mu": posterior(_ERRORS)}, _of("mu", mistakes))
-
-
-@_exercise
+@exercise
 def _diagnose_g(answer: Any) -> Mark:
     replies = {
         "small tau": "The divergences gather at the narrow end, and no draw gets beyond them.",
@@ -488,41 +380,50 @@ def _diagnose_g(answer: Any) -> Mark:
     return mark_choice(answer, "small tau", replies)
 
 
-@_exercise
-def _repair_g(answer: Any) -> Mark:
-    exact = {name: law for name, law in _schools().items() if name != "new"}
-    return mark_draws(answer, exact, {}, healthy=True)
+@model_exercise("mu", "tau", "theta", healthy=True)
+def _repair_g() -> Any:
+    mu, tau = pm.Normal("mu", 0, 10), pm.HalfNormal("tau", 10)
+    pm.Normal("gains", pm.Normal("theta", mu, tau, shape=8), _ERRORS, observed=_EFFECTS)
+    return mu, tau
 
 
-@_exercise
-def _new_school(answer: Any) -> Mark:
-    known = _schools()
-    mistakes = {"That is the mean of all schools. One school also differs from it.": known["mu"]}
-    return mark_draws(answer, {"new": known["new"]}, _of("new", mistakes))
+@model_exercise(
+    "new",
+    mistakes={"That is the mean of all schools. One school also differs from it.": {"noise": 0}},
+)
+def _new_school(noise: float = 1) -> None:
+    mu, tau = _repair_g()
+    pm.Deterministic("new", mu + noise * tau * pm.Normal("new_z"))
 
 
 # 10. Many predictors
 
 
-@_exercise
+def _first_two(merged: bool = True) -> None:
+    """The model of the digits, with its cells added up to the four of the first two predictors."""
+    losses, vectors = examples.load("digits").to_numpy(), np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
+
+    def by_cell(rows: Floats) -> Floats:
+        return (rows[:, None, :2] == vectors).all(axis=2).sum(axis=0)
+
+    prior = np.ones(4) if merged else by_cell(np.unique(losses, axis=0)) / 64
+    pm.Deterministic("risk", pm.Dirichlet("q", prior + by_cell(losses)) @ vectors)
+
+
+_FIRST_TWO = ModelExercise(
+    _first_two,
+    ("risk",),
+    {"The empty cells' prior is missing. The merged cell must get all of it.": {"merged": False}},
+)
+
+
+@exercise
 def _merged_cells(answer: Any) -> Mark:
-    losses = examples.load("digits").to_numpy()
-    exact: dict[str, Any] = {
-        f"risk[{i}]": stats.beta(errors + 2, len(losses) - errors + 2)
-        for i, errors in enumerate(losses.sum(axis=0))
-    }
-    first, second = losses.T[:2]
-    exact[_FIRST] = _beats((first > second).sum(), (second > first).sum())
-    seen = np.unique(losses, axis=0)
-    ones, zeros = (
-        x.sum(axis=0) + y.sum(axis=0) / 64 for x, y in [(losses, seen), (1 - losses, 1 - seen)]
-    )
-    left_out = {f"risk[{i}]": stats.beta(ones[i], zeros[i]) for i in range(len(ones))}
-    mistakes = {"The empty cells' prior is missing. The merged cell must get all of it.": left_out}
-    return mark_draws(answer, exact, mistakes, events={_FIRST: _first_is_lower})
+    risk = answer.get("risk") if isinstance(answer, dict) else None
+    return _FIRST_TWO({"risk": risk[..., :2]} if isinstance(risk, np.ndarray) else answer)
 
 
-@_exercise
+@exercise
 def _twins(answer: Any) -> Mark:
     mistakes = {
         "The twins always tie, so they must share what one of them would get.": [1 / 4] * 4,
@@ -534,7 +435,7 @@ def _twins(answer: Any) -> Mark:
 # 11. Ensembles
 
 
-@_exercise
+@exercise
 def _vote(answer: Any) -> Mark:
     answers = np.array([[1, 0, 0], [0, 1, 1], [0, 1, 0], [1, 1, 0]])
     trials = [
@@ -550,20 +451,23 @@ def _vote(answer: Any) -> Mark:
     return mark_function(answer, trials, lambda x, w: x @ w > 0.5, mistakes)
 
 
-@_exercise
-def _fractional_rows(answer: Any) -> Mark:
-    mistakes = {
-        "PyMC has cut the counts 0.75 and 3.5 down to 0 and 3.": stats.beta(1, 4),
-        "Every row still counts for a whole example.": stats.beta(4, 12),
-        "The potential must replace the binomial, and you kept both.": stats.beta(1.75, 6.75),
-    }
-    return mark_draws(answer, {"z": stats.beta(1.75, 3.75)}, _of("z", mistakes))
+@model_exercise(
+    "z",
+    mistakes={
+        "PyMC has cut the counts 0.75 and 3.5 down to 0 and 3.": {"counts": (0, 3)},
+        "Every row still counts for a whole example.": {"counts": (3, 11)},
+        "The potential must replace the binomial, and you kept both.": {"counts": (0.75, 5.75)},
+    },
+)
+def _fractional_rows(counts: _Two = (0.75, 2.75)) -> None:
+    z = pm.Beta("z", 1, 1)
+    pm.Potential("errors", counts[0] * pm.math.log(z) + counts[1] * pm.math.log(1 - z))
 
 
 # 12. The winner's curse
 
 
-@_exercise
+@exercise
 def _shrunk_leader(answer: Any) -> Mark:
     mistakes = {
         "The weights go by variances, and you used standard deviations.": 20 - 5 / 3,
@@ -572,92 +476,88 @@ def _shrunk_leader(answer: Any) -> Mark:
     return mark_number(answer, 19, mistakes)
 
 
-@_exercise
-def _pooled_risks(answer: Any) -> Mark:
-    observed = np.array([15.9, 18.2, 18.8, 19.5, 20.1, 20.4, 21.0, 21.7, 22.3, 23.6])
-    known = _population(observed, np.full(10, 2.0), "risk", 20, 3)
-    exact = {name: law for name, law in known.items() if name not in ("new", "mu")}
-    alone = {f"risk[{i}]": stats.norm(x, 2) for i, x in enumerate(observed)}
-    return mark_draws(answer, exact, {"Each risk ignores the others: nothing is pooled.": alone})
+@model_exercise("tau", "risk")
+def _pooled_risks() -> None:
+    observed = [15.9, 18.2, 18.8, 19.5, 20.1, 20.4, 21.0, 21.7, 22.3, 23.6]
+    risk = pm.Normal("risk", pm.Normal("mu", 20, 10), pm.HalfNormal("tau", 3), shape=10)
+    pm.Normal("observed", risk, 2, observed=observed)
 
 
 # 13. Any metric, and infinite classes
 
 
-@_exercise
-def _f1(answer: Any) -> Mark:
-    mistakes = {
-        "That is the precision.": stats.beta(19, 5),
-        "That is the recall.": stats.beta(19, 10),
-        "The true positives count twice, above and below the line.": stats.beta(19, 15),
-    }
-    exact = laws.from_cdf(lambda f1: stats.beta.cdf(f1 / (2 - f1), 19, 15), 0, 1)
-    return mark_draws(answer, {"f1": exact}, _of("f1", mistakes))
+@model_exercise(
+    "f1",
+    mistakes={
+        "The true positives count twice, above and below the line.": {"errors_count": (1, 1)},
+        "That is the precision.": {"errors_count": (1, 0)},
+        "That is the recall.": {"errors_count": (0, 1)},
+    },
+)
+def _f1(errors_count: _Two = (0.5, 0.5)) -> None:
+    q = pm.Dirichlet("q", np.ones(4))
+    pm.Multinomial("kinds", 100, q, observed=[18, 4, 9, 69])
+    pm.Deterministic("f1", q[0] / (q[0] + q[1:3] @ np.array(errors_count)))
 
 
-@_exercise
-def _best_slope(answer: Any) -> Mark:
+@model_exercise(
+    "slope",
+    mistakes={
+        "The weights are Dirichlet(2, ..., 2). Dirichlet(1, ..., 1) is already the posterior.": {
+            "mass": 2
+        }
+    },
+)
+def _best_slope(mass: float = 1) -> None:
     x, y = np.arange(1, 7), np.array([1, 3, 2, 5, 4, 9])
-
-    def slope(times: int) -> Marginal:
-        # The best slope is below t if the weighted loss is already rising at t.
-        def below(t: float) -> Floats:
-            return laws.weighted_mean_below(np.repeat(x * (y - t * x), times), 0)
-
-        return laws.from_cdf(lambda slopes: [below(t) for t in slopes], min(y / x), max(y / x))
-
-    twice = "The weights are Dirichlet(2, ..., 2). Dirichlet(1, ..., 1) is already the posterior."
-    return mark_draws(answer, {"slope": slope(1)}, {twice: {"slope": slope(2)}})
+    q = pm.Dirichlet("q", np.full(6, mass))
+    pm.Deterministic("slope", (q @ (x * y)) / (q @ x**2))
 
 
 # 14. Algorithms
 
 
-@_exercise
-def _correlated_folds(answer: Any) -> Mark:
+@model_exercise(
+    "delta",
+    mistakes={
+        "That takes the twenty differences to be independent.": {"c": 0},
+        "The correlation is one over the folds of one run, and not of all four.": {"c": 1 / 20},
+        "There are four runs, but the correlation goes by the five folds.": {"c": 1 / 4},
+        "That is the correlation for ten folds, and here there are five.": {"c": 1 / 10},
+    },
+)
+def _correlated_folds(c: float = 1 / 5) -> None:
     runs = [
         [2.1, -0.4, 3.0, 1.2, 0.3],
         [1.7, 2.6, -1.1, 0.9, 2.2],
         [0.1, 3.4, 1.5, -0.6, 1.9],
         [2.8, 0.5, 1.0, 2.4, -0.2],
     ]
-
-    def posterior(c: float) -> Marginal:
-        scale = np.std(runs, ddof=1) * np.sqrt(1 / 20 + c / (1 - c))
-        return stats.t(df=19, loc=np.mean(runs), scale=scale)
-
-    mistakes = {
-        "That takes the twenty differences to be independent.": posterior(0),
-        "The correlation is one over the folds of one run, and not of all four.": posterior(1 / 20),
-        "There are four runs, but the correlation goes by the five folds.": posterior(1 / 4),
-        "That is the correlation for ten folds, and here there are five.": posterior(1 / 10),
-    }
-    return mark_draws(answer, {"delta": posterior(1 / 5)}, _of("delta", mistakes))
+    delta, sigma = pm.Flat("delta"), pm.math.exp(pm.Flat("log_sigma"))
+    root = sigma * np.linalg.cholesky((1 - c) * np.eye(20) + c)
+    pm.MvNormal("differences", delta * np.ones(20), chol=root, observed=np.ravel(runs))
 
 
-@_exercise
-def _win_rate(answer: Any) -> Mark:
-    p = np.array([0.95, 0.8, 0.99, 0.6, 0.3, 0.9, 0.85, 0.7])[:, None]
-
-    def under(prior: Marginal) -> Marginal:
-        logs = lambda w: np.log(w * p + (1 - w) * (1 - p)).sum(axis=0)  # noqa: E731
-        return laws.from_density(lambda w: prior.logpdf(w) + logs(w), 0, 1)
-
-    mistakes = {
-        _NO_PRIOR: under(stats.uniform()),
-        "Add the chances of a win and of a loss first, and then take the log.": stats.beta(
-            5 + p.sum(), 5 + (1 - p).sum()
-        ),
-        "That counts seven sure wins and one sure loss.": stats.beta(12, 6),
-        "That is the prior itself. The evidence goes into a pm.Potential.": stats.beta(5, 5),
-    }
-    return mark_draws(answer, {"w": under(stats.beta(5, 5))}, _of("w", mistakes))
+@model_exercise(
+    "w",
+    mistakes={
+        "Add the chances of a win and of a loss first, and then take the log.": {
+            "logs_first": True
+        },
+        "That counts seven sure wins and one sure loss.": {"sure": True},
+    },
+)
+def _win_rate(logs_first: bool = False, sure: bool = False) -> None:
+    p = np.array([0.95, 0.8, 0.99, 0.6, 0.3, 0.9, 0.85, 0.7]).round(0 if sure else 2)
+    w, log = pm.Beta("w", 5, 5), pm.math.log
+    logs = p * log(w) + (1 - p) * log(1 - w) if logs_first else log(w * p + (1 - w) * (1 - p))
+    pm.Potential("data sets", logs)
 
 
 # 15. Validating an implementation
 
 
-@_exercise
+@exercise
 def _ties(answer: Any) -> Mark:
     from ab_pymc.validation.validate import validate
 
@@ -671,17 +571,17 @@ def _ties(answer: Any) -> Mark:
     return wrong(f"The case {failure['case']!r} fails: {failure['reason']}.", *fits)
 
 
-@_exercise
-def _counted_once(answer: Any) -> Mark:
-    def mean_of(losses: Any) -> Marginal:
-        return laws.from_cdf(partial(laws.weighted_mean_below, losses), 1, 32)
+@model_exercise(
+    "risk",
+    mistakes={
+        "Each example counts twice: once in the prior, and once in the likelihood.": {"mass": 2}
+    },
+)
+def _counted_once(mass: float = 1) -> None:
+    pm.Deterministic("risk", pm.Dirichlet("q", np.full(6, mass)) @ np.array([1, 2, 4, 8, 16, 32]))
 
-    losses = [1, 2, 4, 8, 16, 32]
-    twice = "Each example counts twice: once in the prior, and once in the likelihood."
-    return mark_draws(answer, {"risk": mean_of(losses)}, {twice: {"risk": mean_of(losses * 2)}})
 
-
-@_exercise
+@exercise
 def _rank_histogram(answer: Any) -> Mark:
     replies = {
         "too narrow": "Draws that are too narrow pile the ranks up at both ends.",
@@ -695,24 +595,26 @@ def _rank_histogram(answer: Any) -> Mark:
 # 16. A study of your own
 
 
-@_exercise
+def _help_desk(power: float = 1) -> None:
+    pm.Exponential("waits", pm.Gamma("rate", 2, 1) ** power, observed=[0.8, 2.9, 0.3, 1.6, 3.9])
+
+
+_HELP_DESK = ModelExercise(
+    _help_desk,
+    ("rate",),
+    {"The rate is one over the mean wait, and you took it for the mean.": {"power": -1}},
+)
+
+
+@exercise
 def _own_target(answer: Any) -> Mark:
     from ab_pymc import laboratory
 
     if not isinstance(answer, laboratory.Target):
         return wrong(f"Give the laboratory.Target, and not a {type(answer).__name__}.")
-    exact, waits = _gamma(7, 10.5), np.array([0.8, 2.9, 0.3, 1.6, 3.9])
+    exact = stats.gamma(7, scale=1 / 10.5)
     draws = laboratory.run(answer, random_seed=0, progressbar=False, criticism=False).idata
-    as_mean = laws.from_density(
-        lambda r: _gamma(2, 1).logpdf(r) + stats.expon.logpdf(waits[:, None], 0, r).sum(axis=0),
-        0,
-        20,
-    )
-    mistakes = {
-        "The rate is one over the mean wait, and you took it for the mean.": as_mean,
-        _NO_DATA: _gamma(2, 1),
-    }
-    model = mark_draws(draws, {"rate": exact}, _of("rate", mistakes))
+    model = _HELP_DESK(draws)
     stated = answer.exact.reindex(["mean rate", "sd of rate"])
     if model.passed and not np.allclose(stated, [exact.mean(), exact.std()], rtol=1e-3):
         return wrong(
@@ -722,7 +624,7 @@ def _own_target(answer: Any) -> Mark:
     return model
 
 
-@_exercise
+@exercise
 def _own_study(answer: Any) -> Mark:
     from ab_pymc import laboratory
 

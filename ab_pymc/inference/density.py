@@ -41,7 +41,51 @@ _PRIOR_DRAWS = 255
 _UNCOMPILED = Mode(linker="py", optimizer=None)
 
 
-class Density:
+class Unconstrained:
+    """A model's free variables, each with a transform and a variable for its transformed value."""
+
+    def __init__(self, model: pm.Model) -> None:
+        self._rvs = rvs = model.free_RVs
+        self._transforms = {rv: _transform(rv, model.rvs_to_transforms[rv]) for rv in rvs}
+        self._start = start = dict(zip(rvs, _initial_point(model, self._transforms), strict=True))
+        self._values = {rv: pt.tensor(dtype=rv.dtype, shape=start[rv].shape) for rv in rvs}
+        self._observed = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+
+    def _of_values(self, graphs: Sequence[Variable]) -> list[Variable]:
+        """Graphs of the random variables, as graphs of their unconstrained values."""
+        return replace_rvs_by_values(
+            graphs, rvs_to_values=self._values | self._observed, rvs_to_transforms=self._transforms
+        )
+
+    def _log_densities(self) -> list[Variable]:
+        """Of the transformed free variables, and then of the observed ones."""
+        return transformed_conditional_logp(
+            [*self._rvs, *self._observed],
+            rvs_to_values=self._values | self._observed,
+            rvs_to_transforms=self._transforms,
+        )
+
+    def _draw_prior(self, rng: np.random.Generator) -> tuple[list[Any], list[Variable]]:
+        """The initial point and then draws, and the flat variables, which are only scattered."""
+        start, values, scattered = self._start, list(self._values.values()), []
+        rows = [uncompiled(values, self._of_values(self._rvs))(*start.values())]
+        for at, rv in enumerate(self._rvs):
+            if not attempted(_drawing(self._rvs[:at], [rv], rng), *rows[0][:at]):
+                scattered.append(rv)
+        draw = _drawing(scattered, self._rvs, rng)
+        backward = uncompiled(values, self._of_values(scattered))
+        for _ in range(_PRIOR_DRAWS):
+            moved = [
+                x + rng.normal(0, 10 ** rng.uniform(-1, 1 if self._transforms[rv] else 4), x.shape)
+                for rv, x in start.items()
+            ]
+            given = backward(*(np.asarray(x, rv.dtype) for x, rv in zip(moved, start, strict=True)))
+            if row := attempted(draw, *given):
+                rows.append(row)
+        return rows, scattered
+
+
+class Density(Unconstrained):
     """The log density of ``model`` and the values of its ``variables``, at many points at once.
 
     ``names`` has the variable that each coordinate belongs to. ``states`` has a row for each joint
@@ -51,20 +95,17 @@ class Density:
     def __init__(
         self, model: pm.Model, variables: Sequence[Variable], rng: np.random.Generator
     ) -> None:
-        self._rvs = rvs = model.free_RVs
-        self._transforms = {rv: _transform(rv, model.rvs_to_transforms[rv]) for rv in rvs}
-        start = dict(zip(rvs, _initial_point(model, self._transforms), strict=True))
-        self._values = {rv: pt.tensor(dtype=rv.dtype, shape=start[rv].shape) for rv in rvs}
-        self._observed = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
-        _refuse_if_many({rv: x for rv, x in start.items() if not _is_discrete(rv)})
-        self._prior_draws, flat = self._draw_prior(start, rng)
+        super().__init__(model)
+        rvs, start = self._rvs, self._start
+        _refuse_if_many({rv: x for rv, x in start.items() if not is_discrete(rv)})
+        self._prior_draws, flat = self._draw_prior(rng)
         self.has_proper_prior = not flat and not model.potentials
         supports = _supports(rvs, self._prior_draws)
         self.states = np.array(list(product(*(x for rv in supports for x in supports[rv]))), float)
         moving = {rv: x for rv, x in start.items() if rv not in supports}
         _refuse_if_many(moving)
         self.names = np.array([rv.name for rv, x in moving.items() for _ in range(x.size)] or [""])
-        self._rounded = np.isin(self.names, [rv.name for rv in moving if _is_discrete(rv)])
+        self._rounded = np.isin(self.names, [rv.name for rv in moving if is_discrete(rv)])
         self._is_transformed = np.isin(self.names, [rv.name for rv in rvs if self._transforms[rv]])
         # What the data say of each group effect: a precision, and that times their estimate.
         self.information = np.zeros((2, len(self.names)))
@@ -97,9 +138,9 @@ class Density:
         )
         self._fill = _looped(_compiled(inputs, pt.stack(terms)), len(self.states))
         self._values_at = _compiled(inputs, flat)
-        self._to_point = _uncompiled([*rvs, information], [self._coordinates(moving)])
+        self._to_point = uncompiled([*rvs, information], [self._coordinates(moving)])
         measured = [self._effects[rv].measured(own[rv]) for rv in self._effects]
-        self._measured = _uncompiled(inputs, of_point(self._of_values(measured)))
+        self._measured = uncompiled(inputs, of_point(self._of_values(measured)))
         self._limits = np.full((2, len(self.names)), np.inf)
         self._limits = self._where_rounding_takes_over()
 
@@ -138,7 +179,7 @@ class Density:
         """A row for each point, with these columns of the variables laid end to end."""
         values = np.full((len(points), len(columns)), np.nan, order="F")
         for point, state, row in zip(points, states, values, strict=True):
-            if found := _tried(self._values_at, point, state, self.information):
+            if found := attempted(self._values_at, point, state, self.information):
                 row[:] = found[0].take(columns)
         return values
 
@@ -148,7 +189,7 @@ class Density:
         if draws is not None:
             rows = list(zip(*(draws[rv.name].astype(rv.dtype) for rv in self._rvs), strict=True))
         rows = rows[:: -(-len(rows) // most)]
-        points = (_tried(self._to_point, *row, self.information) for row in rows)
+        points = (attempted(self._to_point, *row, self.information) for row in rows)
         return np.array([each[0] if each else np.full(len(self.names), np.nan) for each in points])
 
     def cut_off(self, draws: Floats) -> str | None:
@@ -197,18 +238,8 @@ class Density:
             limits[side, at] = far[is_noisy].min(initial=np.inf)
         return limits
 
-    def _of_values(self, graphs: Sequence[Variable]) -> list[Variable]:
-        """Graphs of the random variables, as graphs of their unconstrained values."""
-        return replace_rvs_by_values(
-            graphs, rvs_to_values=self._values | self._observed, rvs_to_transforms=self._transforms
-        )
-
     def _terms(self, model: pm.Model) -> list[Variable]:
-        logs = transformed_conditional_logp(
-            [*self._rvs, *self._observed],
-            rvs_to_values=self._values | self._observed,
-            rvs_to_transforms=self._transforms,
-        )
+        logs = self._log_densities()
         jacobians = [
             transform.log_jac_det(self._values[rv], *rv.owner.inputs)
             for rv, transform in self._transforms.items()
@@ -228,7 +259,7 @@ class Density:
             return graph_replace(list(graphs), known, strict=False) if graphs else []
 
         for rv in [*(rv for rv in self._rvs if rv not in self._effects), *self._effects]:
-            value = pt.round(parts[rv]) if _is_discrete(rv) else parts[rv]
+            value = pt.round(parts[rv]) if is_discrete(rv) else parts[rv]
             if rv in self._effects:
                 [value] = substituted(self._of_values([self._effects[rv].value(value)]))
             known[self._values[rv]] = self._values[rv].type.filter_variable(value.astype(rv.dtype))
@@ -242,27 +273,6 @@ class Density:
             parts.append((self._effects[rv].own(value) if rv in self._effects else value).ravel())
         return pt.concatenate(parts)
 
-    def _draw_prior(
-        self, start: Mapping[Variable, Floats], rng: np.random.Generator
-    ) -> tuple[list[Any], list[Variable]]:
-        """The initial point and then draws, and the flat variables, which are only scattered."""
-        values, scattered = list(self._values.values()), []
-        rows = [_uncompiled(values, self._of_values(self._rvs))(*start.values())]
-        for at, rv in enumerate(self._rvs):
-            if not _tried(_drawing(self._rvs[:at], [rv], rng), *rows[0][:at]):
-                scattered.append(rv)
-        draw = _drawing(scattered, self._rvs, rng)
-        backward = _uncompiled(values, self._of_values(scattered))
-        for _ in range(_PRIOR_DRAWS):
-            moved = [
-                x + rng.normal(0, 10 ** rng.uniform(-1, 1 if self._transforms[rv] else 4), x.shape)
-                for rv, x in start.items()
-            ]
-            given = backward(*(np.asarray(x, rv.dtype) for x, rv in zip(moved, start, strict=True)))
-            if row := _tried(draw, *given):
-                rows.append(row)
-        return rows, scattered
-
 
 def variables_of(model: pm.Model) -> ModelVariables:
     """The free variables and the deterministics, but for those with a randomness of their own."""
@@ -272,7 +282,7 @@ def variables_of(model: pm.Model) -> ModelVariables:
     graphs = dict(zip(named, model.replace_rvs_by_values(named), strict=True))
     random = [each.name for each, graph in graphs.items() if _is_random([graph])]
     graphs = {each: graph for each, graph in graphs.items() if each.name not in random}
-    shapes = _uncompiled(model.value_vars, [graph.shape for graph in graphs.values()])
+    shapes = uncompiled(model.value_vars, [graph.shape for graph in graphs.values()])
     axes = {}
     with np.errstate(all="ignore"):
         found = shapes(*_initial_point(model, model.rvs_to_transforms))
@@ -291,14 +301,14 @@ def variables_of(model: pm.Model) -> ModelVariables:
     return ModelVariables(axes, {each.name: each.dtype for each in graphs}, free, tuple(notes))
 
 
-def _tried(function: Callable[..., Any], *arguments: Any) -> Any:
+def attempted(function: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return function(*arguments)
     except Exception:  # such as a matrix that cannot be factored, or a variable with no sampler
         return None
 
 
-def _is_discrete(rv: Variable) -> bool:
+def is_discrete(rv: Variable) -> bool:
     return not rv.dtype.startswith("float")
 
 
@@ -339,7 +349,7 @@ def _supports(rvs: Sequence[Variable], draws: Sequence[Any]) -> dict[Variable, l
     """The values of each element of the discrete variables that have few enough to sum over."""
     supports = {}
     for at, rv in enumerate(rvs):
-        if not _is_discrete(rv):
+        if not is_discrete(rv):
             continue
         if rv.owner.op.ndim_supp:
             raise InputError(
@@ -349,8 +359,8 @@ def _supports(rvs: Sequence[Variable], draws: Sequence[Any]) -> dict[Variable, l
         seen = np.array([row[at] for row in draws])
         tried = np.arange(-_REACH, _REACH + 1) + int(seen.min() + seen.max()) // 2
         grid = np.add.outer(tried, np.zeros(seen.shape[1:], int))
-        logs = _uncompiled(rvs[:at], [pm.logp(rv, grid, warn_rvs=False)])
-        found = filter(None, (_tried(logs, *row[:at]) for row in draws))
+        logs = uncompiled(rvs[:at], [pm.logp(rv, grid, warn_rvs=False)])
+        found = filter(None, (attempted(logs, *row[:at]) for row in draws))
         allowed = sum((np.isfinite(x[0]) for x in found), 0 * grid).reshape(len(tried), -1).T
         own = [np.flatnonzero(times) for times in allowed]
         # An end that few of the prior's draws allow is set by another variable, and may go further.
@@ -380,7 +390,7 @@ def _total(terms: Sequence[Variable]) -> Variable:
     return sum((each.sum() for each in terms), pt.constant(0.0, dtype="float64"))
 
 
-def _uncompiled(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Callable[..., Any]:
+def uncompiled(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Callable[..., Any]:
     return pytensor.function(inputs, outputs, mode=_UNCOMPILED, on_unused_input="ignore")
 
 

@@ -40,7 +40,7 @@ type VarNames = Mapping[str, str | Sequence[str]] | str | None
 # For each variable, the labels along each of its own axes.
 type Layout = Mapping[str, Sequence[Sequence[Any]]]
 
-_DIVERGING = ("diverging", "divergent", "divergent__", "numerical_error")
+DIVERGING = ("diverging", "divergent", "divergent__", "numerical_error")
 
 # A mistake in words, the reference answer that it would give, and the draws as that reads them.
 type LikelyCause = tuple[str, Reference, Any]
@@ -84,7 +84,7 @@ class ExternalDraws:
                     elements = {name: _array(name, held[name], ()) for name in parts}
                     variables[ours] = _stacked(ours, elements, axes)
             _refuse_unequal(variables)
-            flags = next((_even(held[name]) for name in _DIVERGING if name in held), None)
+            flags = next((_even(held[name]) for name in DIVERGING if name in held), None)
         diverging = None if flags is None else np.asarray(flags, dtype=float)
         return cls(variables, diverging, epsilon, tuple(said.notes))
 

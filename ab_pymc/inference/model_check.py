@@ -95,8 +95,7 @@ def check(
         answer = integral_of(model, known.only([*known.free, *layout]), random_seed, hints)
     judged = judged.only(answer._variables.axes)
     theirs = replace(theirs, variables={name: theirs.variables[name] for name in judged.axes})
-    with np.errstate(all="ignore"):
-        return _verdict(answer, judged, theirs, false_alarm)
+    return against_integral(answer, judged, theirs, false_alarm)
 
 
 def _to_judge(known: ModelVariables, idata: AnyDraws, only: Any, renamed: Any) -> ModelVariables:
@@ -112,9 +111,11 @@ def _to_judge(known: ModelVariables, idata: AnyDraws, only: Any, renamed: Any) -
     return known.only([*known.free, *present, *(renamed or ())])
 
 
-def _verdict(
+@np.errstate(all="ignore")
+def against_integral(
     answer: Integral, judged: ModelVariables, theirs: ExternalDraws, false_alarm: float
 ) -> Check:
+    """The verdict on draws that have been read, and that hold just the ``judged`` variables."""
     draws = judged.elements(theirs.variables)
     margins = {label: answer._margins[label] for label in draws}
     columns = answer._variables.columns(judged)
@@ -177,7 +178,9 @@ def _reference(
         elements = judged.elements(variables)
         return elements | {("score", n): margins[n].normal_score(elements[n]) for n in varying}
 
-    labels = (label for name in judged.free or judged.axes for label in judged.labels(name))
+    # The deterministics add nothing to the dependence, unless they stand in for a free variable.
+    paired = judged.free if judged.free == answer._variables.free else judged.axes
+    labels = (label for name in paired for label in judged.labels(name))
     varying = [n for n in labels if np.ptp(margins[n].ppf([0.01, 0.99])) > 0][:_MOST_PAIRED]
     quantities = [each for name, margin in margins.items() for each in _of_margin(name, margin)]
     direct = read(draw(_RESAMPLED))

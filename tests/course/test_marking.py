@@ -6,7 +6,6 @@ from scipy import stats
 import ab_pymc as ab
 from ab_pymc import course
 from ab_pymc.course import exercises
-from ab_pymc.course.marking import mark_draws
 from tests.chains import uniform_chains
 
 RATE = stats.beta(3, 37)
@@ -88,13 +87,13 @@ def test_an_interval_may_end_at_whole_draws_but_not_at_other_quantiles():
     [
         (lambda x: x + 0.01, "The mean of rate is too high."),
         (lambda x: x - 0.01, "The mean of rate is too low."),
-        (lambda x: RATE.mean() + 0.7 * (x - RATE.mean()), "too narrow: 0.7"),
-        (lambda x: RATE.mean() + 1.3 * (x - RATE.mean()), "too wide: 1.3"),
-        (lambda x: 2 * RATE.mean() - x, "of the draws of rate lie below its"),
+        (lambda x: RATE.mean() + 0.7 * (x - RATE.mean()), "is too narrow."),
+        (lambda x: RATE.mean() + 1.3 * (x - RATE.mean()), "is too wide."),
+        (lambda x: 2 * RATE.mean() - x, "has the wrong shape"),
         (lambda x: x[:, :50], "at least 400 are needed"),
         (lambda x: np.vstack([x[:3], np.full(1000, 0.5)]), "The chains disagree about rate"),
         (lambda x: x[[0, 0, 0, 0], :200], "Give each chain its own seed"),
-        (lambda x: np.stack([x, x], axis=-1), "has the shape (4, 1000, 2)"),
+        (lambda x: np.stack([x, x], axis=-1), "the size of 'rate' must be 1, and is 2"),
     ],
 )
 def test_wrong_draws_are_told_what_is_off(change, words):
@@ -103,7 +102,9 @@ def test_wrong_draws_are_told_what_is_off(change, words):
 
 
 def test_a_missing_variable_is_named():
-    assert "no variable named 'rate'" in said(course.check("error-rate", {"q": draws_of(RATE)}))
+    assert "Which of your variables is 'rate'? You have 'q'." in said(
+        course.check("error-rate", {"q": draws_of(RATE)})
+    )
 
 
 def test_right_draws_that_are_autocorrelated_pass():
@@ -135,28 +136,4 @@ def test_a_few_divergences_fail_only_an_exercise_about_the_sampler_and_many_fail
 def test_right_marginals_do_not_hide_a_wrong_dependence():
     apart = np.stack([draws_of(stats.beta(31, 73), 0), draws_of(stats.beta(38, 66), 1)], axis=-1)
     mark = course.check("loss-vectors", {"risk": apart})
-    assert not mark.passed and "erred independently" in said(mark)
-
-
-@pytest.mark.parametrize("name", exercises.EXERCISES)
-def test_each_common_mistake_in_a_model_fails_and_is_named(name, monkeypatch):
-    asked = []
-
-    def spy(answer, exact, mistakes, **options):
-        asked.append((exact, mistakes, options))
-        return mark_draws(answer, exact, mistakes, **options)
-
-    def sampled(laws):
-        arrays = {}
-        for seed, (label, law) in enumerate(laws.items()):
-            if not isinstance(law, float):
-                arrays.setdefault(label.partition("[")[0], []).append(draws_of(law, seed))
-        return {n: np.stack(x, axis=-1) if len(x) > 1 else x[0] for n, x in arrays.items()}
-
-    monkeypatch.setattr(exercises, "mark_draws", spy)
-    assert not course.check(name, {}).passed
-    for exact, mistakes, options in asked:
-        assert "events" in options or mark_draws(sampled(exact), exact, mistakes).passed
-        for words, laws in mistakes.items():
-            mark = mark_draws(sampled(exact | laws), exact, mistakes, **options)
-            assert not mark.passed and words in mark.remarks
+    assert not mark.passed and "but not their dependence" in said(mark)
