@@ -1,4 +1,4 @@
-"""Opening a saved result of either kind."""
+"""Opening a saved result of any kind."""
 
 from typing import Any
 
@@ -11,13 +11,18 @@ def load(path: PathLike) -> Any:
 
     Returns
     -------
-    Comparison or BestInClass
+    Comparison, BestInClass or laboratory.Study
         The result as it was saved, with its data, settings, warnings and draws.
     """
-    from ab_pymc.io.saved import COMPARISON, kind_of, read_tree  # here, as it loads xarray
+    from ab_pymc.io.saved import COMPARISON, STUDY, kind_of, read_tree  # here, as it loads xarray
 
-    if kind_of(path) == COMPARISON:
+    if (kind := kind_of(path)) == COMPARISON:
         return load_comparison(path)
+    if kind == STUDY:
+        from ab_pymc.laboratory import Study, storing
+
+        with read_tree(path, STUDY) as (tree, stored):
+            return Study(**storing.restored(tree, **stored))
     from ab_pymc.infinite.result import BestInClass
     from ab_pymc.infinite.storing import KIND, restored
 

@@ -4,7 +4,6 @@ The starts, and the model's variables at many draws, are read off without compil
 loads PyMC.
 """
 
-import inspect
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from functools import partial
@@ -13,7 +12,6 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor
-from numpy.typing import NDArray
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pymc.model.transform.conditioning import remove_value_transforms
 from pytensor.graph import Variable, rewrite_graph, vectorize_graph
@@ -23,10 +21,19 @@ from xarray import DataTree
 from ab_pymc import arguments
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
-from ab_pymc.inference.external import ExternalDraws
+from ab_pymc.inference.external import held_variables
 from ab_pymc.inference.modelling import PYMC_LOCK, as_datatree, compiling_repeatably, unflattened
 from ab_pymc.inference.nuts import TUNE, compile_for_nuts, refuse_too_few_draws, run_nuts
 from ab_pymc.inference.sampling import Sampling
+from ab_pymc.inference.user_sampler import (
+    Arrays,
+    Call,
+    FlatDensity,
+    draws_in,
+    statistics_in,
+    vectors_in,
+)
+from ab_pymc.io.chains import whole_variables
 from ab_pymc.messages import option, warn
 from ab_pymc.progress import progress, quiet_pymc
 from ab_pymc.wording import quoted
@@ -48,8 +55,6 @@ _RENAMED = {
     "model_logp": "lp",
 }
 
-type Arrays = dict[str, NDArray[Any]]
-
 UNCOMPILED = "FAST_COMPILE"
 _TRIES = 100
 
@@ -57,9 +62,12 @@ _TRIES = 100
 def prepare(model: pm.Model, sampler: SamplerChoice, settings: Mapping[str, Any]) -> Prepared:
     """The sampler, with its own settings. It reads the model's data anew in each run."""
     name = name_of(sampler)
+    if "seed" in settings:
+        raise InputError("Give random_seed in place of seed. Each run's own seed is made from it.")
     with compiling_repeatably(), model, quiet_pymc():
         if callable(sampler):
-            return _users(model, sampler, settings)
+            call = Call(sampler, settings)
+            return (_users_flat if call.is_flat else _users)(model, call)
         if model.discrete_value_vars and name not in ("metropolis", "smc"):
             raise InputError(f"{name!r} cannot sample discrete variables. Use 'metropolis'.")
         try:
@@ -106,10 +114,6 @@ def _by_steps(
 
     def sample(sampling: Sampling) -> DataTree:
         refuse_too_few_draws(sampling)
-        if len(starts) not in (1, sampling.chains):
-            raise InputError(
-                f"initvals has {len(starts)} starts for {sampling.chains} chains. Give one each."
-            )
         label = f"Sampling {sampling.chains} chains of {sampling.draws:,} draws"
         length, points, statistics = tune + sampling.draws, [], []
         with (
@@ -117,8 +121,7 @@ def _by_steps(
             progress(label, sampling.chains * length, sampling.progressbar) as report,
             np.errstate(all="ignore"),  # a wild proposal overflows, and is rejected
         ):
-            for chain in range(sampling.chains):
-                point = starts.possible(chain, sampling.rng("start", chain))
+            for chain, point in enumerate(starts.of_chains(sampling)):
                 step.sampling_state = deepcopy(untuned)
                 seed = sampling.rng("steps", chain).integers(2**63)
                 step.setup_chain(np.random.default_rng(seed), tune, sampling.draws)
@@ -198,9 +201,9 @@ def _advi(model: pm.Model, n: int = 20_000, full_rank: bool = False, **own: Any)
     return sample
 
 
-def _users(model: pm.Model, function: Callable[..., Any], settings: Mapping[str, Any]) -> Prepared:
-    """``function(model, ...)`` gives draws of the free variables, from which the rest follow."""
-    plain, accepted = untransformed(model), _keywords(function)
+def _users(model: pm.Model, call: Call) -> Prepared:
+    """The function gives draws of the free variables, from which the rest follow."""
+    plain = untransformed(model)
     outputs, point = at_draws(plain, shown_variables(plain)), plain.initial_point(0)
     layout = {
         name: [
@@ -211,35 +214,39 @@ def _users(model: pm.Model, function: Callable[..., Any], settings: Mapping[str,
         ]
         for name, x in point.items()
     }
-    if unknown := [name for name in settings if accepted is not None and name not in accepted]:
-        raise InputError(f"Neither the target nor your function takes the setting {unknown[0]!r}.")
 
     def sample(sampling: Sampling) -> DataTree:
-        seed = int(sampling.rng("function").integers(2**31))
-        offered = {"draws": sampling.draws, "chains": sampling.chains, "random_seed": seed}
-        if accepted is not None:
-            offered = {n: x for n, x in (offered | {"seed": seed}).items() if n in accepted}
         with model:
-            reply = function(model, **offered, **settings)
-        external = ExternalDraws.of(reply, layout)
-        tree = _tree(model, outputs(external.variables))
+            reply = call(sampling, model=model)
+        posterior = outputs(draws_in(reply, layout))
         if isinstance(reply, DataTree) and "sample_stats" in reply:
+            tree = _tree(model, posterior)
             tree["sample_stats"] = reply["sample_stats"].to_dataset()
-        elif external.diverging is not None:
-            flags = {"diverging": external.diverging.reshape(external.shape) > 0}
-            tree.update(as_datatree({"sample_stats": flags}, {}, {}))
-        return tree
+            return tree
+        held = held_variables(reply)
+        others = {n: held[n] for n in whole_variables(held) if n not in model.named_vars}
+        return _with_statistics(model, posterior, others)
 
     return sample
 
 
-def _keywords(function: Callable[..., Any]) -> set[str] | None:
-    """The names that it takes; None if it takes any and has no ``seed`` of its own."""
-    parameters = inspect.signature(function).parameters
-    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-    if takes_any and "seed" not in parameters:
-        return None
-    return {*parameters, *(["draws", "chains"] if takes_any else [])}
+def _users_flat(model: pm.Model, call: Call) -> Prepared:
+    """The function moves among flat vectors of the transformed variables."""
+    density, starts = FlatDensity(model), Starts(model, call.initvals)
+    outputs = at_draws(model, shown_variables(model))
+
+    def sample(sampling: Sampling) -> DataTree:
+        start = np.array([density.joined(point) for point in starts.of_chains(sampling)])
+        reply = call(sampling, logp=density.logp, grad=density.grad, start=start)
+        vectors, statistics = vectors_in(reply, density.size)
+        return _with_statistics(model, outputs(density.split(vectors)), statistics)
+
+    return sample
+
+
+def _with_statistics(model: pm.Model, posterior: Arrays, said: Mapping[str, Any]) -> DataTree:
+    found = statistics_in(said, next(iter(posterior.values())).shape[:2])
+    return _tree(model, posterior, **({"sample_stats": found} if found else {}))
 
 
 def _tree(model: pm.Model, posterior: Arrays, **others: Arrays) -> DataTree:
@@ -399,10 +406,17 @@ class Starts:
             for name, x in centre.items()
         }
 
-    def possible(self, chain: int, rng: np.random.Generator) -> Arrays:
-        """The same, drawn again until it has some density."""
+    def of_chains(self, sampling: Sampling) -> list[Arrays]:
+        """The same for each chain, drawn again until it has some density."""
+        if len(self) not in (1, sampling.chains):
+            raise InputError(
+                f"initvals has {len(self)} starts for {sampling.chains} chains. Give one each."
+            )
+        return [self._possible(at, sampling.rng("start", at)) for at in range(sampling.chains)]
+
+    def _possible(self, chain: int, rng: np.random.Generator) -> Arrays:
         for _ in range(_TRIES):
-            with np.errstate(all="ignore"):
+            with PYMC_LOCK, np.errstate(all="ignore"):
                 if np.isfinite(self._log_density(point := self.jittered(chain, rng))):
                     return point
         raise RuntimeError("The model has no density where its chains start. Give initvals.")

@@ -17,11 +17,12 @@ from ab_pymc.writing import PathLike, expanded, interrupts_deferred, replacing
 
 # Version 2 added settings that change the answer, and version 3 the warnings and the runs.
 FORMAT_VERSION = 3
-COMPARISON = "comparison"
+COMPARISON, STUDY = "comparison", "study"
 # Each kind of result has its own format, and the attribute that holds its version tells the kind.
 _FORMATS = {
     COMPARISON: ("ab_pymc_format", FORMAT_VERSION),
     "best_in_class": ("ab_pymc_best_in_class_format", 1),
+    STUDY: ("ab_pymc_study_format", 1),
 }
 _CHECKSUM_KEY = "ab_pymc_sha256"
 _DESCRIBED = ("settings", "versions", "notes", "table", "warnings", "stated")
@@ -137,6 +138,9 @@ def _checksum(tree: xr.DataTree) -> str:
     digest = hashlib.sha256(json.dumps(texts).encode())
     if _kind(tree.attrs) == COMPARISON:
         arrays = [tree["posterior"]["risk"], tree["regret"]["regret"]]
+    elif _kind(tree.attrs) == STUDY:
+        found = {f"{x.path}/{name}": x[str(name)] for x in tree.subtree for name in x.data_vars}
+        arrays = [found[path] for path in sorted(found)]
     else:
         arrays = [tree["posterior"]["theta"]]
     for group in ("observed_data", "sample_stats", "cells"):

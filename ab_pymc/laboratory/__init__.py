@@ -1,4 +1,4 @@
-"""Any sampler on targets whose exact answer is known, and how well the diagnostics notice errors.
+"""Any sampler on any model whose answer is known, and how well the diagnostics notice errors.
 
 :func:`run` gives one :class:`Experiment`, and :func:`study` repeats it. The seven functions from
 :func:`healthy` to :func:`wrong_model` are recipes, each with a symptom, a cause and a cure.
@@ -16,7 +16,8 @@ from ab_pymc.laboratory.experiment import (
     too_few_draws,
     wrong_model,
 )
-from ab_pymc.laboratory.studies import Study, study
+from ab_pymc.laboratory.replications import study
+from ab_pymc.laboratory.studies import Study
 from ab_pymc.laboratory.target import Quadrature, Target
 
 __all__ = [

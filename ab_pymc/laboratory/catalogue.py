@@ -1,6 +1,7 @@
 """The targets: each a short PyMC model, and its exact answer by formula or by quadrature."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -49,10 +50,17 @@ def add_target(target: Target) -> Target:
     return target
 
 
-def as_target(target: str | Target) -> Target:
-    if isinstance(target, Target):
-        return target
-    return _TARGETS[arguments.choice("target", target, _TARGETS)]
+def as_target(target: str | Target | pm.Model, reference: Any = None) -> Target:
+    if isinstance(target, pm.Model):
+        target = Target(target.name or "your model", target)
+    elif isinstance(target, str):
+        target = _TARGETS[arguments.choice("target", target, _TARGETS)]
+    elif not isinstance(target, Target):
+        raise InputError(
+            f"The target must be a pm.Model, a Target or the name of one, not {target!r}. If a "
+            "function builds the model, call it, or make a Target of it."
+        )
+    return target if reference is None else replace(target, reference=reference)
 
 
 def _sample(count: Any, name: str = "observations") -> Floats:

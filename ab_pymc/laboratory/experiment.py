@@ -23,9 +23,11 @@ from ab_pymc.inference.modelling import new_model
 from ab_pymc.inference.sampling import CHAINS, Sampling
 from ab_pymc.laboratory import catalogue
 from ab_pymc.laboratory.target import SAMPLE_SIZE, Target, errors_of, quantities_of
-from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph
+from ab_pymc.progress import progress
+from ab_pymc.render.blocks import Block, Displayed, Grid, Paragraph, number_texts
 
 DRAWS = 1000
+_MOST_ROWS = 24
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,8 +66,9 @@ class Experiment(Displayed):
     def table(self) -> pd.DataFrame:
         """The ``estimate`` and the ``mcse`` it claims, the ``exact`` value, and the ``error``.
 
-        ``gap`` is that error in standard errors of 400 independent draws. A recipe's table has
-        only one probability and one mean, held to the loss-vector model under its default prior.
+        ``gap`` is that error in standard errors of 400 independent draws. An exact value that is
+        itself an estimate has a ``reference_error``, which the gap allows for. A recipe's table
+        has one probability and one mean, held to the loss-vector model under its default prior.
         """
         errors = self._judged[0]
         return errors if self.target else errors.head(2).drop(columns="gap")
@@ -92,8 +95,15 @@ class Experiment(Displayed):
         return errors_of(self._target, self._posterior, self.diagnostics)
 
     def _blocks(self) -> list[Block]:
-        numbers = self.table[["estimate", "mcse", "exact", "error"]]
-        rows = [[str(name), *(f"{x:z.4f}" for x in row)] for name, row in numbers.iterrows()]
+        numbers, notes = self.table[["estimate", "mcse", "exact", "error"]], []
+        if len(numbers) > _MOST_ROWS:
+            worst = self.table["gap"].abs().nlargest(_MOST_ROWS // 2).index
+            notes.append(f"These are the largest gaps among the table's {len(numbers):,} answers.")
+            numbers = numbers.loc[worst]
+        rows = [
+            [str(name), *number_texts(list(row), min(row["mcse"] / 2 or 1, 1e-4))]
+            for name, row in numbers.iterrows()
+        ]
         grid = Grid(["", "estimate", "claimed error", "exact", "true error"], rows)
         said = str(self.diagnostics)
         if "diverging" not in self._statistics:
@@ -103,7 +113,12 @@ class Experiment(Displayed):
             lesson = {"Symptom": self.symptom, "Cause": self.cause, "Cure": self.cure}
             return [chains, *(Paragraph(text, label) for label, text in lesson.items()), grid]
         what = f"{self.target.name}, by {self.sampler}; seed {self.random_seed}."
-        return [Paragraph(what, "Run"), chains, grid, Paragraph(self._verdict(), tone="strong")]
+        verdict, said = (
+            Paragraph(self._verdict(), tone="strong"),
+            [*notes, self.target._known.source],
+        )
+        quiet = (Paragraph(text, tone="quiet") for text in said if text)
+        return [Paragraph(what, "Run"), chains, grid, verdict, *quiet]
 
     def _verdict(self) -> str:
         worst, alarm = self.table["gap"].abs().idxmax(), not self.diagnostics.passed
@@ -115,9 +130,10 @@ class Experiment(Displayed):
 
 
 def run(
-    target: str | Target,
+    target: str | Target | pm.Model,
     sampler: samplers.SamplerChoice = "nuts",
     *,
+    reference: Any = None,
     draws: int = DRAWS,
     chains: int = CHAINS,
     random_seed: Seed = None,
@@ -132,12 +148,20 @@ def run(
     Parameters
     ----------
     target
-        A name from :func:`targets`, or a :class:`Target`.
+        A ``pm.Model``, whose truth is :func:`ab_pymc.integrate`'s answer. Or a name from
+        :func:`targets`, or a :class:`Target`.
     sampler
         ``"nuts"`` (nutpie's), ``"pymc-nuts"``, ``"metropolis"``, ``"slice"``, ``"smc"`` or
-        ``"advi"``. Or ``function(model, draws=, chains=, random_seed=)``, which returns a DataTree
-        or a dict with a (chain, draw, ...) array for each free variable. It may leave out any of
-        the three keywords, or call the last one ``seed``.
+        ``"advi"``. Or a function in one of two forms, which may leave out what it does not need:
+
+        - ``function(logp, grad, start, draws, seed)`` works on flat, unconstrained vectors.
+          ``start`` is (chains, d). It returns (chains, draws, d), or a pair of that and a dict of
+          its (chains, draws) statistics, such as ``energy`` and ``diverging``.
+        - ``function(model, draws, chains, seed)`` returns a DataTree, or a dict with a
+          (chain, draw, ...) array for each free variable and each statistic.
+    reference
+        A model's truth, in place of integrating it: draws that you trust, such as posteriordb's,
+        or what :func:`ab_pymc.integrate` returned.
     criticism
         Whether to add the prior, predictive and log-density groups to ``idata``. They take a few
         seconds.
@@ -153,32 +177,42 @@ def run(
         The draws in ``idata``, and a ``table`` of each estimate beside its exact value.
     """
     sampling = Sampling.of(draws, chains, random_seed, progressbar)
-    bench = Bench(target, sampler, settings)
-    experiment = bench.run(sampling)
-    if criticism:
-        sizes = experiment.idata["posterior"].sizes
-        made = replace(sampling, draws=sizes["draw"], chains=sizes["chain"])
-        samplers.with_criticism(experiment.idata, bench.model, made)
-    return experiment
+    target, own = with_dials(catalogue.as_target(target, reference), settings)
+    bench, criticism = Bench(target, sampler, own), arguments.flag("criticism", criticism)
+    solve(target, sampling.progressbar)
+    return bench.run(sampling, criticism)
+
+
+def with_dials(target: Target, settings: Mapping[str, Any]) -> tuple[Target, dict[str, Any]]:
+    """The target at the dials among these settings, and the rest, which are the sampler's."""
+    dials = {name: value for name, value in settings.items() if name in target.dials}
+    return target.turned(**dials), {n: x for n, x in settings.items() if n not in dials}
+
+
+def solve(target: Target, progressbar: bool) -> None:
+    """Work out the answers, so that a bad dial or reference is refused before any run."""
+    is_slow = target.marginals is None and target.reference is None and "_known" not in vars(target)
+    with progress("Integrating the model", None, progressbar and is_slow):
+        if target.exact.hasnans:
+            raise InputError(f"Some exact answers of {target.name!r} are NaN. Check its marginals.")
 
 
 class Bench:
     """A target and a sampler, compiled once for any number of runs."""
 
     def __init__(
-        self, target: str | Target, sampler: samplers.SamplerChoice, settings: Mapping[str, Any]
+        self, target: Target, sampler: samplers.SamplerChoice, settings: Mapping[str, Any]
     ) -> None:
-        target = catalogue.as_target(target)
-        self.target = target.turned(**{n: x for n, x in settings.items() if n in target.dials})
-        if self.target.exact.hasnans:  # worked out now, so that a bad dial is refused at once
-            raise InputError(f"Some exact answers of {target.name!r} are NaN. Check its marginals.")
-        own = {name: value for name, value in settings.items() if name not in target.dials}
-        self.model, self._name = self.target.model(), samplers.name_of(sampler)
-        self._sample = samplers.prepare(self.model, sampler, own)
+        self._target, self._model, self._name = target, target.model(), samplers.name_of(sampler)
+        self._sample = samplers.prepare(self._model, sampler, settings)
 
-    def run(self, sampling: Sampling) -> Experiment:
+    def run(self, sampling: Sampling, criticism: bool) -> Experiment:
         idata = self._sample(sampling)
-        return Experiment(None, idata, "", "", "", self.target, self._name, sampling.seed)
+        if criticism:
+            sizes = idata["posterior"].sizes
+            made = replace(sampling, draws=sizes["draw"], chains=sizes["chain"])
+            samplers.with_criticism(idata, self._model, made)
+        return Experiment(None, idata, "", "", "", self._target, self._name, sampling.seed)
 
 
 def healthy(*, draws: int = 1000, random_seed: Seed = 0) -> Experiment:

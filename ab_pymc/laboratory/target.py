@@ -3,9 +3,9 @@
 import inspect
 import re
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -21,24 +21,24 @@ from ab_pymc.errors import InputError
 from ab_pymc.inference.diagnostics import Diagnostics, effective_draws
 from ab_pymc.inference.judge import Estimate, Mean, Probability, Quantity, Reference, judge
 from ab_pymc.inference.modelling import PYMC_LOCK
+from ab_pymc.laboratory.references import Marginals, OfDraws, element, marginals_of
 from ab_pymc.wording import quoted
-
-# From the posterior's (chain, draw, ...) arrays by name to one (chain, draw) array.
-type OfDraws = Callable[[Mapping[str, Any]], Any]
 
 # The usual thresholds promise this many effective draws, so a run is wrong if its true error is
 # one that so many independent draws would make less than once in a hundred.
 SAMPLE_SIZE = 400
 _RARELY = 0.01
 _TAILS = (0.05, 0.95)
+# Near this excess kurtosis a quantity has two values, and the error of its sd is far from normal.
+_TWO_VALUES = -1.9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Target:
-    """A PyMC model whose posterior is known exactly. Print it to see the model and the answers.
+    """A PyMC model whose posterior is known. Print it to see the model and the answers.
 
-    Each of ``build``, ``marginals`` and ``events`` is the thing itself, or a function of the dials
-    that returns it.
+    Each of ``build``, ``marginals``, ``events`` and ``reference`` is the thing itself, or a
+    function of the dials that returns it.
 
     Parameters
     ----------
@@ -49,7 +49,8 @@ class Target:
     marginals
         The exact distribution of each quantity, by name: a SciPy distribution or a
         :class:`Quadrature`. A name is a variable or an element, as ``"mu"`` or ``"w[0]"``. For any
-        other quantity, give ``(function of the posterior's arrays, distribution)``.
+        other quantity, give ``(function of the posterior's arrays, distribution)``. By default
+        they are those of every free variable and small deterministic, by :func:`ab_pymc.integrate`.
     events
         ``(function of the posterior's arrays, exact probability)``, by name. By default the one
         event is that the first quantity exceeds its exact upper quartile.
@@ -57,6 +58,9 @@ class Target:
         The settings that change the difficulty, with their values.
     about
         A sentence or two.
+    reference
+        In place of ``marginals``: draws that you trust, in any form that :func:`ab_pymc.check`
+        reads, or what :func:`ab_pymc.integrate` returned.
 
     Examples
     --------
@@ -68,10 +72,11 @@ class Target:
 
     name: str
     build: Any
-    marginals: Any
+    marginals: Any = None
     events: Any = None
     dials: Mapping[str, Any] = field(default_factory=dict)
     about: str = ""
+    reference: Any = None
 
     def model(self) -> pm.Model:
         """The PyMC model, at the present dials."""
@@ -86,7 +91,9 @@ class Target:
         if unknown := [name for name in dials if name not in self.dials]:
             known = quoted(self.dials) or "none"
             raise InputError(f"{self.name!r} has no dial {unknown[0]!r}. Its dials are {known}.")
-        return replace(self, dials={**self.dials, **dials}) if dials else self
+        # A model's data may have been set since it was last integrated, so that is not kept.
+        is_current = not dials and not isinstance(self.build, pm.Model)
+        return self if is_current else replace(self, dials={**self.dials, **dials})
 
     @property
     def exact(self) -> pd.Series:
@@ -107,7 +114,7 @@ class Target:
         except OSError:  # typed at a prompt
             code = None
         dials = ", ".join(f"{name}={value!r}" for name, value in self.dials.items())
-        title = textwrap.fill(f"{self.name}({dials}). {self.about}", 100)
+        title = textwrap.fill(f"{self.name}({dials}). {self.about} {self._known.source}", 100)
         exact = self.exact.to_string(float_format="{:.5g}".format)
         return "\n\n".join([title, (code or self.model().str_repr()).rstrip(), exact])
 
@@ -115,7 +122,11 @@ class Target:
         return given(**self.dials) if callable(given) else given
 
     @cached_property
-    def _quantities(self) -> dict[str, tuple[OfDraws, Any]]:
+    def _known(self) -> Marginals:
+        if self.marginals is None:
+            return marginals_of(self.model(), self._at_dials(self.reference))
+        if self.reference is not None:
+            raise InputError(f"{self.name!r} has exact marginals, and so takes no reference.")
         given = self._at_dials(self.marginals)
         if not isinstance(given, Mapping) or not given:
             raise InputError("marginals must be a dict of exact distributions, by name.")
@@ -123,36 +134,47 @@ class Target:
         for name, (_, exact) in both.items():
             if not all(hasattr(exact, method) for method in ("stats", "ppf", "cdf")):
                 raise InputError(f"The marginal {name!r} must be a frozen SciPy distribution.")
-        return both
+        return Marginals(both)
 
-    @cached_property
-    def _events(self) -> dict[str, tuple[OfDraws, float]]:
-        if self.events is not None:
-            return dict(self._at_dials(self.events))
-        name, (read, exact) = next(iter(self._quantities.items()))
-        cut = float(exact.ppf(0.75))
-        event = lambda draws: read(draws) > cut, float(1 - exact.cdf(cut))
-        return {f"Pr({name} > {cut:.3g})": event}
+    @property
+    def _quantities(self) -> dict[str, tuple[OfDraws, Any]]:
+        return self._known.quantities
 
     @cached_property
     def _answers(self) -> dict[str, Quantity]:
         """The reference answer. A statistic reads the draws, and its kind names their estimator."""
-        answers: dict[str, Quantity] = {
-            name: Probability("event", name, hits, float(p))
-            for name, (hits, p) in self._events.items()
-        }
+        answers: dict[str, Quantity] = {event.name: event for event in self._events()}
         for name, (read, exact) in self._quantities.items():
             mean, variance, kurtosis = map(float, exact.stats("mvk"))
-            sd = np.sqrt(variance)
+            sd, size = np.sqrt(variance), _sample_size(exact)
             if np.isfinite(variance):
-                answers[f"mean {name}"] = Mean("mean", name, read, mean, sd=sd)
-            if np.isfinite(kurtosis):
-                spread = sd * np.sqrt(kurtosis + 2) / 2
-                answers[f"sd of {name}"] = Mean("sd", name, read, sd, sd=spread)
+                answers[f"mean {name}"] = Mean(
+                    "mean", name, read, mean, sd=sd, error=sd / size**0.5
+                )
+            if _TWO_VALUES < kurtosis < np.inf:
+                how = {
+                    "sd": (spread := sd * np.sqrt(kurtosis + 2) / 2),
+                    "error": spread / size**0.5,
+                }
+                answers[f"sd of {name}"] = Mean("sd", name, read, sd, **how)
             for level in _TAILS:
-                quantile = Probability("quantile", name, read, level)
+                quantile = Probability("quantile", name, read, level, sample_size=size)
                 answers[f"{level:.0%} quantile of {name}"] = quantile
         return answers
+
+    def _events(self) -> list[Probability]:
+        if self.events is not None:
+            given = dict(self._at_dials(self.events)).items()
+            return [Probability("event", name, hits, float(p)) for name, (hits, p) in given]
+        name, (read, exact) = next(iter(self._quantities.items()))
+        cut = float(exact.ppf(0.75))
+        event = f"Pr({name} > {cut:.3g})", lambda draws: read(draws) > cut, 1 - exact.cdf(cut)
+        return [Probability("event", *event, sample_size=_sample_size(exact))]
+
+
+def _sample_size(exact: Any) -> float:
+    """How many independent draws would give the distribution as precisely."""
+    return getattr(exact, "sample_size", np.inf)
 
 
 class Quadrature:
@@ -215,16 +237,34 @@ def errors_of(
     for answer in answers.values():
         values = _read(answer.name, answer.statistic, posterior)
         rows.append(_with_claimed_error(answer, values, chains))
-        value = rows[-1][0]
-        if answer.kind == "quantile":  # judged by the probability that truly lies below it
-            value = float(target._quantities[answer.name][1].cdf(value))
-        estimates.append(Estimate(value, SAMPLE_SIZE))
+        estimates.append(_as_judged(target, answer, rows[-1][0]))
     verdict = judge(Reference(list(answers.values())), estimates, _RARELY)
-    table = pd.DataFrame(rows, list(answers), ["estimate", "mcse"], float).assign(
-        exact=target.exact
-    )
+    table = pd.DataFrame(rows, list(answers), ["estimate", "mcse"], float)
+    table["exact"] = target.exact
+    if any(_sample_size(exact) < np.inf for _, exact in target._quantities.values()):
+        table["reference_error"] = [_own_error(target, answer) for answer in answers.values()]
     table = table.assign(error=table["estimate"] - table["exact"], gap=verdict.z)
     return table, not verdict.passed.all()
+
+
+def _as_judged(target: Target, answer: Quantity, value: float) -> Estimate:
+    """A quantile is judged by the probability that truly lies below it, or up to it."""
+    if answer.kind != "quantile":
+        return Estimate(value, SAMPLE_SIZE)
+    cdf, last_digits = target._quantities[answer.name][1].cdf, 4 * abs(np.spacing(value))
+    below, up_to = float(cdf(value - last_digits)), float(cdf(value + last_digits))
+    return Estimate(below, SAMPLE_SIZE, undecided=up_to - below)
+
+
+def _own_error(target: Target, answer: Any) -> float:
+    """The standard error of a true answer that is itself an estimate."""
+    if isinstance(answer, Mean):
+        return answer.error
+    error = np.sqrt(answer.value * (1 - answer.value) / answer.sample_size)
+    if answer.kind == "event":
+        return error
+    exact = target._quantities[answer.name][1]
+    return np.ptp(exact.ppf([answer.value - 2 * error, answer.value + 2 * error])) / 4
 
 
 def _with_claimed_error(
@@ -246,8 +286,7 @@ def _with_claimed_error(
 
 def _element(name: str) -> OfDraws:
     variable, index = re.fullmatch(r"(.*?)(?:\[([\d, ]+)])?", name).groups()  # type: ignore[union-attr]
-    place = tuple(map(int, index.split(","))) if index else ()
-    return lambda draws: draws[variable][(slice(None), slice(None), *place)]
+    return partial(element, variable, tuple(map(int, index.split(","))) if index else ())
 
 
 def _read(name: str, read: OfDraws, posterior: Mapping[str, Any]) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from itertools import cycle
+from itertools import cycle, product
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -27,49 +27,56 @@ from ab_pymc.render.figures import (
 )
 
 _COLOURS = BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, "black"
+_MOST_ANSWERS = 24
 
 
 def study_errors(runs: pd.DataFrame, thresholds: Mapping[str, float], title: str) -> Figure:
-    """A dot a run: its largest true error, against each diagnostic and its usual threshold."""
+    """A dot a run: its largest true error, against each diagnostic and its threshold."""
     names = [name for name in thresholds if runs[name].notna().any()]
-    figure, panels = plt.subplots(2, 4, figsize=(11, 5.4), layout="constrained", sharey=True)
+    rows = len(names) // 4 + 1  # which leaves a place for the legend
+    size = 11, 0.4 + 2.5 * max(rows, 1.2)
+    figure, panels = plt.subplots(rows, 4, figsize=size, layout="constrained", sharey=True)
     is_wrong = runs["wrong"].to_numpy(dtype=bool)
     for name, axes in zip(names, panels.flat, strict=False):
         # An infinite R-hat, from chains that never move, is drawn beyond the others.
-        values = runs[name].replace(np.inf, 2 * np.max([1, *runs[name][np.isfinite(runs[name])]]))
-        values = values - 1 if name.startswith("r_hat") else values
+        far = 2 * np.max([1, *runs[name][np.isfinite(runs[name])].abs()])
+        is_r_hat = name.startswith("r_hat")
+        values = runs[name].clip(-far, far) - is_r_hat
         for chosen, colour, text in [(~is_wrong, BLUE, "right"), (is_wrong, VERMILION, "wrong")]:
             gaps = runs["largest_gap"][chosen]
             axes.scatter(values[chosen], gaps, 12, colour, alpha=0.6, lw=0, label=f"{text} run")
-        threshold = thresholds[name] - name.startswith("r_hat")
-        axes.axvline(threshold, color=GREY, ls="--", lw=1, label="usual threshold")
-        axes.set(xlabel=f"{name} less 1" if name.startswith("r_hat") else name, yscale="log")
-        if name != "bfmi":
-            axes.set_xscale("symlog", linthresh=0.01 if name.startswith("r_hat") else 1)
+        axes.axvline(thresholds[name] - is_r_hat, color=GREY, ls="--", lw=1, label="threshold")
+        axes.set(xlabel=label(name) + " less 1" * is_r_hat, yscale="log")
+        sizes = np.abs([*values.dropna(), thresholds[name] - is_r_hat])
+        if (sizes := sizes[sizes > 0]).size and sizes.max() > 20 * np.quantile(sizes, 0.1):
+            linear = 10 ** np.floor(np.log10(np.quantile(sizes, 0.1)))
+            axes.set_xscale("symlog", linthresh=0.01 if is_r_hat else linear)
             axes.autoscale(axis="x")
         axes.spines[["top", "right"]].set_visible(False)
     for axes in panels.flat[len(names) :]:
         axes.set_axis_off()
-    panels[-1, -1].legend(*panels[0, 0].get_legend_handles_labels(), loc="center", frameon=False)
+    entries = panels.flat[0].get_legend_handles_labels()
+    panels.flat[-1].legend(*entries, loc="center", frameon=False)
     figure.supylabel("largest error, in standard errors of 400 draws", fontsize="medium")
     figure.suptitle(label(title))
     return add_fonts(figure)
 
 
 def study_alarms(curves: Mapping[str, tuple[Floats, Floats]], title: str) -> Figure:
-    """Each diagnostic at every threshold, with a dot at the usual one. The top left is best.
+    """Each diagnostic at every threshold, with a dot at its own. The top left is best.
 
     A curve is rows of the alarm rates when right and when wrong, and then those of its dot.
     """
     figure, axes = new_axes(7, 4.6)
-    for (name, (curve, usual)), colour in zip(curves.items(), cycle(_COLOURS)):
+    styles = cycle(product(["-", "--", "-."], _COLOURS))
+    for (name, (curve, usual)), (line, colour) in zip(curves.items(), styles, strict=False):
         if len(curve):
-            axes.plot(*curve.T, color=colour, label=name)
+            axes.plot(*curve.T, color=colour, ls=line, label=label(name))
             axes.plot(*usual, "o", color=colour, clip_on=False)
     axes.plot([0, 1], [0, 1], color=GREY, ls=":", lw=1, label="chance")
     axes.set(xlabel="alarms when the answer is right", ylabel="alarms when the answer is wrong")
     axes.set_title(label(title))
-    figure.legend(loc="outside right center", frameon=False, title="dots: usual thresholds")
+    figure.legend(loc="outside right center", frameon=False, title="dots: their thresholds")
     return add_fonts(figure)
 
 
@@ -77,6 +84,10 @@ def study_coverage(settings: Mapping[str, pd.DataFrame], title: str) -> Figure:
     """How often each answer's true error was within two claimed errors, under each setting."""
     coverage = pd.concat(settings.values())
     answers = list(coverage["answer"].unique())
+    if len(answers) > _MOST_ANSWERS:
+        title += f"; the {_MOST_ANSWERS} least covered of {len(answers):,} answers"
+        answers = list(coverage.groupby("answer")["covered"].mean().nsmallest(_MOST_ANSWERS).index)
+        settings = {name: x[x["answer"].isin(answers)] for name, x in settings.items()}
     figure, axes = new_axes(8, 1.6 + 0.34 * len(answers))
     noise = 2 * np.sqrt(0.954 * 0.046 / coverage["runs"].min())
     axes.axvspan(0.954 - noise, min(0.954 + noise, 1), color=GREY, alpha=0.2, lw=0, label="as due")

@@ -128,6 +128,89 @@ def change_point(data):
     pm.Poisson("y", pt.switch(years <= year, rates[0], rates[1]), observed=counts)
 
 
+def _line(x, spread=10):
+    x = np.reshape(np.asarray(x, float), (len(x), -1))
+    return pm.Normal("a", 0, 10 * spread) + x @ pm.Normal("b", 0, spread, shape=x.shape[1])
+
+
+def straight_line(data):
+    pm.Normal("y", _line(data["speed"]), pm.HalfNormal("sigma", 50), observed=data["dist"])
+
+
+def collinear_regression(data):
+    x = data.iloc[:, 1:7]
+    line = _line((x - x.mean()) / x.std())
+    pm.Normal("y", line, pm.HalfNormal("sigma", 2), observed=data["Employed"])
+
+
+def nearly_separated_logistic(data):
+    pm.Bernoulli("y", logit_p=_line(data[["wt", "hp"]] / [1, 100]), observed=data["am"])
+
+
+def probit(data):
+    chance = pm.math.invprobit(_line(data["Age"] - 13, 1))
+    pm.Binomial("y", data["Total"], chance, observed=data["Menarche"])
+
+
+def poisson_by_group(data):
+    logs = pm.Normal("logs", 2, 2, shape=6)[pd.factorize(data["spray"])[0]]
+    pm.Poisson("y", pt.exp(logs), observed=data["count"])
+
+
+def gamma_regression(data):
+    mean, shape = pt.exp(_line(np.log(data[["Girth", "Height"]]), 2)), pm.LogNormal("shape", 3, 2)
+    pm.Gamma("y", shape, shape / mean, observed=data["Volume"])
+
+
+def outlying_cluster(data):
+    line, sigma = _line(np.log(data["body"]), 2), pm.HalfNormal("sigma", 2)
+    pm.StudentT("y", 2, mu=line, sigma=sigma, observed=np.log(data["brain"]))
+
+
+def cauchy_location(data):
+    pm.Cauchy("y", pm.Normal("mu", 0, 100), pm.HalfCauchy("scale", 10), observed=data["dat"])
+
+
+def michaelis_menten(data):
+    conc = data["conc"].to_numpy()
+    rate = pm.HalfNormal("most", 300) * conc / (pm.HalfNormal("half", 1) + conc)
+    pm.Normal("y", rate, pm.HalfNormal("sigma", 50), observed=data["rate"])
+
+
+def rise_to_a_plateau(data):
+    rise = 1 - pt.exp(-pm.HalfNormal("rate", 5) * data["Time"].to_numpy())
+    demand = pm.HalfNormal("plateau", 50) * rise
+    pm.Normal("y", demand, pm.HalfNormal("sigma", 10), observed=data["demand"])
+
+
+def autoregression(data):
+    y = data["value"].to_numpy() - 570
+    line = _line(np.column_stack([y[1:-1], y[:-2]]), 1)
+    pm.Normal("y", line, pm.HalfNormal("sigma", 2), observed=y[2:])
+
+
+def three_clusters(data):
+    ordered = pm.distributions.transforms.ordered
+    mu = pm.Normal("mu", 20, 10, shape=3, transform=ordered, initval=[15, 20, 25])
+    w, sigma = pm.Dirichlet("w", np.ones(3)), pm.HalfNormal("sigma", 5)
+    pm.NormalMixture("y", w, mu, sigma, observed=data["dat"] / 1000)
+
+
+# Only the study of the diagnostics uses these.
+SMALL = {
+    ("datasets", "cars"): straight_line,
+    ("datasets", "longley"): collinear_regression,
+    ("datasets", "mtcars"): nearly_separated_logistic,
+    ("MASS", "menarche"): probit,
+    ("datasets", "InsectSprays"): poisson_by_group,
+    ("datasets", "trees"): gamma_regression,
+    ("MASS", "Animals"): outlying_cluster,
+    ("MASS", "newcomb"): cauchy_location,
+    ("datasets", "Puromycin"): michaelis_menten,
+    ("datasets", "BOD"): rise_to_a_plateau,
+    ("datasets", "LakeHuron"): autoregression,
+    ("MASS", "galaxies"): three_clusters,
+}
 TEXTBOOK = {
     ("datasets", "stackloss"): robust_regression,
     ("datasets", "warpbreaks"): negative_binomial,
