@@ -9,35 +9,18 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pymc as pm
+import pytensor.tensor as pt
+from arviz_stats.base import array_stats
 from arviz_stats.psense import power_scale_dataset
-from scipy import signal, special, stats
+from scipy import optimize, signal, special, stats
 
 from ab_pymc import conjugate, laboratory
+from ab_pymc.inference.user_sampler import FlatDensity
 from ab_pymc.render.figures import BLUE, GREY, ORANGE, VERMILION, new_axes, save_figure
 
 FOLDER = Path(__file__).parents[1] / "docs" / "findings"
 QUIET = {"random_seed": 0, "progressbar": False}
-DIAGNOSTICS = [
-    "r_hat_classic",
-    "r_hat_split",
-    "r_hat_rank",
-    "ess_bulk",
-    "ess_tail",
-    "divergences",
-    "bfmi",
-    "any",
-]
-FAULTS = {
-    "none": ("two-predictors", "nuts", {}),
-    "too few draws": ("two-predictors", "nuts", {"draws": 20}),
-    "a slow walk on a ridge": ("correlated-regression", "metropolis", {"tune": 500}),
-    "a funnel": ("funnel", "nuts", {}),
-    "two modes": ("two-modes", "nuts", {}),
-    "heavy tails": ("heavy-tails", "nuts", {}),
-    "a hard boundary": ("boundary", "nuts", {}),
-    "empty cells": ("loss-vector-textbook", "nuts", {"empty_cells": 28}),
-    "an approximation": ("two-predictors", "advi", {}),
-}
+R_HATS = ["r_hat_classic", "r_hat_split", "r_hat_rank"]
 
 
 def show(table: pd.DataFrame) -> None:
@@ -45,38 +28,6 @@ def show(table: pd.DataFrame) -> None:
     rows = [[table.index.name or "", *table.columns], ["---"] + ["--:"] * table.shape[1]]
     for row in [*rows, *table.reset_index().to_numpy()]:
         print(f"| {' | '.join(map(str, row))} |")
-
-
-def scorecard() -> None:
-    """Every diagnostic at its usual threshold, by kind of fault."""
-    rows, studies = {}, []
-    for fault, (target, sampler, settings) in FAULTS.items():
-        study = laboratory.study(target, sampler, 100, **QUIET, **settings)
-        card = study.scorecard().set_index("diagnostic")
-        wrong, right = (
-            (card[f"alarms_when_{kind}"] * card[f"{kind}_runs"]).fillna(0).round().astype(int)
-            for kind in ("wrong", "right")
-        )
-        cells = (wrong.astype(str) + " / " + right.astype(str)).where(
-            card["wrong_runs"] + card["right_runs"] > 0, ""
-        )
-        runs = f"{card['wrong_runs'].max()} / {card['right_runs'].max()}"
-        rows[fault] = {"runs": runs, **cells, "covered": f"{study.table['covered'].mean():.0%}"}
-        studies.append(study)
-        print(fault, rows[fault], file=sys.stderr, flush=True)
-    show(pd.DataFrame(rows).T.rename_axis("fault"))
-    tables = [
-        pd.concat(each) for each in zip(*((s.table, s.answers) for s in studies), strict=True)
-    ]
-    together = laboratory.Study(
-        *(table.reset_index(drop=True) for table in tables),
-        "nine settings",
-        "three samplers",
-        (),
-        0,
-    )
-    show(together.scorecard().set_index("diagnostic").round(2))
-    save_figure(together.plot("alarms"), FOLDER / "scorecard-alarms.png")
 
 
 def r_hat() -> None:
@@ -115,9 +66,9 @@ def r_hat() -> None:
         ).table
         edges = np.linspace(0.998, table["r_hat_rank"].max() + 0.003, 70)
         for faulty, runs in table.groupby("faulty"):
-            alarms = (runs[DIAGNOSTICS[:3]] > 1.01).sum()
+            alarms = (runs[R_HATS] > 1.01).sum()
             rows[case if faulty else f"{case.partition(';')[0]}; no fault"] = alarms
-            for name, axes in zip(DIAGNOSTICS[:3], own, strict=True):
+            for name, axes in zip(R_HATS, own, strict=True):
                 colour, text = (VERMILION, "one faulty chain") if faulty else (BLUE, "no fault")
                 axes.hist(runs[name], edges, color=colour, alpha=0.6, label=text)
                 axes.axvline(1.01, color=GREY, ls="--", lw=1)
@@ -129,34 +80,75 @@ def r_hat() -> None:
     save_figure(figure, FOLDER / "r-hat.png")
 
 
+def best_normal(logp, grad, start, draws, seed):
+    """The independent normal distributions that ADVI aims at, found without noisy steps."""
+    rng, size = np.random.default_rng(seed), start.shape[1]
+    noise = special.ndtri(stats.qmc.Sobol(size, rng=rng).random(2048))
+
+    def loss(both: np.ndarray) -> tuple[float, np.ndarray]:
+        steps = np.exp(both[size:]) * noise
+        slopes = grad(both[:size] + steps)
+        gradient = np.append(slopes.mean(axis=0), (slopes * steps).mean(axis=0) + 1)
+        return -logp(both[:size] + steps).mean() - both[size:].sum(), -gradient
+
+    both = optimize.minimize(loss, np.append(start[0], -np.ones(size)), jac=True).x
+    return both[:size] + np.exp(both[size:]) * rng.standard_normal((len(start), draws, size))
+
+
+def pareto_k(model: pm.Model, full_rank: bool):
+    """Of the ratios of the model's density to that of the normal fit, as in Yao et al. (2018)."""
+    density = FlatDensity(model)
+    (free,) = model.free_RVs
+
+    def diagnostic(idata) -> float:
+        draws = idata["posterior"][free.name].stack(all=["chain", "draw"]).T.to_numpy()
+        x = model.rvs_to_transforms[free].forward(pt.constant(draws)).eval(mode="FAST_COMPILE")
+        fit = stats.multivariate_normal(x.mean(axis=0), np.cov(x.T) if full_rank else x.var(axis=0))
+        logs = density.logp(x) - fit.logpdf(x)
+        return array_stats.pareto_khat(np.exp(logs - logs.max())[None], r_eff=1, tail="right")
+
+    return diagnostic
+
+
 def advi() -> None:
-    """Draws that pass every diagnostic, and are wrong."""
-    figure, axes = new_axes(7, 3.4)
-    rows, edges = {}, np.linspace(-0.08, 0.16, 61)
-    gamma = laboratory.targets()["loss-vector-gamma"].turned(empty_cells=0)
-    for label, target, sampler, colour in [
-        ("NUTS", "two-predictors", "nuts", BLUE),
-        ("ADVI, Dirichlet form", "two-predictors", "advi", VERMILION),
-        ("ADVI, Gamma form", gamma, "advi", ORANGE),
-    ]:
-        run = laboratory.run(target, sampler, criticism=False, **QUIET)
-        answer, chains = run.table.iloc[0], run.diagnostics
-        rows[label] = {
-            "Pr(f1 beats f2)": f"{answer['estimate']:.3f}",
-            "claimed error": f"{answer['mcse']:.3f}",
-            "exact": f"{answer['exact']:.3f}",
-            "R-hat": f"{chains.table['r_hat'].max():.3f}",
-            "least ESS": f"{chains.least_ess:,.0f}",
-        }
-        lead = run.idata["posterior"]["risk"].diff("predictor").to_numpy().ravel()
-        axes.hist(lead, edges, density=True, color=colour, histtype="step", lw=1.5, label=label)
+    """Draws that pass every diagnostic of chains, and are wrong."""
+    forms = {
+        "Dirichlet": laboratory.targets()["two-predictors"],
+        "Gamma": laboratory.targets()["loss-vector-gamma"].turned(empty_cells=0),
+    }
+    fits = {
+        "ADVI": ("advi", {}),
+        "ADVI, 100,000 steps": ("advi", {"n": 100_000}),
+        "the optimum of ADVI": (best_normal, {}),
+        "full-rank ADVI, 100,000 steps": ("advi", {"n": 100_000, "full_rank": True}),
+    }
+    rows, edges, (figure, axes) = {}, np.linspace(-0.08, 0.16, 61), new_axes(7, 3.4)
+    for (form, target), colour in zip(forms.items(), (VERMILION, ORANGE), strict=True):
+        for label, (sampler, settings) in fits.items():
+            own = {"k": (pareto_k(target.model(), "full_rank" in settings), ">", 0.7)}
+            study = laboratory.study(
+                target, sampler, 10, diagnostics=own, keep_draws=True, **settings, **QUIET
+            )
+            runs, answers = study.table, study.answers.query("answer == 'Pr(f1 beats f2)'")
+            rows[f"{form}: {label}"] = {
+                "Pr(f1 beats f2)": "{:.3f} to {:.3f}".format(*answers["estimate"].quantile([0, 1])),
+                "wrong": runs["wrong"].sum(),
+                "R-hat or ESS": ((runs["r_hat_rank"] > 1.01) | (runs["ess_bulk"] < 400)).sum(),
+                "k above 0.7": (runs["k"] > 0.7).sum(),
+                "k": "{:.2f} to {:.2f}".format(*runs["k"].quantile([0, 1])),
+            }
+            print(form, label, rows[f"{form}: {label}"], file=sys.stderr, flush=True)
+            if sampler is best_normal:
+                leads = [x["posterior"]["risk"].diff("predictor") for x in study.idata]
+                how = {"color": colour, "histtype": "step", "lw": 1.5, "label": f"{form} form"}
+                axes.hist(np.ravel(leads), edges, density=True, **how)
     q = np.random.default_rng(0).dirichlet([151, 15, 7, 31], 1_000_000)
     exact = np.histogram(q[:, 1] - q[:, 2], edges, density=True)[0]
-    axes.plot((edges[1:] + edges[:-1]) / 2, exact, color="black", label="a million exact draws")
+    axes.plot((edges[1:] + edges[:-1]) / 2, exact, color="black", label="the posterior")
     axes.axvline(0, color=GREY, lw=1)
     axes.set(xlabel="risk of f2 less risk of f1", ylabel="density")
-    axes.legend(frameon=False)
-    show(pd.DataFrame(rows).T.rename_axis("sampler"))
+    axes.legend(frameon=False, title="ADVI's optimum")
+    show(pd.DataFrame(rows).T.rename_axis("fit"))
     save_figure(figure, FOLDER / "advi.png")
 
 
@@ -211,29 +203,33 @@ def power_scaling() -> None:
             slopes.append(max(distances) / abs(np.log2(power)))
         return float(np.mean(slopes))
 
+    def mean_at(tree, power: float) -> float:
+        both = power_scale_dataset(tree, "prior", (power, 1.01), ["chain", "draw"], None, None)
+        return float(getattr(draws := both.isel(alpha=0), "p", draws).mean())
+
     rows, (figure, axes) = {}, new_axes(7, 3.6)
     for a, colour in [(2, BLUE), (10, ORANGE), (50, VERMILION)]:
-        tree = conjugate.BetaBinomial(a, a).to_arviz(won, won + lost, **QUIET)
-        rows[f"Beta({a}, {a})"] = {
-            f"{group}, {route}": f"{value:.3f}"
-            for group in ("prior", "likelihood")
-            for route, value in [
-                ("ArviZ", az.psense(tree, group=group)["p"].item()),
-                ("exact", sensitivity(a, group)),
-            ]
-        }
-        means = [
-            power_scale_dataset(tree, "prior", (power, 1.01), ["chain", "draw"], None, None)
-            .isel(alpha=0)
-            .pipe(lambda draws: float(getattr(draws, "p", draws).mean()))
-            for power in powers[powers != 1]
-        ]
+        family, row = conjugate.BetaBinomial(a, a), rows.setdefault(f"Beta({a}, {a})", {})
+        how = {"progressbar": False}
+        trees = [family.to_arviz(won, won + lost, random_seed=seed, **how) for seed in range(40)]
+        for group in ("prior", "likelihood"):
+            found, exact = (
+                [az.psense(x, group=group)["p"].item() for x in trees],
+                sensitivity(a, group),
+            )
+            row[f"{group}, exact"] = f"{exact:.3f}"
+            row[f"{group}, ArviZ"] = "{:.3f} ({:.3f} to {:.3f})".format(
+                *np.quantile(found, [0.5, 0, 1])
+            )
+        others = powers[powers != 1]
+        means = np.array([[mean_at(tree, power) for power in others] for tree in trees])
         axes.plot(powers, [scaled(a, power, 1).mean() for power in powers], color=colour)
-        axes.plot(powers[powers != 1], means, "o", color=colour, label=f"Beta({a}, {a})")
+        axes.vlines(others, means.min(axis=0), means.max(axis=0), color=colour)
+        axes.plot(others, np.median(means, axis=0), "o", color=colour, label=f"Beta({a}, {a})")
     axes.set(xscale="log", xlabel="power of the prior", ylabel="posterior mean")
     axes.set_xticks(powers[::2], ["1/8", "1/4", "1/2", "1", "2", "4", "8"])
     axes.minorticks_off()
-    axes.legend(frameon=False, title="dots: ArviZ; lines: exact")
+    axes.legend(frameon=False, title="dots and bars: ArviZ; curves: exact")
     show(pd.DataFrame(rows).T.rename_axis("prior"))
     save_figure(figure, FOLDER / "power-scaling.png")
 
@@ -249,9 +245,7 @@ def check() -> None:
 if __name__ == "__main__":
     # ArviZ calls a few functions by names that xarray is retiring.
     warnings.filterwarnings("ignore", category=FutureWarning, module="arviz")
-    known = {
-        f.__name__.replace("_", "-"): f for f in (scorecard, r_hat, advi, loo, power_scaling, check)
-    }
+    known = {f.__name__.replace("_", "-"): f for f in (r_hat, advi, loo, power_scaling, check)}
     if not sys.argv[1:] or not set(sys.argv[1:]) <= set(known):
         sys.exit(f"Name one or more of: {' '.join(known)}")
     for chosen in sys.argv[1:]:

@@ -12,6 +12,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike, NDArray
+from pymc.pytensorf import join_nonshared_inputs, rewrite_pregrad
 
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
@@ -96,8 +97,8 @@ class FlatDensity:
         point = model.initial_point(0)
         self._shapes = {each.name: point[each.name].shape for each in model.value_vars}
         self.size = sum(point[name].size for name in self._shapes)
-        (logp,), self._input = pm.join_nonshared_inputs(point, [model.logp()], model.value_vars)
-        self._graph = pm.pytensorf.rewrite_pregrad(logp)
+        (logp,), self._input = join_nonshared_inputs(point, [model.logp()], model.value_vars)
+        self._graph = rewrite_pregrad(logp)
 
     def logp(self, x: ArrayLike) -> Any:
         """Of one vector, or of each along the last axis. It is -inf outside the support."""

@@ -20,7 +20,7 @@ from ab_pymc import laboratory
 from tests import hard_models
 from tests.benchmarks import real_models
 
-RUNS = 20
+RUNS = 10
 QUIET = {"random_seed": 0, "progressbar": False}
 
 

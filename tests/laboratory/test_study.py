@@ -1,5 +1,6 @@
 """Studies of samplers whose faults are known by construction."""
 
+import h5netcdf
 import joblib
 import matplotlib.pyplot as plt
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pymc as pm
 import pytest
 from scipy import special, stats
+from sklearn.metrics import roc_auc_score
 
 import ab_pymc as ab
 from ab_pymc import laboratory
@@ -101,6 +103,133 @@ def test_a_crash_is_a_row():
 def test_a_bad_grid_is_refused(grid):
     with pytest.raises(ab.InputError, match="grid"):
         study(grid=grid)
+
+
+def spread_of_the_chains(idata):
+    return idata["posterior"]["x"].std("draw").min()
+
+
+def distance_from_zero(idata):
+    return abs(float(idata["posterior"]["x"].mean()))
+
+
+@pytest.fixture(scope="module")
+def own():
+    diagnostics = {
+        "shift": distance_from_zero,
+        "least sd": (spread_of_the_chains, "<", 0.5),
+        "is/far": lambda idata: distance_from_zero(idata) > 0.5,
+    }
+    grid = {"fault": ["none", "one narrow", "all shifted"]}
+    return study(6, grid=grid, diagnostics=diagnostics, keep_draws=True).rescore(max_gap=2)
+
+
+def test_a_user_s_diagnostic_is_a_column_with_every_score(own):
+    table, card = own.table, own.pooled().scorecard().set_index("diagnostic")
+    assert table["shift"].tolist() == [distance_from_zero(idata) for idata in own.idata]
+    assert table["wrong"].tolist() == [False] * 6 + [True] * 12
+    shares = ["alarms_when_wrong", "alarms_when_right"]
+    assert card.loc["least sd", shares].tolist() == [0.5, 0]
+    assert card.loc["is/far", ["threshold", *shares]].tolist() == [0, 0.5, 0]
+    assert card.loc["any", shares].tolist() == [1, 0]
+    assert card.loc["shift", "threshold"] == table["shift"][:6].max()
+    assert card.loc["shift", "auc"] == pytest.approx(roc_auc_score(table["wrong"], table["shift"]))
+    assert card.loc["is/far", "auc"] == 0.75
+    assert "least sd < 0.5" in repr(own)
+    assert "For 'shift', larger values" in repr(own)
+    figure = own.plot("errors")
+    plt.close(figure)
+    assert {"shift", "least sd"} <= {axes.get_xlabel() for axes in figure.axes}
+
+
+@pytest.mark.parametrize("name", ["shift", "least sd"])
+def test_a_curve_is_the_scorecard_at_each_threshold(own, name):
+    for threshold, row in own.curve(name).iloc[1:-1:4].iterrows():
+        card = own.pooled().scorecard(**{name: threshold}).set_index("diagnostic")
+        assert card.loc[name, row.index].tolist() == pytest.approx(row.tolist())
+
+
+def test_the_intervals_are_the_exact_binomial_ones(faults):
+    for row in faults.scorecard(ess_bulk=2000).query("right_runs > 0").to_dict("records"):
+        test = stats.binomtest(round(row["alarms_when_right"] * (n := row["right_runs"])), n)
+        ends = row["alarms_when_right_low"], row["alarms_when_right_high"]
+        assert ends == pytest.approx(test.proportion_ci(), abs=1e-9)
+    assert "0% (0-9)" in repr(faults)
+
+
+def test_a_saved_study_is_scored_again_without_sampling(own, faults, tmp_path):
+    own.save(tmp_path / "study.nc")
+    opened = ab.load(tmp_path / "study.nc")
+    pd.testing.assert_frame_equal(opened.table, own.table, check_exact=True)
+    pd.testing.assert_frame_equal(opened.answers, own.answers, check_exact=True)
+    assert repr(opened) == repr(own)
+    again = opened.rescore({"again": distance_from_zero, "shift": ("<", 0.5)}, max_gap=15)
+    assert again.table["again"].equals(own.table["shift"])
+    assert again.table["wrong"].tolist() == [False] * 12 + [True] * 6
+    assert again.pooled().scorecard().set_index("diagnostic").loc["shift", "auc"] == 0
+    with pytest.raises(ab.InputError, match="keep_draws=True"):
+        faults.rescore({"shift": distance_from_zero})
+
+
+def test_a_saved_study_keeps_failures_and_unlike_runs_and_notices_a_change(tmp_path):
+    with pytest.warns(ab.DataWarning, match="runs failed"):
+        found = laboratory.study(
+            *make(), 4, 0, grid={"draws": [20, 30], "fault": ["crash", 0.5]}, keep_draws=True
+        )
+    found.save(path := tmp_path / "study.nc")
+    opened = ab.load(path)
+    pd.testing.assert_frame_equal(opened.table, found.table, check_exact=True)
+    assert None in found.idata
+    assert all(a is b or a.equals(b) for a, b in zip(opened.idata, found.idata, strict=True))
+    with h5netcdf.File(path, "a") as file:
+        file["runs_1/posterior/x"][0, 0, 0] = 9
+    with pytest.raises(ab.InputError, match="checksum"):
+        ab.load(path)
+
+
+def test_a_diagnostic_that_fails_later_loses_only_its_own_value():
+    values = iter([1.0, None, 3.0])
+    with pytest.warns(ab.DataWarning, match="lacks 1 value.*'mine' stopped with TypeError"):
+        found = study(3, diagnostics={"mine": lambda idata: next(values)})
+    assert found.table["mine"].fillna(-1).tolist() == [1, -1, 3]
+    assert found.table["failure"].isna().all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"seed": 1}, "Give random_seed"),
+        ({"speed": 1}, "setting 'speed'"),
+        ({"diagnostics": [len]}, "must be a dict"),
+        ({"diagnostics": {"wrong": len}}, "Choose another"),
+        ({"diagnostics": {"mine": 3}}, "needs a function"),
+        ({"diagnostics": {"mine": (len, "above", 3)}}, "'<', '>'"),
+        ({"diagnostics": {"mine": lambda idata: idata["posterior"]}}, "must return one number"),
+        ({"diagnostics": {"mine": lambda idata: idata["y"]}}, "'mine' stopped with KeyError"),
+        ({"keep_draws": True}, "Leave out keep_draws"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_mistake_in_the_call_is_an_error_at_once(options, message):
+    with pytest.raises(ab.InputError, match=message):
+        laboratory.study(*make(), 1000, draws=100_000, progressbar=False, **options)
+
+
+def test_a_mistake_in_the_last_setting_waits_for_no_replication():
+    calls = []
+
+    def sampler(model, draws, name):
+        calls.append(name)
+        return {name: np.random.default_rng(0).standard_normal((4, draws))}
+
+    with pytest.raises(ab.InputError, match="no variable 'x'"):
+        laboratory.study(make()[0], sampler, grid={"name": ["x", "y"]}, progressbar=False)
+    assert calls == ["x", "y"]
+
+
+def test_draws_that_overflow_are_a_failure_and_no_mistake():
+    with pytest.warns(ab.DataWarning, match="2 of 2 runs failed.*NaN or infinite"):
+        laboratory.study(make()[0], lambda start: np.full((4, 9, 1), np.inf), 2, progressbar=False)
 
 
 @pytest.mark.slow

@@ -163,6 +163,7 @@ def test_quadrature_agrees_with_a_formula():
         (lambda: laboratory.run("two-modes", initvals={"x": 0}), "values for 'theta'"),
         (lambda: laboratory.run(COIN, beta_draws, speed=3), "setting 'speed'"),
         (lambda: laboratory.run(COIN, lambda model: {"q": [0.5] * 9}), "no variable 'p'"),
+        (lambda: laboratory.run(coin), "If a function builds the model, call it"),
         (lambda: TARGETS["funnel"].turned(width=2), "Its dials are 'noise'"),
         (lambda: laboratory.add_target(TARGETS["funnel"]), "Choose another name"),
         (lambda: laboratory.Target("t", coin, {"p": 0.5}).exact, "frozen SciPy distribution"),
