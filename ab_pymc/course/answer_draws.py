@@ -1,5 +1,6 @@
 """Marking draws: the one check against the solution's integral, told without its numbers."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -26,7 +27,7 @@ from ab_pymc.inference.external import (
 )
 from ab_pymc.inference.model_check import against_integral
 from ab_pymc.io.chains import CHAIN, DRAW, equally_long, named, whole_variables
-from ab_pymc.wording import counted, listed
+from ab_pymc.wording import counted, listed, quoted
 
 # A class of a hundred does some thirty of these each, and hardly any should be marked down wrongly.
 _FALSE_ALARM = 1e-4
@@ -76,7 +77,10 @@ class DrawsAnswer:
         theirs = self._read(solution, match, judged)
         check = checked(theirs, solution)
         assert check.diagnostics is not None
-        faults, asides = _of_chains(check.diagnostics, int(np.prod(theirs.shape)), self._healthy)
+        variables = solution.variables.only(judged)
+        continuous = [name for name in variables.free if variables.dtypes[name].startswith("float")]
+        ess = min(check.diagnostics.least_ess, theirs.distinct(continuous))
+        faults, asides = _of_chains(check.diagnostics, math.prod(theirs.shape), ess, self._healthy)
         if check.obstacle and not faults:
             faults = [f"The draws cannot be judged: {check.obstacle}."]
         if check.effective_draws < MIN_EFFECTIVE_DRAWS and not faults:
@@ -107,7 +111,8 @@ class DrawsAnswer:
         for ours in judged:
             x = np.stack([flat[name][..., at] for name, at in match[ours]], axis=-1)
             x = x.reshape(*x.shape[:2], *solution.variables.shape(ours))
-            arrays[ours] = xr.DataArray(x, dims=["chain", "draw", *map(str, range(x.ndim - 2))])
+            is_bare = used[match[ours][0][0]].attrs.get("is_bare")  # so its axes may be mixed up
+            arrays[ours] = x if is_bare else _labelled(x)
         layout = {name: solution.layout[name] for name in judged}
         return ExternalDraws.of(arrays | self._diverging, layout).for_judging()
 
@@ -115,6 +120,10 @@ class DrawsAnswer:
         """Draws do not hold their model, so often they can only narrow it down."""
         if causes := [_CAUSES[each] for each in check.slips if each in _CAUSES]:
             return causes[0]
+        steps = [name for name in theirs.variables if name not in solution.results]
+        failing = _failing(check, theirs, solution)
+        if steps and failing and not set(failing.values()) & set(steps):
+            return f"The parameters are right. Look at how you work out {quoted(dict.fromkeys(failing.values()))}."
         if _only_dependence(check):
             return (
                 "Look at how the likelihood or the prior ties the variables together, and keep the "
@@ -137,7 +146,7 @@ class DrawsAnswer:
                 "Look at the data: your observed values are not the solution's. If they only have "
                 f"another form, look at the prior and at the likelihood. {more}"
             )
-        return f"Compare your prior, likelihood and data with the words of the exercise. {more}"
+        return f"Look at the prior, the likelihood and the data, or else at the sampler. {more}"
 
 
 def checked(theirs: ExternalDraws, solution: Solution, with_data: bool = True) -> Check:
@@ -163,8 +172,7 @@ def what_is_off(check: Check, theirs: ExternalDraws, solution: Solution) -> str:
             f"Each quantity is right alone, but not their dependence: {failed['quantity'].iloc[0]}."
         )
     draws = solution.variables.only(theirs.variables).elements(theirs.variables)
-    rows = failed.loc[failed["kind"] != "dependence", "quantity"]
-    names = list(dict.fromkeys(n for row in rows for n in draws if f"{row},".startswith(f"{n},")))
+    names = list(_failing(check, theirs, solution))
     name, margin = names[0], solution.integral(theirs.variables)._margins[names[0]]
     others = f" Also off: {listed(names[1:])}." if names[1:] else ""
     shift = (draws[name].mean() - margin.mean.value) / margin.sd.value
@@ -175,6 +183,14 @@ def what_is_off(check: Check, theirs: ExternalDraws, solution: Solution) -> str:
     if abs(width) > noise:
         return f"The posterior of {name} is too {'wide' if width > 0 else 'narrow'}.{others}"
     return f"The posterior of {name} has the wrong shape.{others}"
+
+
+def _failing(check: Check, theirs: ExternalDraws, solution: Solution) -> dict[str, str]:
+    """The elements that are wrong even alone, the worst first, each with its variable."""
+    failed = check.table[~check.table["passed"] & (check.table["kind"] != "dependence")]
+    rows = failed.sort_values("z", key=abs, ascending=False)["quantity"]
+    owners = {each: name for name in theirs.variables for each in solution.variables.labels(name)}
+    return {n: owners[n] for row in rows for n in owners if f"{row},".startswith(f"{n},")}
 
 
 def _only_dependence(check: Check) -> bool:
@@ -216,14 +232,16 @@ def _by_draw(value: Any, ours: Sequence[Sequence[Any]] | None) -> xr.DataArray |
         array = array[np.newaxis]  # a single chain
     if array.ndim < 2:
         return None
-    if array.shape[0] > array.shape[1]:
-        raise InputError(
-            f"An array has the shape {array.shape}. Put the chains first, then the draws."
-        )
+    return _labelled(array).assign_attrs(is_bare=True)
+
+
+def _labelled(array: Any) -> xr.DataArray:
     return xr.DataArray(array, dims=["chain", "draw", *map(str, range(array.ndim - 2))])
 
 
-def _of_chains(chains: Diagnostics, draws: int, healthy: bool) -> tuple[list[str], list[str]]:
+def _of_chains(
+    chains: Diagnostics, draws: int, ess: float, healthy: bool
+) -> tuple[list[str], list[str]]:
     """The faults that fail the draws, and those that are only worth knowing."""
     r_hat, symptoms = chains.table["r_hat"], []
     if r_hat.max() > MAX_R_HAT:
@@ -241,7 +259,7 @@ def _of_chains(chains: Diagnostics, draws: int, healthy: bool) -> tuple[list[str
         )
         found = counted(chains.divergences, "divergence")
         symptoms.append(f"The sampler reported {found} in {draws:,} draws. {remedy}")
-    few = [_too_few(chains.least_ess)] if chains.least_ess < MIN_ESS else []
+    few = [_too_few(ess)] if ess < MIN_ESS else []
     if chains.divergences and (healthy or many):
         return symptoms[-1:], []  # More draws would not cure the rest while these last.
     if healthy or r_hat.max() > HOPELESS_R_HAT:

@@ -73,7 +73,7 @@ class ModelAnswer:
         theirs = Parametrised(part_of(self._model, needed), elements)
         if theirs.dimensions != ours.dimensions or theirs.undetermined():
             return None
-        wide = paired(ours, theirs, ours.prior_points(), theirs.prior_points())
+        wide = paired(ours, theirs, ours.prior_points, theirs.prior_points)
         near = paired(ours, theirs, _telling_points(solution, ours, theirs, wide), [])
         if not near.our_points:
             return None
@@ -150,7 +150,8 @@ def _telling_points(
     same_data = Observations.of(ours.model).values == Observations.of(theirs.model).values
     both = np.isfinite(wide.ours.prior + wide.theirs.prior)
     logs = [(each.observed + each.potentials)[both] for each in (wide.ours, wide.theirs)]
-    central = [x for x in ours.central_points() if np.isfinite(ours.logs(x).sum())]
+    spread = np.minimum(np.std(ours.prior_points, axis=0), 0.5)
+    central = [x for x in ours.central_points(spread) if np.isfinite(ours.logs(x).sum())]
     if not (same_data and len(central) > 5 and gap_between(logs[0], logs[1], _ROUNDING) < _EXACT):
         with suppress(SolutionError):  # so that a model of any size can be marked
             draws = solution.integral().to_arviz(_POSTERIOR_POINTS, 1).posterior

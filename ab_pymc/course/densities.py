@@ -29,6 +29,7 @@ _STEP = 1e-5
 _RESOLVED = 1e-11
 _SOLVED = 1e-9
 _POINTS = 12
+_MOST_MAGNITUDES = 6
 
 
 class Logs(NamedTuple):
@@ -75,15 +76,16 @@ class Parametrised(Unconstrained):
         found = attempted(self._forward, *typed)
         return _flat(found) if found else self._origin * np.nan
 
-    def central_points(self) -> list[Floats]:
+    def central_points(self, spread: Any = 0.5) -> list[Floats]:
         """Points about the initial one, where no value is extreme."""
-        noise = np.random.default_rng(0).normal(0, 0.5, (_POINTS, len(self._origin)))
+        noise = np.random.default_rng(0).normal(0, spread, (_POINTS, len(self._origin)))
         return list(self._origin + self._moves * noise)
 
+    @cached_property
     def prior_points(self) -> list[Floats]:
         """Some draws of the prior, and the most extreme of many, which find its bounds."""
         rows, _ = self._draw_prior(np.random.default_rng(0))
-        points = np.array([self.point(row) for row in rows])
+        points = np.array([self.point(row) for row in rows[1:]])
         points = points[np.isfinite(points).all(axis=1)]
         own = [points[:, self.names == rv.name] for rv in self._rvs]
         ends = [at for x in own for at in (x.min(axis=1).argmin(), x.max(axis=1).argmax())]
@@ -107,12 +109,24 @@ class Parametrised(Unconstrained):
         return int(self._moves.sum()), int((~self._moves).sum())
 
     def solve(self, wanted: Floats) -> Floats | None:
-        """The point at which the compared elements have these values, by Newton's method."""
-        values = {rv.name: np.array(x, float) for rv, x in self._initial_values.items()}
-        for (name, at), value in zip(self._elements, wanted, strict=True):
-            if name in values:
-                values[name].flat[at] = value
-        point, sizes = self.point(values.values()), _sizes(wanted)
+        """The point at which the compared elements have these values, or None if there is none.
+
+        It is NaN if they are too far out for the search to tell.
+        """
+        for start in self._starts:
+            values = {rv.name: np.array(x, float) for rv, x in zip(self._rvs, start, strict=True)}
+            for (name, at), value in zip(self._elements, wanted, strict=True):
+                if name in values:
+                    values[name].flat[at] = value
+            first = self.point(values.values())
+            if (point := self._newton(first, wanted)) is not None:
+                return point
+        magnitudes = np.log10(_sizes(wanted) / _sizes(self.quantities(first)))
+        is_far = np.isfinite(first).all() and (abs(magnitudes) > _MOST_MAGNITUDES).any()
+        return first * np.nan if is_far else None
+
+    def _newton(self, point: Floats, wanted: Floats) -> Floats | None:
+        sizes = _sizes(wanted)
         for _ in range(60):
             gap = (wanted - self.quantities(point)) / sizes
             if abs(gap).max() < _SOLVED:
@@ -130,12 +144,16 @@ class Parametrised(Unconstrained):
             point = next(nearer, point * np.nan)
         return None
 
-    def logs(self, point: Floats | None) -> Floats:
-        """The three terms of :class:`Logs`. The prior is NaN if rounding hides its Jacobian."""
+    def logs(self, point: Floats | None, values: Floats | None = None) -> Floats:
+        """The three terms of :class:`Logs`. The prior is NaN if rounding hides its Jacobian.
+
+        The compared elements are measured in units of their ``values``, the same in both models.
+        """
         if point is None:
             return np.full(3, -np.inf)
         prior, observed, potentials = (_summed(each, point) for each in self._terms)
-        slopes = self._slopes(point) / _sizes(self.quantities(point))[:, None]
+        units = _sizes(self.quantities(point) if values is None else values)
+        slopes = self._slopes(point) / units[:, None]
         if not np.isfinite(slopes).all():
             return np.array([np.nan, observed, potentials])
         steps = _steps(point)[self._moves]
@@ -174,9 +192,9 @@ class Parametrised(Unconstrained):
         return uncompiled(self._rvs, [t.forward(x, *x.owner.inputs) if t else x for x, t in pairs])
 
     @cached_property
-    def _initial_values(self) -> dict[Variable, Floats]:
-        values = self._function(self._of_values(self._rvs))(self._origin)
-        return dict(zip(self._rvs, values, strict=True))
+    def _starts(self) -> list[Any]:
+        """A few values of the free variables. The initial one may be a kink, as 0 is of abs."""
+        return list(map(self._function(self._of_values(self._rvs)), self.central_points()[:3]))
 
     def _function(
         self, graphs: Sequence[Variable], rewrites: str | None = None
@@ -225,8 +243,7 @@ def paired(
             if np.isnan((logs := source.logs(point))[0]):
                 continue
             other = target.solve(values := source.quantities(point))
-            is_extreme = (abs(np.log10(_sizes(values))) > 6).any()
-            if np.isnan((other_logs := target.logs(other))[0]) or (other is None and is_extreme):
+            if np.isnan((other_logs := target.logs(other, values))[0]):
                 continue
             row = point, other, logs, other_logs
             rows.append(row if source is ours else (other, point, other_logs, logs))

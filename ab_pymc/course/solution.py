@@ -71,7 +71,10 @@ class Solution:
                 Parametrised(self.model, self.elements(names)).undetermined() if names else [*free]
             )
 
-        others = sorted((name for name in shared if name not in free), key=self.variables.size)
+        # One with a value for each row of the data would not do, as rows may be in any order.
+        most = 2 * sum(self.variables.size(name) for name in free if name not in basis)
+        others = [name for name in shared if name not in free and self.variables.size(name) <= most]
+        others.sort(key=self.variables.size)
         left = left_by([*basis, *others])
         for name in others[::-1]:
             if left_by([*basis, *(rest := [each for each in others if each != name])]) == left:

@@ -158,7 +158,7 @@ class ExternalDraws:
         If only some of the variables are ``continuous``, that names them.
         """
         diagnostics = diagnose(scalars, False if self.diverging is None else self.diverging > 0)
-        max_ess = self._distinct(self.variables if continuous is True else continuous or ())
+        max_ess = self.distinct(self.variables if continuous is True else continuous or ())
         total = int(np.prod(self.shape))
 
         def judged(reference: Reference, draws: Any) -> Check:
@@ -183,7 +183,7 @@ class ExternalDraws:
         )
         return replace(check, notes=(size, *self.notes, *_how_finely(check), *check.notes))
 
-    def _distinct(self, names: Collection[str]) -> float:
+    def distinct(self, names: Collection[str]) -> float:
         """A limit on the effective draws. Resampling repeats them, which no autocorrelation shows.
 
         Rounding repeats them too, so an element counts only if most values that it could have
