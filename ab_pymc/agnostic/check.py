@@ -17,7 +17,7 @@ from ab_pymc import reference
 from ab_pymc.agnostic.exact.composite import PooledReference, RunsReference
 from ab_pymc.agnostic.models.posterior import Draws, draw_in_blocks
 from ab_pymc.agnostic.models.spread import has_spread
-from ab_pymc.agnostic.problem import EPSILON, PRIOR_STRENGTH, Problem
+from ab_pymc.agnostic.problem import EPSILON, PRIOR_STRENGTH, Problem, are_at
 from ab_pymc.agnostic.ranks import Wins
 from ab_pymc.agnostic.run import Run, posterior_of
 from ab_pymc.arguments import Floats
@@ -103,7 +103,7 @@ def _reference(draws: _Judged, sampling: Sampling, epsilon: float | None = None)
     for j, k in np.ndindex(len(names), len(levels)):
         name, level = f"{_LEVELS[k]:.0%} of {names[j]}", _LEVELS[k]
         found.append(drawn("quantile", name, partial(_below, j, cuts[k, j]), fresh.below[:, k, j]))
-        if run.problem.metric is not None and (cut := exact.quantile(j, level)) is not None:
+        if run.problem.model != "t" and (cut := exact.quantile(j, level)) is not None:
             below = partial(_below, j, cut)
             found.append(Probability("quantile", name, below, level, source="Beta law"))
     for k, (i, j) in enumerate(pairs):
@@ -145,6 +145,8 @@ def _fresh(
     exact, values, tallies = run.exact, run.problem.table.values, []
     if run.problem.metric is not None:
         values = run.risk[0, :100]
+    elif run.problem.table._is_ragged:
+        values = np.where(np.isnan(values), np.nanmean(values, axis=0), values)
     chains, sample_size = _fresh_chains(run, sampling, epsilon)
     epsilon = epsilon or EPSILON
     # A fresh risk is the best of each row plus what lies behind it, so it rounds at that scale.
@@ -235,11 +237,11 @@ def _beside(run: Run, fresh: Floats, sampling: Sampling) -> pd.DataFrame:
         if model == problem.model and not (problem.prior_strength or has_spread(problem)):
             beside[title] = fresh
             continue
-        posterior = posterior_of(
-            replace(problem, model=model, prior_strength=0.0, prior_spread=None)
-        )
+        plain = replace(problem, model=model, prior_strength=0.0, prior_spread=None)
         parts = (replace(sampling.branch(title, chain), chains=1) for chain in range(chains))
-        with suppress(InputError):  # a user's function may have no value once a class is left out
+        # A resample may leave out all of a predictor's results, or a class that a function needs.
+        with suppress(InputError):
+            posterior = posterior_of(plain)
             beside[title] = np.mean([Run.of(posterior, part).prob_best for part in parts], axis=0)
     return pd.DataFrame(beside, index=pd.Index(run.names, name="Pr(best)"))
 
@@ -329,7 +331,7 @@ def _mistakes(problem: Problem) -> Iterator[tuple[str, Problem]]:
         return
     problem = replace(problem, prior_spread=None)  # or it would stand in for the prior left out
     yield external.PRIOR_LEFT_OUT, replace(problem, prior_strength=0.0)
-    if not np.isin(problem.table.values, problem.bounds or ()).all():
+    if not (problem.bounds and are_at(problem.table.values, problem.bounds)):
         return
     if strength >= cells:  # softmax without its Jacobian takes one from the mass of every cell
         yield external.NO_JACOBIAN, replace(problem, prior_strength=strength - cells)

@@ -24,10 +24,11 @@ from ab_pymc.inference.modelling import refuse_if_too_large
 from ab_pymc.inference.sampling import CHAINS, DRAWS, Sampling
 from ab_pymc.messages import collecting, merged, refusing
 from ab_pymc.tables.choices import Choices, find
-from ab_pymc.tables.frames import from_frame, relabelled
+from ab_pymc.tables.frames import by_level, from_frame, pop_levels, relabelled
 from ab_pymc.tables.labels import framed, is_labelled, refuse_by_position, same_rows
 from ab_pymc.tables.names import TRUTHS, role_of, suggests
 from ab_pymc.tables.predictions import Predictions, long_model_column, named_predictions
+from ab_pymc.tables.table import strata_fields
 from ab_pymc.wording import quoted
 
 if TYPE_CHECKING:
@@ -59,6 +60,7 @@ def compare(
     counts: GroupLabels = None,
     runs: GroupLabels = None,
     prior_spread: float | None = None,
+    missing: str = "refuse",
 ) -> Comparison:
     """How probable it is that each predictor is truly the best, given its loss on each example.
 
@@ -97,9 +99,15 @@ def compare(
         With groups, how many rows each of the prior's examples is as large as. By default the prior
         weighs as much as that many independent examples would.
     strata
-        Likewise a label for each row: its fixed part of the benchmark, such as its task.
+        Likewise a label for each row: its fixed part of the benchmark, such as its task. For
+        strata within strata, a list of columns or of their names, the outermost first.
     strata_weights
         What each stratum counts for: ``"proportional"`` to its rows, ``"equal"``, or a dict.
+        Nested strata are equal at each level, and a dict may give the outermost level's weights.
+    missing
+        What to do about NaN: ``"refuse"``, ``"drop-examples"``, ``"drop-models"``, or judge each
+        predictor on its ``"available"`` results. That assumes that, within a stratum, which
+        results are missing has nothing to do with their values.
     counts
         How many examples each row stands for, or the name of a column of those numbers.
     runs
@@ -153,6 +161,7 @@ def compare(
             counts=counts,
             runs=runs,
             prior_spread=prior_spread,
+            missing=missing,
         )
     return _answer(problem, sampling, method, said.warnings, asked)
 
@@ -223,6 +232,7 @@ def loss_model(
     counts: GroupLabels = None,
     runs: GroupLabels = None,
     prior_spread: float | None = None,
+    missing: str = "refuse",
 ) -> pm.Model:
     """The ``pm.Model`` of a loss table, written as prior and likelihood.
 
@@ -267,6 +277,7 @@ def loss_model(
         counts=counts,
         runs=runs,
         prior_spread=prior_spread,
+        missing=missing,
     )
     problem = with_defaults(problem, asked)
     if form == "gamma" or model == "bootstrap":  # which refuses, as it has no model of any form
@@ -314,15 +325,19 @@ def compare_metric(
     predictions
         A dict from name to predictions, or examples by predictors as a DataFrame or an array.
         A DataFrame that holds the truth may also be long, with a row for each example and model.
+        For ``"macro-auc"`` or a function, a predictor may give a vector for each example: a
+        matrix in the dict, or a third axis of the array.
     truth
         The true label or value of each example, or the name of its column. With a result's own
-        ``table`` as the predictions, it is None.
+        ``table`` as the predictions, it is None. So it may be for a function of vectors, which
+        then gets the rows' numbers.
     metric
         For labels: ``"precision"``, ``"recall"`` or ``"f1"``, each also after ``"macro-"``,
         ``"micro-"`` or ``"weighted-"``; ``"accuracy"``, ``"balanced-accuracy"``, ``"mcc"`` or
-        ``"kappa"``. For scores: ``"auc"`` or ``"average-precision"``. For numbers: ``"rmse"`` or
-        ``"r2"``. For the sum of the predictions over the sum of the truth: ``"wer"``, ``"share"``
-        or ``"ratio"``. Or a function ``f(truth, prediction, sample_weight=)``.
+        ``"kappa"``. For scores: ``"auc"`` or ``"average-precision"``. For a score of each class:
+        ``"macro-auc"``. For numbers: ``"rmse"`` or ``"r2"``. For the sum of the predictions over
+        the sum of the truth: ``"wer"``, ``"share"`` or ``"ratio"``. Or a function
+        ``f(truth, prediction, sample_weight=)``.
     higher_is_better
         Needed for ``"ratio"``, and for any function that is not one of scikit-learn's.
     positive
@@ -371,34 +386,30 @@ def compare_metric(
 def _table(predictions: Any, truth: Any, metric: Metric, groups: Any, strata: Any) -> Predictions:
     given = {"truth": truth, "groups": groups, "strata": strata}
     given = {what: labels for what, labels in given.items() if labels is not None}
-    frame = framed(predictions)
-    are_names = all(isinstance(name, str) for name in given.values()) and "truth" in given
-    if isinstance(frame, pd.DataFrame) and are_names and long_model_column(frame) is not None:
-        choices = Choices(**given, loss=metric.like_loss)
-        predictions, given = from_frame(frame, choices, unscored=True), {}
     if isinstance(predictions, Predictions):
         if "truth" in given:
             raise InputError("This table has its own truth. Give None in its place.")
-        labels, columns = predictions.as_given()
-        kept = {
-            k: getattr(predictions, k) for k in ("groups", "strata", "ids", "notes", "warnings")
-        }
-        named = dict(zip(predictions.names, columns, strict=True))
-        table = Predictions.of(named, labels, metric.kind, **kept)._part(_parts=predictions._parts)
-        return relabelled(table, **given)
-    if truth is None:
-        raise InputError("truth is missing. Give the true label or value of each example.")
-    if isinstance(framed(predictions), Mapping | pd.DataFrame):
-        predictions = _without_other_columns(framed(predictions), predictions, given)
+        return relabelled(predictions.for_metric(metric.input), **given)
+    frame = framed(predictions)
+    has_columns = isinstance(frame, Mapping | pd.DataFrame)
+    some = next(iter(frame.values()), ()) if isinstance(frame, Mapping) else frame
+    given = by_level(given, list(frame) if has_columns else (), len(np.atleast_1d(some)))
+    are_names = all(isinstance(name, str) for name in given.values()) and "truth" in given
+    if isinstance(frame, pd.DataFrame) and are_names and long_model_column(frame) is not None:
+        choices = Choices(strata=pop_levels(given), **given, loss=metric.like_loss)
+        return from_frame(frame, choices, unscored=True).for_metric(metric.input)  # type: ignore[attr-defined]
+    if has_columns:
+        predictions = _without_other_columns(frame, predictions, given)
     elif names := [what for what, labels in given.items() if isinstance(labels, str)]:
         raise InputError(f"{names[0]} names a column, but only a DataFrame or a dict has columns.")
     parts = predictions.values() if isinstance(predictions, Mapping) else [predictions]
-    first = next(filter(is_labelled, [given["truth"], *parts]), None)
+    first = next(filter(is_labelled, [given.get("truth"), *parts]), None)
     _, *aligned = same_rows({"the predictions": first} | given, "refuse")
-    refuse_by_position([*parts, given["truth"]], given)
+    refuse_by_position([*parts, given.get("truth")], given)
     given = dict(zip(given, aligned, strict=True))
-    named = named_predictions(predictions, index_of=first)
-    return Predictions.of(named, given.pop("truth"), metric.kind, **given)
+    named, levels = named_predictions(predictions, index_of=first), pop_levels(given)
+    table = Predictions.of(named, given.pop("truth", None), metric.input, **given)
+    return table._part(**strata_fields(levels, len(table.values))) if levels else table
 
 
 def _without_other_columns(frame: Any, original: Any, given: dict[str, Any]) -> dict[str, Any]:
@@ -419,8 +430,8 @@ def _without_other_columns(frame: Any, original: Any, given: dict[str, Any]) -> 
     suspects = [
         name
         for name, column in rest.items()
-        if (role_of(name) == "id" and pd.Series(column).is_unique)
-        or (suggests(name, TRUTHS) and np.array_equal(column, given["truth"]))
+        if (role_of(name) == "id" and np.ndim(column) == 1 and pd.Series(column).is_unique)
+        or (suggests(name, TRUTHS) and np.array_equal(column, given.get("truth", ())))
     ]
     if suspects:
         raise InputError(

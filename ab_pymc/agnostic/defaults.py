@@ -12,7 +12,15 @@ from numpy.typing import NDArray
 from scipy import special
 
 from ab_pymc.agnostic.order import MEMORIES_IN_BLOCK, in_chosen_blocks
-from ab_pymc.agnostic.problem import LEAST_VARIANCE_KEPT, PRIOR_STRENGTH, Problem, without_strata
+from ab_pymc.agnostic.problem import (
+    LEAST_RATIO,
+    LEAST_VARIANCE_KEPT,
+    PRIOR_STRENGTH,
+    Problem,
+    are_at,
+    on_its_own,
+    without_strata,
+)
 from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.messages import option
@@ -23,7 +31,6 @@ FEW_GROUPS = 5
 _FEW_FOR_BOOTSTRAP = 30
 _FEW_DEGREES = 8
 _EVEN = 0.75  # Kish's number of groups, over their plain number
-_LEAST_RATIO = 0.02
 _LIGHTEST_PRIOR = 0.25
 _FAR = 1.5  # standard errors. The uniform prior moves an error rate of 0 by 1.4
 _WIDE = 3.0  # times the data's own standard error
@@ -46,8 +53,9 @@ def for_few_examples(problem: Problem, stated: Collection[str]) -> Problem:
     is_plain = problem.grouping is None or problem.grouping.are_repeats
     if may_spread and (is_plain or "ess_ratio" not in stated):
         problem = replace(problem, prior_spread=0.0)
-        if is_plain and not problem.prior_strength and problem.examples < _FEW_FOR_BOOTSTRAP:
-            problem = replace(problem, prior_spread=_spread(problem.examples))
+        fewest = int(problem.answered.sum(axis=0).min())
+        if is_plain and not problem.prior_strength and fewest < _FEW_FOR_BOOTSTRAP:
+            problem = replace(problem, prior_spread=_spread(fewest))
     if "ess_ratio" in stated or problem.model == "bootstrap":
         return problem
     if is_free and problem.metric is not None:
@@ -62,13 +70,13 @@ def for_few_examples(problem: Problem, stated: Collection[str]) -> Problem:
         return problem
     if problem.grouping is None or is_plain:
         return problem
-    sizes = problem.grouping.sizes
+    sizes, effective = problem.grouping.thinnest.sizes, problem.grouping.thinnest.effective
     is_even = sizes.sum() ** 2 / (sizes @ sizes) >= _EVEN * len(sizes)
     if may_spread and problem.ess_ratio < 1 and (len(sizes) < FEW_GROUPS or not is_even):
         # The discount reaches no further than the groups' own means, and favours small groups.
         size = problem.prior_size if "prior_size" in stated else None
         problem = problem.weighed(1.0, problem.strata_weights, size)
-        return replace(problem, prior_spread=_spread(problem.grouping.effective))  # type: ignore[union-attr]
+        return replace(problem, prior_spread=_spread(effective))
     if is_free and len(sizes) < FEW_GROUPS:
         raise InputError(
             f"There are only {len(sizes)} groups, which cannot show how much a metric varies "
@@ -118,23 +126,28 @@ def _spread(examples: float) -> float:
 
 def variance_kept(problem: Problem, ess_ratio: float) -> float:
     """The variance that Dirichlet weights within strata give a mean, over what it should have."""
-    sizes, squares = np.bincount(problem.example_strata), problem.shares**2
-    return float(squares @ ((1 - 1 / sizes) / (ess_ratio * sizes + 1)) / (squares @ (1 / sizes)))
+    sizes, squares = problem.answered.clip(1), problem.shares**2
+    kept = squares @ ((1 - 1 / sizes) / (ess_ratio * sizes + 1)) / (squares @ (1 / sizes))
+    return float(kept.min())
 
 
 def _degrees(problem: Problem) -> float:
     """Satterthwaite's degrees of freedom, which are few if a small stratum counts for much."""
-    sizes = np.bincount(problem.example_strata)
-    variances = problem.shares**2 / sizes
-    return float(variances.sum() ** 2 / (variances**2 / np.maximum(sizes - 1, 1)).sum())
+    sizes = problem.answered.clip(1)
+    variances = problem.shares[:, None] ** 2 / sizes
+    degrees = variances.sum(axis=0) ** 2 / (variances**2 / np.maximum(sizes - 1, 1)).sum(axis=0)
+    return float(degrees.min())
 
 
 def thinnest_stratum(problem: Problem) -> str:
     """The one that loses the most of that variance, in words."""
-    sizes = np.bincount(problem.example_strata)
+    sizes = problem.answered.min(axis=1).clip(1)
     at = int(np.argmax(problem.shares / sizes))
     unit = "row" if problem.grouping is None else "group"
-    return f"{problem.stratum_names[at]!r} with {counted(int(sizes[at]), unit)}"
+    whose = f" from {problem.names[problem.answered[at].argmin()]!r}" * (
+        problem.present is not None
+    )
+    return f"{problem.stratum_names[at]!r} with {counted(int(sizes[at]), unit)}{whose}"
 
 
 def _for_small_strata(problem: Problem, stated: Collection[str]) -> Problem:
@@ -144,9 +157,9 @@ def _for_small_strata(problem: Problem, stated: Collection[str]) -> Problem:
         or variance_kept(problem, problem.ess_ratio) >= LEAST_VARIANCE_KEPT
     ):
         return problem
-    ratios = np.geomspace(problem.ess_ratio, _LEAST_RATIO, 200)
+    ratios = np.geomspace(problem.ess_ratio, LEAST_RATIO, 200)
     enough = (ratio for ratio in ratios if variance_kept(problem, ratio) >= 1)
-    ratio = float(f"{next(enough, _LEAST_RATIO):.2g}")
+    ratio = float(f"{next(enough, LEAST_RATIO):.2g}")
     if variance_kept(problem, ratio) < LEAST_VARIANCE_KEPT:
         cause = f"Strata such as {thinnest_stratum(problem)} cannot show how much results vary"
         remedy = f"Merge the small ones, or give them as {option('groups')} if they are a sample."
@@ -160,7 +173,7 @@ def _for_small_strata(problem: Problem, stated: Collection[str]) -> Problem:
 
 def _with_light_prior(problem: Problem, has_size: bool) -> Problem:
     """Halve a prior that swamps the data. If its bounds are too far off even then, do without."""
-    if not problem.imaginary_examples or np.isin(problem.table.values, problem.bounds).all():  # type: ignore[arg-type]
+    if not problem.imaginary_examples or are_at(problem.table.values, problem.bounds or (0, 0)):
         return problem
     while problem.imaginary_examples and swamped_column(problem) is not None:
         if problem.model == "t":  # whose prior has no strength to halve
@@ -173,6 +186,8 @@ def _with_light_prior(problem: Problem, has_size: bool) -> Problem:
 
 def prior_pull(problem: Problem) -> Floats:
     """How far the prior moves each estimate from the observed mean."""
+    if problem.present is not None:
+        return np.hstack([prior_pull(on_its_own(problem, j)) for j in range(len(problem.names))])
     return problem.prior_share * (np.mean(problem.bounds or 0) - problem.observed)
 
 
@@ -180,6 +195,9 @@ def swamped_column(problem: Problem) -> int | None:
     """A predictor whose estimate the prior moves far, or whose interval it makes far wider."""
     if not (share := problem.prior_share) or problem.bounds is None:
         return None
+    if problem.present is not None:
+        own = (on_its_own(problem, j) for j in range(len(problem.names)))
+        return next((j for j, each in enumerate(own) if swamped_column(each) is not None), None)
     values, pull, (low, high) = problem.table.values, prior_pull(problem), problem.bounds
     moved, spread = problem.observed + pull, np.array([column.std() for column in values.T])
     # A column at the bounds has the spread of its rate, which is not 0 though it has never erred.

@@ -12,6 +12,7 @@ from ab_pymc.agnostic.models.spread import has_spread
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.agnostic.run import Run
 from ab_pymc.agnostic.warnings import DROPPED_PREDICTORS, FEW_DIFFERENCES, about_the_data
+from ab_pymc.arguments import Floats
 from ab_pymc.messages import option
 from ab_pymc.render.blocks import (
     Block,
@@ -93,6 +94,8 @@ def size_text(problem: Problem) -> str:
         ways = {"equal": "count equally", "proportional": "count by their size"}
         how = ways.get(str(problem.strata_weights), "count by the weights given")
         count = len(problem.shares)
+        if problem.table.nesting and problem.strata_weights == "equal":
+            how = f"count equally at each of {problem.stratum_paths.shape[1]} levels"
         size += f", from {count:,} strata that {how}" if count > 1 else ", from one stratum"
     return size
 
@@ -131,17 +134,30 @@ def independence_block(problem: Problem) -> Paragraph:
     what = "groups" if problem.table.groups is not None else "rows"
     return Paragraph(
         f"The {what} are independent of one another{within}, and are like those to come. The "
-        "predictors were not chosen or tuned on them.",
+        "predictors were not chosen or tuned on them."
+        + f" {_gaps_text(problem)}"
+        * (problem.present is not None),
         "Assumed",
     )
 
 
-def ranking_blocks(run: Run, top: int = MOST_ROWS, margin: float = 0.0) -> tuple[Grid, Paragraph]:
-    """The first ``top`` predictors, with a mark on those in the best set."""
+def ranking_blocks(
+    run: Run, top: int = MOST_ROWS, margin: float = 0.0, costs: Floats | None = None
+) -> tuple[Grid, Paragraph]:
+    """The first ``top`` predictors, with a mark on those in the best set, and their legend."""
     summary, best = run.summary(LEVEL), set(run.best_set(LEVEL))
     shown, draws = summary.head(top), run.effective_draws
     ends = run.rank_intervals(LEVEL)[run.ranking]
-    within = margins.prob_within(run, margin)[0][run.ranking] if margin else np.empty(0)
+    further: dict[str, list[str]] = {}
+    if (present := run.problem.present) is not None:
+        further["rows"] = [f"{count:,}" for count in present.sum(axis=0)]
+    if margin:
+        within = margins.prob_within(run, margin)[0]
+        further[f"within {margin:g}"] = [probability_text(chance, draws) for chance in within]
+    if costs is not None:
+        cheapest = margins.prob_cheapest(run, costs, margin)
+        further["cost"] = [f"{cost:.6g}" for cost in costs]
+        further["cheapest"] = [probability_text(chance, draws) for chance in cheapest]
     rows = [
         [
             f"{'*' if name in best else ' '} {name}",
@@ -150,7 +166,7 @@ def ranking_blocks(run: Run, top: int = MOST_ROWS, margin: float = 0.0) -> tuple
             f"{lower} to {upper}",
             "-".join(map(str, dict.fromkeys(ends[place].tolist()))),
             probability_text(shown["prob_best"].iloc[place], draws),
-            *(probability_text(chance, draws) for chance in within[place : place + 1]),
+            *(cells[run.ranking[place]] for cells in further.values()),
         ]
         for place, (name, (observed, risk, lower, upper)) in enumerate(
             zip(shown.index, _risk_texts(shown), strict=True)
@@ -162,16 +178,48 @@ def ranking_blocks(run: Run, top: int = MOST_ROWS, margin: float = 0.0) -> tuple
         f"estimated over all such {run.problem.unit}s, and the rank is a {LEVEL:.0%} interval too. "
         f"Monte Carlo error in Pr(best) is at most {max(summary['mcse'].max(), 0.001):.3f}."
     )
-    if margin:
-        legend += f" The last column is the probability of being within {margin:g} of the best."
+    legend = " ".join([legend, *further_columns_text(run.problem, margin, costs is not None)])
     if hidden := len(summary) - len(shown):
         rest = probability_text(summary["prob_best"].iloc[top:].sum(), draws)
         legend += f" Not shown: {counted(hidden, 'more predictor')}, with Pr(best) {rest} in all."
         if unseen := len(best - set(shown.index)):
             legend += f" The set takes in {unseen:,} of them."
     header = ["  predictor", "observed", measure, f"{LEVEL:.0%} interval", "rank", "Pr(best)"]
-    header += [f"within {margin:g}"] * bool(margin)
-    return Grid(header, rows), Paragraph(legend, tone="quiet")
+    return Grid([*header, *further], rows), Paragraph(legend, tone="quiet")
+
+
+def further_columns_text(problem: Problem, margin: float, has_costs: bool) -> list[str]:
+    """A sentence on each column that only some rankings have."""
+    said = [_gaps_text(problem)] * (problem.present is not None)
+    if margin:
+        also = ", and of being the cheapest of those that are" * has_costs
+        said.append(f"Also shown is the probability of being within {margin:g} of the best{also}.")
+    elif has_costs:
+        said.append("The last column is the probability of being the best at the least cost.")
+    return said
+
+
+def _gaps_text(problem: Problem) -> str:
+    within = ", within a stratum," * (problem.table.strata is not None)
+    return (
+        f"Each is judged on the rows that it has, which assumes that{within} which results are "
+        "missing has nothing to do with their values."
+    )
+
+
+def cheapest_blocks(run: Run, costs: Floats, margin: float) -> list[Block]:
+    """Which is most probably the cheapest of those that are good enough."""
+    chances = margins.prob_cheapest(run, costs, margin)
+    first = np.lexsort((costs, -chances))[0]
+    how = "very probably" if chances[first] >= LEVEL else "most likely"
+    good = f"is within {margin:g} of the best" if margin else "is as good as the best"
+    chance = probability_text(chances[first], run.effective_draws)
+    but = "" if chances[first] >= LEVEL else f", but these {run.problem.unit}s do not settle it"
+    text = (
+        f"{run.names[first]}, at a cost of {costs[first]:.6g}, is {how} the cheapest that {good} "
+        f"(probability {chance}){but}."
+    )
+    return [Paragraph(text, tone="strong")]
 
 
 def conclusion_blocks(run: Run, pair: Pair | None = None) -> list[Block]:

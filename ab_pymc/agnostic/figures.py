@@ -12,6 +12,7 @@ from ab_pymc import arguments
 from ab_pymc.agnostic.description import LEVEL, difference_of, measure_of, pair_outcomes
 from ab_pymc.agnostic.exact.closed_forms import Pair
 from ab_pymc.agnostic.exact.composite import closed_form_of
+from ab_pymc.agnostic.margins import prob_cheapest
 from ab_pymc.agnostic.problem import PRIOR_STRENGTH, Problem, with_examples, with_predictors
 from ab_pymc.agnostic.ranks import share_error
 from ab_pymc.agnostic.run import Run, posterior_of
@@ -50,7 +51,13 @@ _FEWEST_EXAMPLES = 10
 
 
 def every_figure(
-    run: Run, check: Check | None, pair: Pair, top: int | None, more: Outlook
+    run: Run,
+    check: Check | None,
+    pair: Pair,
+    top: int | None,
+    more: Outlook,
+    costs: Floats | None,
+    margin: float,
 ) -> dict[str, Figure]:
     """The figures by name. They are closed, so no window or notebook shows them."""
     top = top or TOP
@@ -64,6 +71,8 @@ def every_figure(
             "more": more.plot(),
             **{setting: plot_sensitivity(run, setting) for setting in settings_of(run)},
         }
+        if costs is not None:
+            figures["cost"] = plot_cost(run, costs, margin)
         if check is not None:
             figures["check"] = plot_check(run, check, min(max(top, 2), CHECKED))
     for figure in figures.values():
@@ -90,6 +99,13 @@ def plot_ranks(run: Run, top: int) -> Figure:
     leaders = Leaders.of(run.names, run.ranking, top)
     chances = run.rank_chances[leaders.columns]
     return draw.ranks(leaders, chances, run.rank_intervals(LEVEL)[leaders.columns], LEVEL)
+
+
+def plot_cost(run: Run, costs: Floats, margin: float) -> Figure:
+    table = run.summary(LEVEL).loc[list(run.names)]
+    table = table.assign(cost=costs, chance=prob_cheapest(run, costs, margin))
+    higher = run.problem.higher_is_better
+    return draw.cost(table, margin, LEVEL, measure_of(run.problem), higher, run.effective_draws)
 
 
 def plot_pair(run: Run, pair: Pair) -> Figure:
@@ -289,7 +305,7 @@ def prior_sweep(problem: Problem) -> tuple[Problem, Sweep]:
         }[problem.model]
         notes.append(f"{reason}, so this is the Dirichlet model on the same table.")
     if problem.bounds is None and problem.metric is None:
-        low, high = float(problem.table.values.min()), float(problem.table.values.max())
+        low, high = (float(end(problem.table.values)) for end in (np.nanmin, np.nanmax))
         high = high if high > low else low + max(abs(low), 1)
         notes.append(
             "A prior needs bounds and none were given, so this one spans the range of the table, "

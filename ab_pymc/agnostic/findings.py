@@ -7,13 +7,16 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
 from ab_pymc.agnostic import description
 from ab_pymc.agnostic.description import LEVEL, difference_of
 from ab_pymc.agnostic.exact.closed_forms import Pair
-from ab_pymc.agnostic.margins import Gate, prob_within
+from ab_pymc.agnostic.margins import Gate, prob_cheapest, prob_within
 from ab_pymc.agnostic.run import Run, library_versions
 from ab_pymc.agnostic.sample_size import Outlook, forecast
 from ab_pymc.agnostic.warnings import FEW_DIFFERENCES
+from ab_pymc.arguments import Floats
 from ab_pymc.inference.check import Check, brief_check_blocks, check_blocks, check_json
 from ab_pymc.inference.diagnostics import Diagnostics, diagnostics_blocks, diagnostics_json
 from ab_pymc.render.blocks import Block, Code, Grid, Paragraph
@@ -50,10 +53,28 @@ class Findings:
     gate: Gate | None = None
     more: Outlook | None = None
     parts: Mapping[str, Run] | None = None
+    costs: Floats | None = None
 
     @cached_property
     def ranking(self) -> tuple[Grid, Paragraph]:
-        return description.ranking_blocks(self.run, self.top or description.MOST_ROWS, self.margin)
+        top = self.top or description.MOST_ROWS
+        return description.ranking_blocks(self.run, top, self.margin, self.costs)
+
+    @cached_property
+    def cost_columns(self) -> pd.DataFrame:
+        """By predictor, its cost and its chance of being the cheapest, if there are costs."""
+        if self.costs is None:
+            return pd.DataFrame()
+        chances = prob_cheapest(self.run, self.costs, self.margin)
+        return pd.DataFrame({"cost": self.costs, "prob_cheapest": chances}, self.run.names)
+
+    @property
+    def conclusion_blocks(self) -> list[Block]:
+        """A sentence on the best or the pair, and one on each further question."""
+        blocks = description.conclusion_blocks(self.run, self.pair)
+        if self.costs is not None:
+            blocks += description.cheapest_blocks(self.run, self.costs, self.margin)
+        return blocks + ([] if self.gate is None else description.gate_blocks(self.run, self.gate))
 
     @cached_property
     def shown_pair(self) -> Pair:
@@ -70,11 +91,8 @@ class Findings:
     def figures(self) -> dict[str, Figure]:
         from ab_pymc.agnostic.figures import every_figure
 
-        return every_figure(self.run, self.check, self.shown_pair, self.top, self.shown_more)
-
-    @property
-    def gate_blocks(self) -> list[Block]:
-        return [] if self.gate is None else description.gate_blocks(self.run, self.gate)
+        pair, more = self.shown_pair, self.shown_more
+        return every_figure(self.run, self.check, pair, self.top, more, self.costs, self.margin)
 
     @property
     def parts_blocks(self) -> list[Block]:
@@ -87,8 +105,7 @@ class Findings:
             *self.parts_blocks,
             *([] if self.more is None else self.more._blocks()),
             *([] if self.pair is None else description.pair_blocks(self.run, self.pair)),
-            *description.conclusion_blocks(self.run, self.pair),
-            *self.gate_blocks,
+            *self.conclusion_blocks,
         ]
         return around_the_check(
             answer, description.assumption_blocks(self.run), self.check, details
@@ -96,7 +113,7 @@ class Findings:
 
     def json(self) -> dict[str, Any]:
         """What ``--json`` prints."""
-        run, pair, more = self.run, self.pair, self.more
+        run, pair, more, present = self.run, self.pair, self.more, self.run.problem.present
         is_small = len(run.names) <= _MOST_RANKED_IN_JSON
         return {
             "prob_best": _by_name(run, run.prob_best),
@@ -108,7 +125,10 @@ class Findings:
             "rank_intervals": _by_name(run, run.rank_intervals(LEVEL)),
             "margin": self.margin,
             "prob_within": _by_name(run, prob_within(run, self.margin)[0]),
+            "costs": self.cost_columns.to_dict().get("cost"),
+            "cheapest": self.cost_columns.to_dict().get("prob_cheapest"),
             "rows": len(run.problem.table.values),
+            "rows_available": None if present is None else _by_name(run, present.sum(axis=0)),
             "groups": None if run.problem.grouping is None else run.problem.examples,
             "settings": run.settings,
             "diagnostics": diagnostics_json(run.diagnostics),
@@ -176,10 +196,9 @@ def paper_table(findings: Findings) -> PaperTable:
         "probability of being truly the best, and the starred set holds the best with probability "
         f"{LEVEL:g}."
     ]
-    if findings.margin:
-        caption.append(
-            f"The last column is the probability of being within {findings.margin:g} of it."
-        )
+    caption += description.further_columns_text(
+        problem, findings.margin, findings.costs is not None
+    )
     if len(rows) < len(run.names):
         caption.append(f"Only the first {len(rows)} are shown.")
     if pair := findings.pair:
@@ -187,7 +206,7 @@ def paper_table(findings: Findings) -> PaperTable:
     caption.append(f"Model: {description.model_text(problem)}")
     caption += failure_in_a_caption(findings.check)
     provenance = [*(block.text for block in description.method_blocks(run)), *run.notes]
-    summary = run.summary(LEVEL)
+    summary = run.summary(LEVEL).join(findings.cost_columns)
     return PaperTable(header, rows, " ".join(caption), provenance, run.warnings, summary, spare=2)
 
 
@@ -207,6 +226,7 @@ def report_page(findings: Findings) -> str:
     varied = figures("prior_strength", "ess_ratio", "examples")
     sections: dict[str, list[Block | Figure]] = {
         "Ranking": [*findings.ranking, *figures("prob_best", "risks", "ranks")],
+        "Cost": [*figures("cost")],
         "Parts": [*findings.parts_blocks],
         "Head to head": [
             *description.pair_blocks(run, pair),
@@ -230,8 +250,7 @@ def _opening(findings: Findings) -> list[Block]:
     """The conclusion, and straight after it anything that limits it."""
     data, direction, _ = description.problem_blocks(findings.run, reading=False)
     return [
-        *description.conclusion_blocks(findings.run, findings.pair),
-        *findings.gate_blocks,
+        *findings.conclusion_blocks,
         data,
         direction,
         *description.message_blocks(findings.run),
@@ -279,7 +298,9 @@ def _python_call(run: Run) -> list[Block]:
         given.insert(1, "None,  # the table has the truth")
     if run.problem.table.groups is not None:
         given.append("groups=groups,  # each row's group")
-    if run.problem.table.strata is not None:
+    if run.problem.table.nesting:
+        given.append("strata=levels,  # each row's stratum at each level")
+    elif run.problem.table.strata is not None:
         given.append("strata=strata,  # each row's stratum")
     function = "compare" if run.problem.metric is None else "compare_metric"
     call = "\n    ".join([f"import ab_pymc as ab\n\nresult = ab.{function}(", *given]) + "\n)"

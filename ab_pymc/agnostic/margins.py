@@ -1,14 +1,15 @@
-"""More than who is best: the size of a difference, and being within a margin of the best.
+"""More than who is best: the size of a difference, and who is within a margin, or cheapest there.
 
 All are read from the draws of the regret, so they hold for every model and metric.
 """
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from ab_pymc import arguments
 from ab_pymc.agnostic.exact.pairs import sign_probabilities
@@ -20,6 +21,7 @@ from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.render.blocks import number_texts
 from ab_pymc.tables.units import rope_warning
+from ab_pymc.wording import quoted
 
 _ROUNDING = 1e-11
 _MOST_ROWS = 2**30
@@ -88,7 +90,7 @@ def are_shares(problem: Problem) -> bool:
     if problem.metric is not None:
         return problem.metric.is_share and bool(np.abs(problem.observed).max() <= 1)
     values = problem.table.values
-    within = values.min() >= 0 and values.max() <= 1
+    within = np.nanmin(values) >= 0 and np.nanmax(values) <= 1
     return bool(within and (problem.higher_is_better or problem.bounds == (0, 1)))
 
 
@@ -112,6 +114,31 @@ def prob_within(run: Run, margin: float) -> tuple[Floats, Floats]:
     return hits.mean(axis=(0, 1)), np.array(errors)
 
 
+def checked_costs(names: Sequence[str], costs: Any) -> Floats:
+    """Each predictor's cost, from a mapping by name that may hold other names too."""
+    if not isinstance(costs, Mapping | pd.Series):
+        raise InputError(f"costs must be a dict or a Series by predictor, not {costs!r:.60}.")
+    given = pd.Series(
+        [cost for _, cost in costs.items()], [str(x) for x, _ in costs.items()], object
+    )
+    if twice := [name for name in names if list(given.index).count(name) > 1]:
+        raise InputError(f"There are several costs for {quoted(twice)}. Give each one.")
+    if lacking := [name for name in names if name not in given]:
+        raise InputError(f"There is no cost for {quoted(lacking)}. Give every predictor one.")
+    return np.array([arguments.number(f"The cost of {x!r}", given[x], at_least=0) for x in names])
+
+
+def prob_cheapest(run: Run, costs: Floats, margin: float) -> Floats:
+    """Pr(each is the cheapest of those within ``margin`` of the best). Equal costs share it."""
+    if len(costs) == 2 and costs[0] != costs[1]:  # which may have a formula
+        chance = prob_within(run, margin)[0][costs.argmin()]
+        return np.where(costs == costs.min(), chance, 1 - chance)
+    is_within = run.regret <= margin * (1 + _ROUNDING)
+    paid = np.broadcast_to(costs, is_within.shape).min(axis=-1, where=is_within, initial=np.inf)
+    is_chosen = is_within & (costs == paid[..., None])
+    return np.einsum("cdp,cd->p", is_chosen, 1 / is_chosen.sum(axis=-1)) / paid.size
+
+
 def width_warning(problem: Problem, name: str, width: float) -> dict[str, str]:
     """A warning if a rope or a margin seems to be in other units than the table."""
     values = problem.table.values if problem.metric is None else problem.observed
@@ -128,7 +155,8 @@ def checked_width(problem: Problem, name: str, width: float) -> float:
 def _gated_column(problem: Problem, name: str, margin: float) -> int:
     """The column of a gate that could fail."""
     is_whole = problem.metric is None
-    span = np.ptp(problem.bounds or problem.table.values) if is_whole else np.inf
+    values = problem.bounds or problem.table.values
+    span = np.nanmax(values) - np.nanmin(values) if is_whole else np.inf
     if arguments.number("margin", margin, at_least=0) >= (1 if are_shares(problem) else span) > 0:
         hint = f" Did you mean {margin / 100:g}, for {margin:g} points?" * are_shares(problem)
         raise InputError(

@@ -32,6 +32,7 @@ METRICS: dict[str, tuple[str, bool | None]] = {
         [*_BINARY, *_AVERAGED, "accuracy", "balanced-accuracy", "mcc", "kappa"], ("labels", True)
     ),
     "auc": ("scores", True),
+    "macro-auc": ("scores", True),
     "average-precision": ("scores", True),
     "rmse": ("numbers", False),
     "r2": ("numbers", True),
@@ -45,6 +46,7 @@ _SPELLINGS = {
     **dict.fromkeys(["matthews", "matthews-corrcoef", "matthews-correlation"], "mcc"),
     **dict.fromkeys(["cohen-kappa", "cohens-kappa"], "kappa"),
     **dict.fromkeys(["roc-auc", "auroc"], "auc"),
+    **dict.fromkeys(["auc-macro", "macro-roc-auc", "roc-auc-ovr"], "macro-auc"),
     **dict.fromkeys(["r²", "r-squared"], "r2"),
     "ap": "average-precision",
     "word-error-rate": "wer",
@@ -104,9 +106,14 @@ class Metric:
         metric = replace(self, positive=positive_among(table, self, positive))
         if self.kind == "function":
             metric = replace(metric, function_takes=_taken_by_function(table))
-        if self.kind == "scores" and positive is None:
+        if self.input == "scores" and positive is None:
             _ask_if_reversed(table, metric)
         return replace(metric, stray_labels=_stray_labels(table, self, stray_labels))
+
+    @property
+    def input(self) -> str:
+        """How the predictions are to be read."""
+        return "class scores" if self.name == "macro-auc" and self.kind == "scores" else self.kind
 
     @property
     def takes(self) -> str | None:
@@ -145,7 +152,7 @@ class Metric:
 
     @property
     def needs_positive(self) -> bool:
-        return self.kind == "scores" or (self.kind == "labels" and self.name in _BINARY)
+        return self.input == "scores" or (self.kind == "labels" and self.name in _BINARY)
 
     @property
     def like_loss(self) -> str:
@@ -182,7 +189,7 @@ class Metric:
         """For each predictor, a function from weights, rows by draws, to a value for each draw."""
         if self.kind == "function":
             return self._calls(table)
-        return [_SCORERS[self.kind](self, table.truth, column) for column in table.values.T]
+        return [_SCORERS[self.kind](self, table.truth, column) for column in table.columns]
 
     def scorer(self, table: Predictions) -> Callable[[Floats], Floats]:
         """From weights, draws by rows, to values, draws by predictors."""
@@ -199,6 +206,8 @@ class Metric:
         pair, truth = table.values[:, [first, second]], table.truth[:, None]
         if table.predicts_labels:
             pair = 1.0 * (pair != truth)
+        elif table.vectors is not None:
+            pair = pd.DataFrame(pair).rank(pct=True).to_numpy() if self.takes else pair
         elif self.kind == "scores":
             pair = np.abs(pd.DataFrame(pair).rank(pct=True).to_numpy() - (truth == self.positive))
         elif self.kind != "sums":
@@ -215,7 +224,7 @@ class Metric:
             )
         if self.needs_positive and not (truth == self.positive).any():
             raise InputError(f"No example is of the positive class, so {self.name} has no value.")
-        if self.name in ("auc", "average-precision", "mcc", "kappa", "r2") and not np.ptp(truth):
+        if (self.kind == "scores" or self.name in ("mcc", "kappa", "r2")) and not np.ptp(truth):
             raise InputError(f"Every example has the same truth, so {self.name} has no value.")
         if self.kind == "function":
             weights = np.random.default_rng(0).gamma(0.5, size=(4, len(truth)))
@@ -280,6 +289,8 @@ def positive_among(table: Predictions, metric: Metric, positive: Any) -> int | N
 
 def _taken_by_function(table: Predictions) -> str | None:
     """Whole numbers are labels if they often equal the truth. Of other numbers nothing is known."""
+    if table.vectors is not None:
+        return None
     if table.predicts_labels or not (table.classes or (table.values % 1).any()):
         is_text = any(isinstance(label, str) for label in table.classes)
         if is_text or (table.truth == table.values.T).mean(axis=1).max() >= 1 / 3:
@@ -343,6 +354,10 @@ def of_labels(metric: Metric, truth: Floats, predicted: Floats) -> OfWeights:
 
 def of_scores(metric: Metric, truth: Floats, scores: Floats) -> OfWeights:
     """Going down the positives' scores, the weight of the negatives that are at least as high."""
+    if scores.ndim > 1:  # the mean over the classes, each against the rest
+        classes = np.unique(truth).astype(int)
+        each = [of_scores(Metric("auc", "scores", c), truth, scores[:, c]) for c in classes]
+        return lambda weights: np.mean([score(weights) for score in each], axis=0)
     is_positive = truth == metric.positive
     levels = np.unique(-scores[is_positive])
     count, place = len(levels), np.searchsorted(levels, -scores)
@@ -419,6 +434,11 @@ def _stray_labels(table: Predictions, metric: Metric, stated: str | None) -> str
 
 def _reversed(table: Predictions, metric: Metric) -> str:
     """Scores of the other class rank the positive examples lower, by far more than chance."""
+    if table.vectors is not None:
+        places = range(len(table.classes))
+        own = (table._part(values=table.vectors[..., place]) for place in places)
+        found = map(_reversed, own, (replace(metric, positive=place) for place in places))
+        return next(filter(None, found), "")
     if not (is_positive := table.truth == metric.positive).any():
         return ""
     ranks = pd.DataFrame(table.values).rank(pct=True).to_numpy()
@@ -453,7 +473,10 @@ def warn_about_predictions(table: Predictions, metric: Metric, has_prior: bool) 
         warn("stray-labels", f"No label that {quoted(strays)} predicts is ever true.")
     if metric.kind == "scores":
         if finding := _reversed(table, metric):
-            warn("reversed-scores", f"{finding} If they are another class's, negate them.")
+            remedy = "If they are another class's, negate them."
+            if table.vectors is not None:
+                remedy = f"A matrix's columns must be in the order {quoted(table.classes)}."
+            warn("reversed-scores", f"{finding} {remedy}")
         hard = [name for name, own in columns.items() if len(np.unique(own)) == 2]
         if hard and len(table.truth) > 10:
             warn(

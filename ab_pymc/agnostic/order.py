@@ -46,8 +46,8 @@ def in_chosen_blocks(problem: Problem) -> Table:
 
 def _inflation(problem: Problem) -> float:
     """How many times its variance under independence the leaders' gap has, or their level."""
-    table, (first, second) = problem.table, problem.leaders
-    values, pair = table.values, table.values[:, [first, second]]
+    values, (first, second) = problem.filled, problem.leaders
+    pair = values[:, [first, second]]
     if len(values) < _FEWEST_ROWS or _has_lost_its_order(problem, pair):
         return 1.0
     series = [problem.row_gaps(first, second)]

@@ -29,6 +29,7 @@ MODELS = ("dirichlet", "t", "bootstrap", "pooled")
 # The total over all cells. It gives every pair the uniform prior on its four cells.
 PRIOR_STRENGTH = 4.0
 MIN_ESS_RATIO = 1e-6
+LEAST_RATIO = 0.02  # by default; and with gaps, where all of a predictor's weights could underflow
 EPSILON = float(np.finfo(float).eps)
 
 # Examples by predictors. A mapping gives each predictor's column, or its ArviZ LOO result.
@@ -90,6 +91,7 @@ class Problem:
         counts: GroupLabels = None,
         runs: GroupLabels = None,
         prior_spread: float | None = None,
+        missing: str = "refuse",
     ) -> Self:
         """Validate the arguments of :func:`ab_pymc.compare`, with the paper's defaults."""
         model = arguments.choice("model", model, MODELS)
@@ -98,7 +100,7 @@ class Problem:
         if counts is not None and blocks not in (None, 1):
             raise InputError("Counted rows have no order to make blocks of. Leave blocks out.")
         with asking():
-            table = as_table(losses, groups, strata, counts, runs)
+            table = as_table(losses, groups, strata, counts, runs, missing)
             higher = table.direction(higher_is_better)
         table = in_blocks(table, blocks, groups)
         bounds = _bounds(bounds, table)
@@ -119,8 +121,10 @@ class Problem:
         """The same with these settings. Where one is None, the groups decide it."""
         problem = replace(self, strata_weights=_strata_weights(strata_weights, self))
         problem = _with_groups_inside_strata(problem)
+        problem.refuse_wide_gaps()
         if ess_ratio is not None:
-            ess_ratio = arguments.number("ess_ratio", ess_ratio, at_least=MIN_ESS_RATIO, at_most=1)
+            least = MIN_ESS_RATIO if problem.present is None else LEAST_RATIO
+            ess_ratio = arguments.number("ess_ratio", ess_ratio, at_least=least, at_most=1)
         if prior_size is not None:
             prior_size = arguments.number("prior_size", prior_size, at_least=1e-12, at_most=1e12)
         if (grouping := problem.grouping) is None:
@@ -148,18 +152,76 @@ class Problem:
         return -self.bounds[1], -self.bounds[0]
 
     @cached_property
+    def present(self) -> NDArray[np.bool_] | None:
+        """Rows by predictors: which results exist. None if all do."""
+        return ~np.isnan(self.table.values) if self.table._is_ragged else None
+
+    @cached_property
+    def filled(self) -> Floats:
+        """The values, with the predictor's mean within the stratum in any gap.
+
+        No risk comes from it. It serves what only looks for patterns, as in the rows' order.
+        """
+        if self.present is None:
+            return self.table.values
+        strata = np.zeros(len(self.present)) if self.stratum_codes is None else self.stratum_codes
+        means = pd.DataFrame(self.table.values).groupby(strata).transform("mean").fillna(0)
+        return np.where(self.present, self.table.values, means)
+
+    @cached_property
+    def answered(self) -> NDArray[np.intp]:
+        """Strata by predictors: on how many examples each has a result. One column without gaps."""
+        if self.present is None:
+            return np.bincount(self.example_strata)[:, None]
+        has = pd.DataFrame(self.present if self.group_codes is None else self.example_presence > 0)
+        return has.groupby(self.example_strata).sum().to_numpy()
+
+    @property
+    def example_presence(self) -> Floats:
+        """Examples by predictors: the share of its rows on which each has a result."""
+        if self.present is None:
+            return np.ones((self.examples, len(self.names)))
+        has, codes = self.present.astype(float), self.group_codes
+        return has if codes is None else pd.DataFrame(has).groupby(codes).mean().to_numpy()
+
+    def refuse_wide_gaps(self) -> None:
+        """Refuse gaps that the model cannot take, or that leave a risk without an estimate."""
+        if self.present is None:
+            return
+        if self.model != "dirichlet":
+            raise InputError(
+                f"The {self.model} model needs every result. Use {option('model', 'dirichlet')}, "
+                f"or {option('missing', 'drop-examples')}."
+            )
+        for stratum, column in np.argwhere((self.answered == 0) & (self.shares > 0)[:, None])[:1]:
+            where, remedy = "", ""
+            if self.stratum_codes is not None:
+                where = f" in the stratum {self.stratum_names[stratum]!r}"
+                remedy = ", or merge that stratum with another, or give it a weight of 0"
+            raise InputError(
+                f"{self.names[column]!r} has no result{where}, so its mean is not known. Leave it "
+                f"out with {option('ignore', [self.names[column]])}{remedy}."
+            )
+        if (counts := self.answered.sum(axis=0)).min() < min(self.examples, 2):
+            name = self.names[counts.argmin()]
+            raise InputError(
+                f"{name!r} has results on a single {self.unit}, which cannot show how much they "
+                f"vary. Leave it out with {option('ignore', [name])}."
+            )
+
+    @cached_property
     def column_order(self) -> NDArray[np.intp]:
         """The columns, best mean first.
 
         Random numbers are dealt out in this order, so that moving a column changes no answer.
         """
-        return np.lexsort((np.array(self.names), self.sign * self.table.values.sum(axis=0)))
+        return np.lexsort((np.array(self.names), self.sign * self.filled.sum(axis=0)))
 
     @cached_property
     def leaders(self) -> tuple[int, int]:
         """The predictor that did best, and the next that is no copy of it, if there is one."""
         first, *rest = np.lexsort((np.array(self.names), self.sign * self.observed)).tolist()
-        values = self.table.values
+        values = self.filled
         return first, next((j for j in rest if (values[:, j] != values[:, first]).any()), rest[0])
 
     @cached_property
@@ -167,7 +229,11 @@ class Problem:
         """The standard error of each mean over training runs, and its degrees of freedom."""
         if self.table.runs is None:
             return None
-        means = np.tensordot(self.row_weights, self.table.runs, 1)
+        if self.present is None:
+            means = np.tensordot(self.row_weights, self.table.runs, 1)
+        else:
+            runs = np.where(self.present[..., None], self.table.runs, 0)
+            means = np.einsum("ij,ijr->jr", self.result_weights, runs)
         counts = np.isfinite(means).sum(axis=1)
         degrees = np.maximum(counts - 1.0, 1)
         return np.nanstd(means, axis=1) / np.sqrt(degrees), degrees
@@ -209,6 +275,12 @@ class Problem:
     def stratum_names(self) -> list[str]:
         return list(self._strata[1])
 
+    @property
+    def stratum_paths(self) -> pd.DataFrame:
+        """Strata by levels: each one's labels, from the outermost in."""
+        nesting = self.table.nesting or {}
+        return pd.DataFrame([nesting.get(name, (name,)) for name in self.stratum_names])
+
     @cached_property
     def example_strata(self) -> NDArray[np.intp]:
         """Each example's stratum; 0 without strata."""
@@ -221,12 +293,18 @@ class Problem:
     def shares(self) -> Floats:
         """What each stratum counts for, summing to 1."""
         weights = self.strata_weights
-        if self.stratum_codes is None or weights == "equal":
-            sizes = np.ones(len(self.stratum_names))
-        elif isinstance(weights, Mapping):
-            sizes = np.array([weights[name] for name in self.stratum_names])
-        else:
+        if self.stratum_codes is None:
+            sizes = np.ones(1)
+        elif weights == "proportional":
             sizes = np.bincount(self.stratum_codes).astype(float)
+        elif isinstance(weights, Mapping) and self.stratum_names[0] in weights:
+            sizes = np.array([weights[name] for name in self.stratum_names])
+        else:  # each outermost stratum's weight is shared equally at every level within it
+            paths = self.stratum_paths
+            sizes = np.ones(len(paths)) if weights == "equal" else paths[0].map(weights).to_numpy()
+            for level in range(1, paths.shape[1]):
+                siblings = paths.groupby(list(range(level)))[level].transform("nunique")
+                sizes = sizes / siblings.to_numpy()
         return sizes / sizes.sum() if sizes.any() else np.full(len(sizes), 1 / len(sizes))
 
     @cached_property
@@ -237,19 +315,29 @@ class Problem:
             np.full(rows, 1 / rows) if codes is None else (self.shares / np.bincount(codes))[codes]
         )
 
+    @property
+    def result_weights(self) -> Floats:
+        """The same by rows and predictors, with 0 in the gaps."""
+        strata = np.zeros(len(self.filled)) if self.stratum_codes is None else self.stratum_codes
+        has = pd.DataFrame(~np.isnan(self.table.values))
+        rates = has.groupby(strata).transform("mean").to_numpy()
+        return self.row_weights[:, None] * has.to_numpy() / rates.clip(EPSILON)
+
     @cached_property
     def observed(self) -> Floats:
         """Each predictor's mean, or its metric, on the table as it is."""
         if self.metric is not None:
             return self.metric.observed(self.table, self.row_weights)
         values = self.table.values
+        if self.present is not None:
+            return np.nansum(self.result_weights * values, axis=0)
         return values.mean(axis=0) if self.stratum_codes is None else self.row_weights @ values
 
     def row_gaps(self, first: int, second: int) -> Floats:
         """How two predictors' losses differ on each row."""
         if self.metric is not None:
             return self.metric.row_gaps(self.table, first, second)
-        return self.table.values[:, first] - self.table.values[:, second]
+        return self.filled[:, first] - self.filled[:, second]
 
     def influences(self) -> Floats:
         """Examples by predictors, in the user's units: rows whose mean errs as the observed one."""
@@ -265,7 +353,8 @@ class Problem:
         if self.group_codes is None:
             return None
         strata = self.example_strata[self.group_codes]
-        return Grouping(self.table._row_contents(), self.group_codes, strata, self.shares)
+        contents = self.table._row_contents() if self.present is None else self.filled
+        return Grouping(contents, self.group_codes, strata, self.shares, self.present)
 
     @property
     def imaginary_examples(self) -> float:
@@ -300,6 +389,8 @@ class Problem:
         if codes is None:
             return values, np.ones(len(values))
         sizes = np.bincount(codes)
+        if self.present is not None:
+            return pd.DataFrame(values).groupby(codes).mean().to_numpy(), sizes / sizes.mean()
         rows = values[np.argsort(codes, kind="stable")]
         totals = np.add.reduceat(rows, np.cumsum(sizes) - sizes, dtype=np.longdouble)
         return _with_ties_kept((totals / sizes[:, None]).astype(float)), sizes / sizes.mean()
@@ -360,6 +451,8 @@ def _strata_weights(weights: Any, problem: Problem) -> str | dict[str, float]:
         return weights
     labels, numbers = zip(*weights.items(), strict=True) if len(weights) else ((), ())
     names, known = as_text(pd.Series(labels, dtype=object)).tolist(), problem.stratum_names
+    if set(names).isdisjoint(known):  # the weights of nested strata may be for the outermost level
+        known = list(problem.stratum_paths[0].unique())
     faults = {
         "names {} twice": [name for at, name in enumerate(names) if name in names[:at]],
         "names {}, which no row has": [name for name in names if name not in known],
@@ -402,6 +495,8 @@ def _with_groups_inside_strata[P: Problem](problem: P) -> P:
 def without_strata[P: Problem](problem: P, cause: str, remedy: str) -> P:
     """All rows under one set of weights. That only widens the answer, if they count equally."""
     table, weights = problem.table, problem.row_weights
+    if problem.present is not None:  # whose gaps are accidents only within a stratum
+        raise InputError(f"{cause}, and gaps keep the strata from being taken together. {remedy}")
     if not np.allclose(weights, weights[0], rtol=1e-9, atol=0):
         raise InputError(
             f"{cause}, so the strata cannot each have a weight of their own. {remedy} Or give "
@@ -413,15 +508,21 @@ def without_strata[P: Problem](problem: P, cause: str, remedy: str) -> P:
     return replace(problem, table=table, strata_weights="proportional")
 
 
+def are_at(values: Floats, bounds: tuple[float, float]) -> bool:
+    """Whether every value, but for the gaps, is one of these two."""
+    parts = values[:100], values  # most tables that are not show it at once
+    return all(((x == bounds[0]) | (x == bounds[1]) | np.isnan(x)).all() for x in parts)
+
+
 def _bounds(bounds: Any, table: Table) -> tuple[float, float] | None:
     values = table.values
     if bounds is None:
-        return (0.0, 1.0) if ((values == 0) | (values == 1)).all() else None
+        return (0.0, 1.0) if are_at(values, (0, 1)) else None
     ends = arguments.finite_array("bounds", bounds)
     if ends.shape != (2,) or not -MAX_MAGNITUDE <= ends[0] < ends[1] <= MAX_MAGNITUDE:
         raise InputError(f"bounds must be (lowest, highest) possible value, not {bounds!r}.")
     low, high = float(ends[0]), float(ends[1])
-    if values.min() < low or values.max() > high:
+    if np.nanmin(values) < low or np.nanmax(values) > high:
         row, column = np.argwhere((values < low) | (values > high))[0]
         raise InputError(
             f"Row {row + 1}, column {table.names[column]!r} is {values[row, column]}, outside "
@@ -452,6 +553,13 @@ def with_predictors(problem: Problem, columns: list[int]) -> Problem:
     return replace(problem, table=problem.table._part(columns=columns))
 
 
+def on_its_own(problem: Problem, column: int) -> Problem:
+    """The problem of one predictor, on the rows that it has."""
+    table = problem.table._part(~np.isnan(problem.table.values[:, column]), [column])
+    shares = dict(zip(problem.stratum_names, problem.shares, strict=True))
+    return replace(problem, table=table, strata_weights=shares)
+
+
 def with_examples(problem: Problem, count: int, rng: np.random.Generator) -> Problem:
     """The first ``count`` examples of a shuffle, because tables are often sorted."""
     codes, kept = problem.group_codes, rng.permutation(problem.examples) < count
@@ -471,6 +579,20 @@ class Grouping:
     group: NDArray[np.intp]
     stratum: NDArray[np.intp]
     shares: Floats
+    present: NDArray[np.bool_] | None = None
+
+    @cached_property
+    def thinnest(self) -> Grouping:
+        """With gaps, the groups of the predictor whose results are worth the fewest."""
+        if self.present is None:
+            return self
+        own = (
+            Grouping(
+                x[rows, None], pd.factorize(self.group[rows])[0], self.stratum[rows], self.shares
+            )
+            for x, rows in zip(self.values.T, self.present.T, strict=True)
+        )
+        return min(own, key=lambda each: each.effective)
 
     @cached_property
     def sizes(self) -> Floats:
@@ -497,7 +619,7 @@ class Grouping:
         """The ``ess_ratio`` at which intervals are as wide as the cluster-robust t's."""
         if self.are_repeats or model == "bootstrap":
             return 1.0
-        groups, parts = self.effective, 1 / (self.shares @ self.shares)
+        groups, parts = self.thinnest.effective, 1 / (self.shares @ self.shares)
         each, degrees = groups / parts, max(float(groups - parts), 0.5)
         if model == "t":  # which has heavy tails of its own, and then these very degrees
             ratio = (degrees - 1) / len(self.sizes)

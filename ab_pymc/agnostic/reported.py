@@ -18,13 +18,13 @@ from numpy.typing import ArrayLike
 
 from ab_pymc.agnostic.description import LEVEL, about_a_pair
 from ab_pymc.agnostic.findings import Findings
-from ab_pymc.agnostic.margins import prob_within
+from ab_pymc.agnostic.margins import prob_cheapest, prob_within
 from ab_pymc.agnostic.run import SKEW_OF_MEAN, Run
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.check import recomputed
 from ab_pymc.inference.judge import Probability, Quantity
 from ab_pymc.render.blocks import Grid, Paragraph
-from ab_pymc.tables.labels import as_text
+from ab_pymc.tables.labels import as_text, levels_of
 from ab_pymc.tables.table import Table, part_labels
 from ab_pymc.wording import listed
 
@@ -48,6 +48,9 @@ def as_given(arguments: Mapping[str, Any], table: Table) -> dict[str, Any]:
     for name, own in {"groups": table.groups, "strata": strata}.items():
         given: Any = arguments.get(name)
         is_plain = isinstance(given, np.ndarray | list) and np.shape(given) == (rows,)
+        is_plain = is_plain and rows > 2  # two labels could be the names of two columns
+        if name == "strata" and levels_of(given, rows)[1:]:
+            lost += ["nested strata"] * (table.nesting is None)
         if given is not None and own is None:
             lost.append(name)
         elif is_plain and own is not None and not {"counts", "runs"} & arguments.keys():
@@ -56,6 +59,8 @@ def as_given(arguments: Mapping[str, Any], table: Table) -> dict[str, Any]:
             lost += [name] * bool(joined.any())
     if np.ndim(runs := arguments.get("runs", "")):
         lost += ["runs"] * (table.runs is None and len(pd.unique(np.ravel(runs))) > 1)
+    elif arguments.get("missing") == "drop-examples":
+        pass  # which leaves fewer rows than were given
     elif np.ndim(counts := arguments.get("counts", "")):
         lost += ["counts"] * bool(np.asarray(counts, dtype=float).sum() != rows)
     elif "counts" not in arguments and hasattr(losses := arguments.get("losses", ""), "get"):
@@ -63,7 +68,8 @@ def as_given(arguments: Mapping[str, Any], table: Table) -> dict[str, Any]:
             column = losses.get(name)
             if isinstance(column, list | np.ndarray | pd.Series) and np.shape(column) == (rows,):
                 is_numeric = np.asarray(column).dtype.kind in "biuf"
-                lost += [name] * (is_numeric and not np.array_equal(np.sort(column), np.sort(own)))
+                if is_numeric and not np.array_equal(np.sort(column), np.sort(own), equal_nan=True):
+                    lost.append(name)
     return kept | {"lost": lost}
 
 
@@ -72,8 +78,9 @@ def arguments_kept(result: Any, asked: Mapping[str, Any]) -> Quantity:
     table, used = result.table, result.settings
     sizes = [1] if table.groups is None else pd.Series(table.groups).value_counts()
     used["blocks"] = max(sizes) if table.strata is None else max(*sizes, asked.get("blocks", 1))
-    # The t model may set far bounds aside, and a metric's own check starts from its arguments.
-    free = {"metric", "positive", "bounds" * (used["model"] == "t")}
+    # The t model may set far bounds aside, a metric's own check starts from its arguments, and
+    # the table shows what became of any gaps.
+    free = {"metric", "positive", "missing", "bounds" * (used["model"] == "t")}
     lost = [name for name in asked.keys() - free if used.get(name) not in (None, asked[name])]
     lost += ["bounds"] * ("bounds" in asked.keys() - free and used["bounds"] is None)
     lost += asked.get("lost", [])
@@ -92,10 +99,11 @@ def numbers_read(result: Any, run: Run) -> Iterator[Quantity]:
     wins, digits = regret == 0, 1e-9 * np.ptp(risk, axis=0) + 1e-12 * np.abs(risk).max(axis=0)
     lower, upper = np.quantile(risk, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0)
     if result.settings.get("prior_spread") == 0 and not result.settings.get("prior_strength"):
-        table = result.table.to_frame() - result.table.values[0]
-        table = (table - table.mean()) / np.ptp(table.to_numpy(), axis=0)
+        table = result.table.to_frame()
+        more = 2 * (np.array([table.min(), table.max()]) - exact) / (table.count().to_numpy() + 2)
+        table -= table.min()
+        table = (table - table.mean()) / table.max()
         skew = ((table**3).sum() / (table**2).sum() ** 1.5).to_numpy()
-        more = 2 * (np.quantile(result.table.values, [0, 1], axis=0) - exact) / (len(table) + 2)
         lower, upper = [lower, upper] + more * [skew < -SKEW_OF_MEAN, skew > SKEW_OF_MEAN]
     elif result.settings.get("prior_spread") and (bounds := result.settings.get("bounds")):
         lower, upper = np.clip([lower, upper], *bounds)
@@ -136,7 +144,19 @@ def numbers_read(result: Any, run: Run) -> Iterator[Quantity]:
     yield _worst("mcse", np.minimum(errors, spreads), spreads, 1e-3)  # chains only add to it
     within = [json["prob_within"][name] for name in names]
     yield _worst("within no margin", within, prob_within(run, 0)[0], 1e-9)
+    yield _cheapest(run, regret)
     yield _worst("sentences", _wrong_sentences(result, run, findings, printed), 0, 0)
+
+
+def _cheapest(run: Run, regret: Floats) -> Quantity:
+    """With made-up costs, by which the better are the dearer."""
+    by_cost, margin = run.problem.column_order[::-1], float(np.median(regret[:100])) / 2.7
+    chosen = by_cost[(regret[:, by_cost] <= margin).argmax(axis=1)]
+    right = np.bincount(chosen, minlength=len(by_cost)) / len(chosen)
+    shown = prob_cheapest(run, np.argsort(by_cost).astype(float), margin)
+    if len(by_cost) == 2:  # where it is the chance of being within the margin, which is checked
+        right[by_cost] = np.abs([0, 1] - prob_within(run, margin)[0][by_cost[0]])
+    return _worst("cheapest", shown, right, 1e-9)
 
 
 def _wrong_sentences(result: Any, run: Run, findings: Findings, printed: pd.DataFrame) -> int:

@@ -48,7 +48,7 @@ if TYPE_CHECKING:
     from xarray import Dataset, DataTree
 
 
-PICKLE_FORMAT = 3
+PICKLE_FORMAT = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -142,8 +142,8 @@ class Comparison(Displayed):
         """The probabilities that ``first`` is better, that the two are equivalent, or the reverse.
 
         Differences of at most ``rope`` count as equivalent. The answer is exact where it has
-        a formula. For Efron's bootstrap, strata, the pooled model and metrics it comes from the
-        draws, and has an ``mcse``.
+        a formula. For Efron's bootstrap, strata, gaps, the pooled model and metrics it comes from
+        the draws, and has an ``mcse``.
         """
         rope = margins.checked_width(self._run.problem, "rope", rope)
         return self._run.pair(*self._two(first, second), rope)
@@ -184,6 +184,15 @@ class Comparison(Displayed):
         """The probability that each is no worse than every other by more than ``margin``."""
         margin = margins.checked_width(self._run.problem, "margin", margin)
         return self._series(margins.prob_within(self._run, margin)[0], "prob_within")
+
+    def cheapest(self, costs: Mapping[str, float] | pd.Series, margin: float = 0.0) -> pd.Series:
+        """The probability that each is the cheapest of those within ``margin`` of the best.
+
+        ``costs`` has one for each predictor, in any unit. Those of equal cost share the chance.
+        """
+        margin = margins.checked_width(self._run.problem, "margin", margin)
+        paid = margins.checked_costs(self.table.names, costs)
+        return self._series(margins.prob_cheapest(self._run, paid, margin), "prob_cheapest")
 
     def more_examples(
         self,
@@ -341,6 +350,7 @@ class Comparison(Displayed):
         pair: Pair | None = None,
         check: bool = True,
         margin: float = 0.0,
+        costs: Mapping[str, float] | pd.Series | None = None,
     ) -> None:
         """Write the summary as .csv, .md or .tex, or a self-contained report as .html.
 
@@ -354,6 +364,8 @@ class Comparison(Displayed):
             Whether the report runs :meth:`check` and shows it.
         margin
             Adds a column of :meth:`prob_within`.
+        costs
+            Adds columns of these and of :meth:`cheapest`, and to the report their plot.
         """
         run, (needs_check, top) = self._run, export_options(path, check, top)
         margin = margins.checked_width(run.problem, "margin", margin)
@@ -365,7 +377,9 @@ class Comparison(Displayed):
                 )
             pair = run.pair(*self._two(*pair.names), pair.rope)  # so it cannot be another result's
             run = run.saying(margins.width_warning(run.problem, "rope", pair.rope))
-        Findings(run, self.check() if needs_check else None, pair, top, margin=margin).write(path)
+        paid = None if costs is None else margins.checked_costs(run.names, costs)
+        checked = self.check() if needs_check else None
+        Findings(run, checked, pair, top, margin=margin, costs=paid).write(path)
 
     def _blocks(self) -> list[Block]:
         return Findings(self._run).blocks()

@@ -114,6 +114,8 @@ class Run:
             where_set["prior_spread"] = problem.prior_spread
         if problem.table.strata is not None:
             where_set["strata_weights"] = copy(problem.strata_weights)
+        if problem.present is not None:
+            where_set["missing"] = "available"
         about: dict[str, Any] = {
             "prior_strength": problem.prior_strength if problem.model == "dirichlet" else None,
             "bounds": problem.bounds,
@@ -247,6 +249,7 @@ def _stretched(ends: Floats, problem: Problem) -> Floats:
     if problem.prior_spread == 0 and not problem.prior_strength:
         # A sample of very skewed losses usually lacks its share of the rare large ones.
         for column, end, mean in zip(values.T, ends, observed, strict=True):
+            column = column[~np.isnan(column)]
             gaps = column - column.mean()
             gaps /= np.abs(gaps).max() or 1
             second, third = gaps @ gaps, gaps**2 @ gaps

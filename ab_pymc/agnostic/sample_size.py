@@ -167,6 +167,8 @@ def _notes(run: Run, columns: list[int]) -> tuple[str, ...]:
         notes.append(
             f"A further group is like these, of {size:,.{int(size < 10)}f} rows on average."
         )
+    if problem.present is not None:
+        notes.append(f"Further {problem.unit}s are taken to have gaps as these do.")
     if problem.table.runs is not None:
         notes.append(
             "More examples do not shrink how much the training runs vary. More runs would."

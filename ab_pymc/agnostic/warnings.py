@@ -1,4 +1,4 @@
-"""Signs that an answer is too sure, under settings that the user chose in place of the defaults.
+"""Signs that an answer is too sure or biased, under settings that the user chose.
 
 The check cannot see any of these.
 """
@@ -6,6 +6,8 @@ The check cannot see any of these.
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
+from scipy import special
 
 from ab_pymc.agnostic.defaults import (
     FEW_GROUPS,
@@ -31,6 +33,7 @@ DROPPED_PREDICTORS = "dropped-predictors"  # no gate passes beside it, whatever 
 FEW_EXAMPLES = 10
 _WARNED_VARIANCE = 0.75
 _CLOSE_RIVALS = 7
+_FALSE_ALARM = 0.01
 
 
 def warnings_about(run: Run) -> dict[str, str]:
@@ -42,6 +45,7 @@ def warnings_about(run: Run) -> dict[str, str]:
         "heavy-prior": _heavy_prior(run.problem),
         "few-groups": _few_groups(run.problem),
         "small-strata": _small_strata(run.problem),
+        "uneven-gaps": _uneven_gaps(run.problem),
     }
     return {name: text for name, text in found.items() if text}
 
@@ -99,7 +103,9 @@ def _few_differences(run: Run) -> str | None:
         first, second = problem.leaders
         if problem.row_gaps(first, second).any():
             return None
-    differ = problem.table.values[:, first] != problem.table.values[:, second]
+    differ = problem.filled[:, first] != problem.filled[:, second]
+    if (vectors := getattr(problem.table, "vectors", None)) is not None:
+        differ = (vectors[:, first] != vectors[:, second]).any(axis=1)
     codes = problem.group_codes
     count = int(differ.sum()) if codes is None else len(np.unique(codes[differ]))
     # Groups of many rows have the discount instead.
@@ -127,10 +133,10 @@ def _heavy_prior(problem: Problem) -> str | None:
 def _few_groups(problem: Problem) -> str | None:
     if problem.stratum_codes is not None or problem.grouping is None or problem.prior_spread:
         return None
-    if problem.examples >= FEW_GROUPS or problem.grouping.are_repeats:
+    if (groups := problem.answered.min()) >= FEW_GROUPS or problem.grouping.are_repeats:
         return None
     return (
-        f"There are only {problem.examples} groups, and these settings make no allowance for so "
+        f"There are only {groups} groups, and these settings make no allowance for so "
         "few, so the answer is too sure."
     )
 
@@ -144,4 +150,36 @@ def _small_strata(problem: Problem) -> str | None:
         f"Some strata are too small to show how much results vary within them, as is "
         f"{thinnest_stratum(problem)}, and these settings make no allowance for that, so the "
         "answer is too sure."
+    )
+
+
+def _uneven_gaps(problem: Problem) -> str | None:
+    """Gaps are no accidents if the others find a predictor's examples easier than the rest."""
+    if problem.present is None:
+        return None
+    strata = (
+        np.zeros(len(problem.present)) if problem.stratum_codes is None else problem.stratum_codes
+    )
+    examples = np.arange(len(strata)) if problem.group_codes is None else problem.group_codes
+    losses = pd.DataFrame(problem.sign * problem.table.values)
+    losses = (losses - losses.groupby(strata).transform("mean")).fillna(0).to_numpy()
+    results = problem.present.sum(axis=1, keepdims=True) - problem.present
+    hardness = pd.DataFrame((losses.sum(axis=1, keepdims=True) - losses) / results.clip(1))
+    hardness = hardness.where(results > 0)
+    has = pd.DataFrame(1.0 * problem.present).where(results > 0)
+    has, hardness = (x - x.groupby(strata).transform("mean") for x in (has, hardness))
+    # Each example's share of a covariance, which has a mean of 0 if the gaps are accidents.
+    shares = (has * hardness).groupby(examples).sum()
+    spreads = np.maximum(
+        (shares**2).sum(), (has.groupby(examples).sum() ** 2).sum() * (hardness**2).mean()
+    )
+    scores = (shares.sum() / np.sqrt(spreads[spreads > 0])).dropna()
+    if scores.empty or scores.abs().max() < -special.ndtri(_FALSE_ALARM / 2 / len(scores)):
+        return None
+    column = int(scores.abs().idxmax())
+    how = "easier" if scores[column] < 0 else "harder"
+    return (
+        f"The examples that {problem.names[column]} has are {how} for the other predictors than "
+        "those that it lacks, so the gaps are no accidents, and its estimate is biased. Compare on "
+        f"the examples that all have, or give {option('strata')} of examples that are alike."
     )

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -136,6 +137,18 @@ def exit_unless(passed: bool) -> None:
     """End with the status of a failed check, unless it passed."""
     if not passed:
         raise click.exceptions.Exit(CHECK_FAILED)
+
+
+def numbers_by_name(text: str, example: str) -> Any:
+    """A Series from a list such as a=2,b=1."""
+    import pandas as pd
+
+    # A label may hold a comma, so only one that follows a number ends an entry.
+    entries = re.findall(r"\s*(.+?)\s*=\s*([^,=]*?)\s*(?:,|$)", text)
+    try:
+        return pd.Series([float(number) for _, number in entries], [name for name, _ in entries])
+    except ValueError:
+        raise click.BadParameter(f"give a number for each {example}.") from None
 
 
 def _by_our_name(pairs: tuple[str, ...]) -> dict[str, Any]:

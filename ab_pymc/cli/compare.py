@@ -1,6 +1,5 @@
 """The commands on a table of losses: ``compare``, ``show`` and ``check``."""
 
-import re
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -12,6 +11,7 @@ from ab_pymc.cli.common import (
     exit_unless,
     idata_option,
     json_option,
+    numbers_by_name,
     options,
     prepare_plot,
     print_json,
@@ -69,16 +69,7 @@ problem_options = options(
 
 
 def _strata_weights(text: str) -> Any:
-    if "=" not in text:
-        return text
-    import pandas as pd
-
-    # A label may hold a comma, so only one that follows a weight ends an entry.
-    entries = re.findall(r"\s*(.+?)\s*=\s*([^,=]*?)\s*(?:,|$)", text)
-    try:
-        return pd.Series([float(weight) for _, weight in entries], [name for name, _ in entries])
-    except ValueError:
-        raise click.BadParameter("give a number for each stratum, as law=2,math=1.") from None
+    return numbers_by_name(text, "stratum, as law=2,math=1") if "=" in text else text
 
 
 @click.command("compare", short_help="Which predictor is best, from a table of losses or scores.")
@@ -91,7 +82,7 @@ def _strata_weights(text: str) -> Any:
     help="Two ways to the same distribution; auto is MCMC unless the table is too large.",
 )
 @click.option(
-    "--measure", metavar="NAME", help="With --truth: a metric, as f1, macro-f1, auc or r2."
+    "--measure", metavar="NAME", help="With --truth: a metric, as f1, macro-f1, macro-auc or r2."
 )
 @click.option(
     "--stray-labels",
@@ -141,8 +132,10 @@ def _reading(options: dict[str, Any], by: Any, measure: Any) -> tuple[Any, Any]:
     for name, value in {"bounds": options.pop("bounds"), "loss": options["loss"]}.items():
         if value is not None:
             raise click.UsageError(f"--measure takes no --{name}. Leave it out.")
-    table = read_files(options, unscored=True, by=by, loss=metric.like_loss, positive=None)
-    return table, partial(compare_metric, truth=None, metric=measure, positive=positive)
+    table: Any = read_files(options, unscored=True, by=by, loss=metric.like_loss, positive=None)
+    return table.for_metric(metric.input), partial(
+        compare_metric, truth=None, metric=measure, positive=positive
+    )
 
 
 @click.command("show", short_help="Display or report a saved result, without MCMC.")

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -18,6 +20,7 @@ from ab_pymc.cli.common import (
     draw_without_display,
     exit_unless,
     json_option,
+    numbers_by_name,
     options,
     print_json,
     tell,
@@ -39,6 +42,7 @@ PLOTS = (
     "prob_best",
     "risks",
     "ranks",
+    "cost",
     "pair",
     "pairwise",
     "more",
@@ -87,6 +91,12 @@ output_options = options(
         help="A shortfall from the best up to this does not count. In the table's units.",
     ),
     click.option(
+        "--costs",
+        metavar="COSTS",
+        help="Find the cheapest within --margin of the best, from a list such as a=9,b=3, or from "
+        "a file of names and costs.",
+    ),
+    click.option(
         "--probability", type=float, help="What --require and --more ask for.  [default: 0.95]"
     ),
     click.option(
@@ -124,6 +134,7 @@ class Outputs:
     require: str | None
     accept: tuple[str, ...]
     margin: float
+    costs: str | None
     probability: float | None
     more: int | None
     by: bool
@@ -141,7 +152,7 @@ class Outputs:
         paths = documents(self.report, self.exports)
         if self.plots:
             _make_folder(expanded(self.plots))
-        check_writable([save, *paths, *self._plot_paths().values()], inputs)
+        check_writable([save, *paths, *self._plot_paths().values()], [*inputs, *self._cost_files])
 
     def check_names(self, names: Sequence[str]) -> None:
         """Refuse, before any long work, a pair or a gate that could not be judged."""
@@ -149,6 +160,7 @@ class Outputs:
 
         arguments.number("--rope", self.rope or 0, at_least=0)
         arguments.number("--margin", self.margin, at_least=0)
+        self._paid(names)
         if self.accept and self.require is None:
             raise InputError("--accept belongs with --require. Give that too.")
         if self.probability is not None:
@@ -187,7 +199,8 @@ class Outputs:
             parts = {name: run_of(x) for name, x in result.by().items()} if self.by else None
         run = run.saying(said.warnings)
         required = required and required.beside(run.warnings, self.accept)
-        findings = Findings(run, check, pair, self.top, command, margin, required, more, parts)
+        asked = required, more, parts, self._paid(run.names)
+        findings = Findings(run, check, pair, self.top, command, margin, *asked)
         # Files come first, so that a closed pipe cannot lose them; nor can they lose the answer.
         try:
             self._write(findings, progressbar)
@@ -200,6 +213,29 @@ class Outputs:
         if required is not None and not required.met:
             raise click.exceptions.Exit(NOT_MET)
 
+    @property
+    def _cost_files(self) -> list[str]:
+        is_file = self.costs is not None and ("=" not in self.costs or os.path.isfile(self.costs))  # noqa: PTH113
+        return [self.costs or ""] * is_file
+
+    @cached_property
+    def _costs(self) -> Any:
+        """By name. They are read once, since a pipe can be read only once."""
+        from ab_pymc.io.frames import read_frame
+        from ab_pymc.io.source import Format
+
+        if not self._cost_files:
+            return numbers_by_name(self.costs or "", "predictor in --costs, as a=9,b=3")
+        frame = read_frame(self._cost_files[0], Format())
+        if frame.shape[1] != 2:
+            raise InputError(f"{self.costs} must have two columns: the names, and then the costs.")
+        return frame.set_index(frame.columns[0]).iloc[:, 0]
+
+    def _paid(self, names: Sequence[str]) -> Any:
+        from ab_pymc.agnostic.margins import checked_costs
+
+        return None if self.costs is None else checked_costs(names, self._costs)
+
     def _pair(self, result: Comparison) -> Pair | None:
         if self.pair is None and self.rope is None:
             return None
@@ -207,7 +243,8 @@ class Outputs:
         return result.pair(first, second, self.rope or 0.0)
 
     def _plot_paths(self) -> dict[str, Path]:
-        names = [name for name in PLOTS if self.plots and (self.check or name != "check")]
+        is_drawn = {"check": self.check, "cost": self.costs is not None}
+        names = [name for name in PLOTS if self.plots and is_drawn.get(name, True)]
         return {name: Path(self.plots or "", f"{name}.{self.plot_format}") for name in names}
 
     def _write(self, findings: Findings, progressbar: bool) -> None:

@@ -51,7 +51,12 @@ reading_options = options(
         "--ignore", multiple=True, metavar="NAME", help="Leave out a column, row or model (repeat)."
     ),
     click.option("--groups", metavar="COLUMN", help="Labels the rows that are not independent."),
-    click.option("--strata", metavar="COLUMN", help="Labels a benchmark's fixed parts, as tasks."),
+    click.option(
+        "--strata",
+        multiple=True,
+        metavar="COLUMN",
+        help="Labels a benchmark's fixed parts, as tasks. Repeat it for parts within parts.",
+    ),
     click.option("--truth", metavar="COLUMN", help="The true values; the rest are predictions."),
     click.option(
         "--loss",
@@ -67,10 +72,10 @@ reading_options = options(
     click.option("--runs", metavar="COLUMN", help="Labels the training runs, such as seeds."),
     click.option(
         "--missing",
-        type=click.Choice(["refuse", "drop-examples", "drop-models"]),
+        type=click.Choice(["refuse", "available", "drop-examples", "drop-models"]),
         default="refuse",
         show_default=True,
-        help="What to do about missing results.",
+        help="What to do about missing results: available judges each on those that it has.",
     ),
     click.option(
         "--repeats",

@@ -12,7 +12,7 @@ from ab_pymc.errors import InputError
 from ab_pymc.io.source import naming, plain_name
 from ab_pymc.messages import ask, note, option
 from ab_pymc.tables import limits, long, recurring, runs
-from ab_pymc.tables.choices import FACT_OPTIONS, Choices, among
+from ab_pymc.tables.choices import FACT_OPTIONS, Choices, among, as_names
 from ab_pymc.tables.columns import Roles, assign_roles, decoded
 from ab_pymc.tables.labels import as_text
 from ab_pymc.tables.layouts import id_columns, interpret
@@ -40,9 +40,11 @@ def from_files(frames: Mapping[str, pd.DataFrame], choices: Choices) -> Results:
     parts, models = {}, {}
     for (path, frame), name in zip(frames.items(), short_names(list(frames)), strict=True):
         # The truth and the other facts need not be in every file.
-        facts = {fact: getattr(choices, fact) or "" for fact in FACT_OPTIONS}
         absent: dict[str, Any] = {
-            k: None for k, x in facts.items() if files_with[x.casefold()] and not among([x], frame)
+            fact: None
+            for fact in (*FACT_OPTIONS, "strata")
+            for column in as_names(getattr(choices, fact))
+            if files_with[column.casefold()] and not among([column], frame)
         }
         own = replace(choices, predictors=(), **absent)
         with naming(path):

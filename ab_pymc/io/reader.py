@@ -51,7 +51,7 @@ def read_table(
     sheet: str | int | None = None,
     header: bool | None = None,
     skip_rows: int = 0,
-    strata: str | None = None,
+    strata: str | Sequence[str] | None = None,
     by: str | None = None,
     counts: str | None = None,
     positive: Any = None,
@@ -84,7 +84,8 @@ def read_table(
         The column that labels rows which are not independent. In a log, a field of the examples.
     strata, by
         Likewise, the column that labels the fixed parts of a benchmark, and the one whose parts
-        :meth:`Comparison.by` is to show. In a log, each may also be "task".
+        :meth:`Comparison.by` is to show. In a log, each may also be "task". Strata within strata
+        take several columns, the outermost first.
     truth, loss
         The column of true values, and the loss that scores the others as predictions of it:
         "zero-one", "squared", "absolute", "log" or "brier".
@@ -96,7 +97,8 @@ def read_table(
         The column that labels each result's training run, such as its seed. The values are then
         the means over the runs, and a comparison allows for how much the runs vary.
     missing
-        "refuse", "drop-examples" or "drop-models".
+        "refuse", "drop-examples", "drop-models", or "available", which keeps the gaps as NaN and
+        has each predictor judged on the examples that it has.
     repeats
         "mean" averages the results of a model on one example; "refuse" does not. If the repeats'
         means differ beyond chance, they are taken for training runs.

@@ -15,8 +15,9 @@ from ab_pymc.tables.predictions import Predictions
 from ab_pymc.tables.table import Table
 from ab_pymc.writing import PathLike, expanded, interrupts_deferred, replacing
 
-# Version 2 added settings that change the answer, and version 3 the warnings and the runs.
-FORMAT_VERSION = 3
+# Version 2 added settings that change the answer, version 3 the warnings and the runs, and
+# version 4 gaps, nested strata and vectors of predictions.
+FORMAT_VERSION = 4
 COMPARISON, STUDY = "comparison", "study"
 # Each kind of result has its own format, and the attribute that holds its version tells the kind.
 _FORMATS = {
@@ -70,11 +71,15 @@ def _whole(
         tree[group] = tree[group].to_dataset().assign_coords(predictor=names)
     described["table"] = {
         name: getattr(table, name)
-        for name in ("names", "higher_is_better", "notes", "warnings", "metric")
+        for name in ("names", "higher_is_better", "notes", "warnings", "metric", "nesting")
     }
     if isinstance(table, Predictions):
         described["table"] |= {"classes": table.classes, "predicts_labels": table.predicts_labels}
         tree["observed_data"]["observed"] = xr.DataArray(observed, dims="predictor")
+        if table.vectors is not None:
+            tree["observed_data"]["vectors"] = xr.DataArray(
+                table.vectors, dims=("row", "predictor", "entry")
+            )
     return tree
 
 
@@ -162,13 +167,17 @@ def _contents(tree: xr.DataTree, stored: dict[str, Any]) -> dict[str, Any]:
     observed = tree["observed_data"].to_dataset()
     labels: dict[str, Any] = {n: observed[n].to_numpy() for n in _LABELS if n in observed}
     if "metric" in settings:
-        own = {"classes": tuple(described.pop("classes")), "truth": observed["truth"].to_numpy()}
+        own: dict[str, Any] = {
+            n: observed[n].to_numpy() for n in ("truth", "vectors") if n in observed
+        }
+        own["classes"] = tuple(described.pop("classes"))
         own["predicts_labels"] = described.pop("predicts_labels")
         table: Table = Predictions(observed["predictions"].to_numpy(), **described, **labels)._part(
             **own
         )
     else:
         runs = observed["runs"].to_numpy() if "runs" in observed else None
+        described["missing"] = settings.get("missing", "refuse")
         table = Table(observed["losses"].to_numpy(), **described, **labels, runs=runs)
     values = observed["observed"].to_numpy() if "observed" in observed else None
     chains = None

@@ -1,17 +1,22 @@
 """Pictures of a comparison. Each function takes the result and returns a matplotlib Figure."""
 
+from collections.abc import Mapping
+
+import pandas as pd
 from matplotlib.figure import Figure
 
 from ab_pymc import arguments
 from ab_pymc.agnostic import figures
 from ab_pymc.agnostic.description import LEVEL
 from ab_pymc.agnostic.figures import CHECKED, TOP
+from ab_pymc.agnostic.margins import checked_costs, checked_width
 from ab_pymc.agnostic.result import Comparison, run_of
 from ab_pymc.errors import InputError
 from ab_pymc.inference.check import Check
 
 __all__ = [
     "plot_check",
+    "plot_cost",
     "plot_pair",
     "plot_pairwise",
     "plot_prob_best",
@@ -65,6 +70,15 @@ def plot_ranks(result: Comparison, *, top: int = TOP) -> Figure:
     The arguments are those of :func:`plot_prob_best`.
     """
     return figures.plot_ranks(run_of(result), top)
+
+
+def plot_cost(
+    result: Comparison, costs: Mapping[str, float] | pd.Series, margin: float = 0.0
+) -> Figure:
+    """Each predictor's risk, or score, against its cost, with what ``result.cheapest`` gives."""
+    run = run_of(result)
+    margin = checked_width(run.problem, "margin", margin)
+    return figures.plot_cost(run, checked_costs(run.names, costs), margin)
 
 
 def plot_pair(

@@ -42,6 +42,8 @@ _BINS = 50
 _ROPE_REACH = 3  # a rope wider than this many windows would squeeze the draws out of sight
 
 _MOST_PRINTED = 15
+_NOTICEABLE = 0.05
+_WIDE_SPAN = 20  # of the costs, beyond which their axis is logarithmic
 
 _ROUTES = (("o", BLUE), ("s", GREEN), ("^", ORANGE), ("v", VERMILION))
 _TITLES = {
@@ -154,6 +156,55 @@ def ranks(leaders: Leaders, chances: Floats, ends: np.ndarray, level: float) -> 
     axes.set_xlabel("rank (1 is the best)")
     note = f"Each line is the {level:.0%} interval of rank."
     return finish(figure, "The rank of each predictor", note, leaders.left_out)
+
+
+def cost(
+    table: pd.DataFrame, margin: float, level: float, measure: str, higher: bool, draws: float
+) -> Figure:
+    """Each predictor's risk and interval against its ``cost``, with its ``chance`` to be cheapest.
+
+    Numbers stand by the points, and the names beside the plot, where close points cannot hide them.
+    """
+    table = table.assign(loss=-table["risk"] if higher else table["risk"])
+    table = table.sort_values(["cost", "loss"])
+    frontier = table[table["loss"] < table["loss"].cummin().shift(fill_value=np.inf)]
+    is_named = table.index.isin(frontier.index) | (table["chance"] >= _NOTICEABLE)
+    named = table[is_named | (len(table) <= _MOST_PRINTED)].nlargest(_MOST_PRINTED, "chance")
+    named = named.sort_values(["cost", "loss"])
+    names = Leaders([], name_labels(named.index), 0)
+    figure, axes = new_axes(7 + names.width, max(4.2, 1.5 + names.row_height * len(named)))
+    colours = np.where(table["chance"] >= _NOTICEABLE, BLUE, GREY).tolist()
+    axes.vlines(table["cost"], table["lower"], table["upper"], colours, linewidth=1, alpha=0.6)
+    axes.scatter(table["cost"], table["risk"], 22, colours, zorder=3)
+    axes.step(frontier["cost"], frontier["risk"], ":", where="post", color=GREY, zorder=1)
+    if margin:
+        best = frontier["risk"].iloc[-1]
+        edge = best - margin if higher else best + margin
+        axes.axhspan(best, edge, color=ORANGE, alpha=0.25, linewidth=0, zorder=0)
+    keys = []
+    for number, (name, row) in enumerate(zip(names.labels, named.itertuples(), strict=True), 1):
+        place: Any = row.cost, row.risk
+        axes.annotate(
+            str(number), place, (-3, 3), textcoords="offset points", ha="right", fontsize=SMALL - 1
+        )
+        words = f"{number}. {name}: {probability_text(row.chance, draws)}"
+        keys.append(Patch(visible=False, label=words))
+    style: dict[str, Any] = {"frameon": False, "fontsize": SMALL, "title_fontsize": SMALL}
+    style |= {"handlelength": 0, "handletextpad": 0, "alignment": "left"}
+    title = f"Pr(cheapest within {margin:g})" if margin else "Pr(cheapest of the best)"
+    axes.legend(handles=keys, title=title, loc="upper left", bbox_to_anchor=(1, 1), **style)
+    if 0 < _WIDE_SPAN * table["cost"].min() < table["cost"].max():
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:g}")
+    better = "higher" if higher else "lower"
+    axes.set(xlabel="cost", ylabel=f"{label(measure)} ({better} is better)")
+    return finish(
+        figure,
+        f"The {label(measure)} against the cost",
+        f"Lines are {level:.0%} intervals. Blue marks a chance of at least {_NOTICEABLE:g} of "
+        "being the cheapest. The dotted line is the best estimate at each cost or less.",
+        f"The band reaches {margin:g} from the best estimate." * bool(margin),
+    )
 
 
 def more_examples(table: pd.DataFrame, leader: str, unit: str, enough: float, note: str) -> Figure:
@@ -312,7 +363,7 @@ def routes(
 
 def _routes(axes: Axes, chances: pd.DataFrame, errors: pd.DataFrame) -> None:
     shifts = np.linspace(-0.3, 0.3, chances.shape[1])
-    for route, shift, (marker, colour) in zip(chances, shifts, _ROUTES, strict=True):
+    for route, shift, (marker, colour) in zip(chances, shifts, _ROUTES, strict=False):
         rows, name = np.arange(len(chances)) + shift, _TITLES.get(route, route)
         style: dict[str, Any] = {"fmt": marker, "color": colour, "markersize": 5, "linewidth": 1}
         axes.errorbar(chances[route], rows, xerr=2 * errors[route], label=name, **style)

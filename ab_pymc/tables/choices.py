@@ -1,7 +1,7 @@
 """What the user has said that a table's rows and columns mean."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
@@ -14,7 +14,8 @@ from ab_pymc.messages import option
 from ab_pymc.wording import quoted
 
 LOSSES = ("zero-one", "squared", "absolute", "log", "brier")
-FACT_OPTIONS = ("truth", "groups", "strata", "by", "counts", "runs")
+MISSING = ("refuse", "available", "drop-examples", "drop-models")
+FACT_OPTIONS = ("truth", "groups", "by", "counts", "runs")  # and strata, which may name several
 _MOST_LISTED = 6
 
 
@@ -30,7 +31,7 @@ class Choices:
     ignore: tuple[str, ...] = ()
     # Columns of facts about the examples.
     groups: str | None = None
-    strata: str | None = None
+    strata: tuple[str, ...] = ()  # from the outermost level in
     by: str | None = None
     counts: str | None = None
     runs: str | None = None
@@ -46,7 +47,10 @@ class Choices:
     of_algorithms: bool = False  # read_scores has its own names for some options
 
     def __post_init__(self) -> None:
-        for field in ("id_column", "predictors", "ignore"):
+        strata = self.strata if isinstance(self.strata, list | tuple) else [self.strata]
+        if not all(isinstance(name, str | None) for name in strata):
+            raise InputError("strata must be the name of a column, or a list of such names.")
+        for field in ("id_column", "predictors", "ignore", "strata"):
             object.__setattr__(self, field, as_names(getattr(self, field)))
         for field in ("model_column", "metric", *FACT_OPTIONS):
             value = getattr(self, field)
@@ -56,13 +60,14 @@ class Choices:
             arguments.choice("layout", self.layout, ["wide", "long", "transposed"])
         if self.loss is not None:
             arguments.choice("loss", self.loss, LOSSES)
-        arguments.choice("missing", self.missing, ["refuse", "drop-examples", "drop-models"])
+        arguments.choice("missing", self.missing, MISSING)
         arguments.choice("repeats", self.repeats, ["refuse", "mean"])
 
     @property
     def labelling(self) -> dict[str, str]:
         """The columns that label the examples, by the fact that each gives."""
-        columns = {"group": self.groups, "stratum": self.strata, "part": self.by}
+        strata = {stratum_fact(level): name for level, name in enumerate(self.strata)}
+        columns = {"group": self.groups, **strata, "part": self.by}
         return {fact: name for fact, name in columns.items() if name is not None}
 
     @property
@@ -83,6 +88,16 @@ class Choices:
         """The option that says that all of these are to be compared."""
         listed = list(names) if len(names) <= _MOST_LISTED else "*"
         return {"algorithms" if self.of_algorithms else "predictors": listed}
+
+
+def stratum_fact(level: int) -> str:
+    """What the labels of this level of the strata are called among the facts."""
+    return "stratum" + f" at level {level + 1}" * bool(level)
+
+
+def strata_among[T](facts: Mapping[str, T]) -> list[T]:
+    """Those of the facts that are levels of the strata, the outermost first."""
+    return [facts[name] for name in map(stratum_fact, range(len(facts))) if name in facts]
 
 
 def as_names(names: Any) -> tuple[str, ...]:

@@ -102,7 +102,8 @@ def ask_direction(question: str, names: Sequence[str], means: Any) -> None:
 
 def _mostly_ones(values: Floats) -> bool:
     """Whether zeros and ones are ones more often than not, by two standard errors."""
-    if not np.isin(values[:100], (0, 1)).all():
+    if not np.isin(np.nan_to_num(values[:100]), (0, 1)).all():
         return False
     ones, zeros = np.count_nonzero(values == 1), np.count_nonzero(values == 0)
-    return ones + zeros == values.size and ones - zeros > 2 * np.sqrt(values.size)
+    known = np.count_nonzero(~np.isnan(values))
+    return ones + zeros == known and ones - zeros > 2 * np.sqrt(known)

@@ -1,6 +1,6 @@
 """From the tables that people hold in memory, and from results that were read, to a Table."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
@@ -8,27 +8,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ab_pymc import arguments
 from ab_pymc.errors import InputError
 from ab_pymc.messages import ask, collecting, is_refusing, merged, note, refusing
 from ab_pymc.tables import limits, loo, recurring
-from ab_pymc.tables.choices import Choices
+from ab_pymc.tables.choices import MISSING, Choices
 from ab_pymc.tables.columns import refuse_duplicates
-from ab_pymc.tables.labels import as_labels, as_pandas, is_labelled, refuse_by_position
+from ab_pymc.tables.labels import as_labels, as_pandas, is_labelled, levels_of, refuse_by_position
 from ab_pymc.tables.layouts import flatten, interpret, refuse_too_few
 from ab_pymc.tables.losses import comparable, scored
 from ab_pymc.tables.predictions import Predictions
 from ab_pymc.tables.predictors import ask_about_percent, ask_about_sentinel
 from ab_pymc.tables.results import QUESTION, Results, repeated
 from ab_pymc.tables.runs import averaged, by_position, of_rows
-from ab_pymc.tables.table import Table, part_labels
+from ab_pymc.tables.table import Table, group_labels, part_labels, strata_fields
 from ab_pymc.wording import counted, listed, quoted
 
 _ADVICE = "Options that compare lacks go to read_table: ab.compare(ab.read_table(table, ...))."
-_TAKEN = ("higher_is_better", "groups", "strata", "counts", "runs")
+_TAKEN = ("higher_is_better", "groups", "strata", "counts", "runs", "missing")
 _NO_MEAN = (
     "A metric such as AUC or F1 is no mean over examples, so training runs cannot be averaged "
     "example by example. Compare the runs by a loss, or give each run's predictions as a predictor "
     "of its own."
+)
+_NO_GAPS = (
+    "A metric such as AUC or F1 needs every predictor's prediction on the same examples. Compare "
+    "the available results by a loss, or drop what has gaps."
 )
 
 
@@ -38,11 +43,16 @@ def asking() -> AbstractContextManager[bool]:
 
 
 def as_table(
-    losses: Any, groups: Any = None, strata: Any = None, counts: Any = None, runs: Any = None
+    losses: Any,
+    groups: Any = None,
+    strata: Any = None,
+    counts: Any = None,
+    runs: Any = None,
+    missing: str = "refuse",
 ) -> Table:
     """The Table that an array, a DataFrame, a dict of columns or of LOO results stands for.
 
-    The others each have a value for each row, or are the name of a column of them.
+    The next four each have a value for each row, or are the name of a column of them.
 
     >>> as_table({"id": [7, 8, 9], "a": [0, 1, 1], "b": [1, 1, 0]})
     Table of 3 rows x 2 predictors: a and b
@@ -54,17 +64,30 @@ def as_table(
         raise InputError(f"To compare the losses in a file, give read_table({str(losses)!r}).")
     given = {"groups": groups, "strata": strata, "counts": counts, "runs": runs}
     given = {what: labels for what, labels in given.items() if labels is not None}
+    arguments.choice("missing", missing, MISSING)
     with asking(), collecting() as said:
         if isinstance(losses, Table) or (frame := as_frame(losses)) is None:
-            table = losses if isinstance(losses, Table) else Table(losses)
+            table = losses if isinstance(losses, Table) else Table(losses, missing="available")
             table = relabelled(table, **given) if given else table
+            has_chosen = isinstance(losses, Table) and missing == "refuse"  # to keep its gaps
+            if table._is_ragged and not has_chosen:
+                table = _without_gaps(table, missing)
         else:
             frame, choices = _with_columns(losses, frame, given)
+            choices = replace(choices, missing=missing)
             table = from_frame(frame, choices, given_as_losses=holds_losses(losses))
     if not (said.notes or said.warnings):
         return table
     warnings = merged(table.warnings, said.warnings)
     return table._part(notes=(*table.notes, *said.notes), warnings=warnings)
+
+
+def _without_gaps(table: Table, missing: str) -> Table:
+    rows = {"row": pd.Series(np.arange(len(table.values)))}
+    frame = pd.DataFrame(table.values, columns=list(table.names))
+    kept = Results(frame, rows, questions=table._questions).without_gaps(missing)
+    columns = list(map(table.names.index, kept.values))
+    return table._part(kept.facts["row"].to_numpy(), columns, _questions=kept.questions)
 
 
 def holds_losses(table: object) -> bool:
@@ -114,7 +137,7 @@ def _with_known_truth(results: Results, choices: Choices) -> Results:
     if known.all():
         return results
     lost = counted(int((~known).sum()), "example")
-    if choices.missing != "drop-examples" or known.sum() < 2:
+    if choices.missing not in ("drop-examples", "available") or known.sum() < 2:
         ask(
             f"{results.place(int(known.argmin()))}, column {choices.truth!r} is missing.",
             *[(f"loses {lost}", {"missing": "drop-examples"})] * bool(known.sum() > 1),
@@ -130,10 +153,14 @@ def _unscored(results: Results, choices: Choices) -> Table:
     # Zeros stand in for the predictions while gaps are dropped and the labels are validated.
     rows = {"row": pd.Series(np.arange(len(truth)), truth.index)}
     zeros = predictions.isna().astype(float).replace(1.0, np.nan)
-    kept = replace(results, values=zeros, facts=results.facts | rows).without_gaps(choices.missing)
+    missing = "refuse" if choices.missing == "available" else choices.missing
+    if missing != choices.missing and zeros.isna().any(axis=None):
+        ask(_NO_GAPS)
+    kept = replace(results, values=zeros, facts=results.facts | rows)
+    kept = kept.without_gaps(missing, may_stay=False)
     labelled, at = kept.table(), kept.facts["row"].to_numpy()
     named = {str(name): predictions[name].to_numpy()[at] for name in kept.values}
-    fields = {field: getattr(labelled, field) for field in ("groups", "strata", "ids")}
+    fields = {field: getattr(labelled, field) for field in ("groups", "strata", "nesting", "ids")}
     table = Predictions.of(named, truth.to_numpy()[at], "function", **fields)
     return _counted(table._part(_parts=labelled._parts), kept)
 
@@ -199,6 +226,7 @@ def _with_columns(
     )
     refuse_by_position(columns, given)
     labelled = any(map(is_labelled, columns))
+    given = by_level(given, [*frame.columns, *frame.index.names], len(frame))
     names: dict[str, Any] = {what: str(name) for what, name in given.items() if np.isscalar(name)}
     for what in sorted(given.keys() - names.keys()):
         labels = as_labels(_aligned(what, given[what], frame.index) if labelled else given[what])
@@ -212,11 +240,30 @@ def _with_columns(
             frame = frame.drop(columns=own)
         names[what], frame = f"({what})", frame.copy(deep=False)
         frame[names[what]] = labels
-    return frame, Choices(**names)
+    strata = pop_levels(names)
+    return frame, Choices(**names, strata=strata)
+
+
+def by_level(given: Mapping[str, Any], columns: Collection[Any], rows: int) -> dict[str, Any]:
+    """The arguments with one for each level of the strata: its labels, or its column's name."""
+    if (strata := given.get("strata")) is None:
+        return dict(given)
+    levels = levels_of(strata, rows)
+    if isinstance(strata, list | tuple) and all(isinstance(name, str) for name in strata):
+        known = len(set(strata) & set(columns))
+        if known and (known == len(strata) or len(strata) != rows):  # so they label no rows
+            levels = list(strata)
+    inner = {f"strata, level {number}": level for number, level in enumerate(levels[1:], 2)}
+    return {**given, "strata": levels[0], **inner}
+
+
+def pop_levels(given: dict[str, Any]) -> tuple[Any, ...]:
+    """Take out what :func:`by_level` put in, the outermost level first."""
+    return tuple(given.pop(what) for what in sorted(given) if what.startswith("strata"))
 
 
 def _aligned(what: str, labels: Any, index: pd.Index) -> Any:
-    if not isinstance(labels, pd.Series) or labels.index.equals(index):
+    if not is_labelled(labels) or labels.index.equals(index):
         return labels
     if not (labels.index.is_unique and index.isin(labels.index).all()):
         raise InputError(
@@ -237,7 +284,7 @@ def _unnamed(what: str, labels: Any) -> Any:
 
 def labels_for(table: Table, what: str, labels: Any) -> Any:
     """A label for each row of the table. A Series is matched to the table's ids."""
-    if table.ids is not None and isinstance(labels, pd.Series):
+    if table.ids is not None and is_labelled(labels):
         ids = pd.Index(table.ids)
         return (
             labels if labels.index.equals(pd.RangeIndex(len(ids))) else _aligned(what, labels, ids)
@@ -247,10 +294,16 @@ def labels_for(table: Table, what: str, labels: Any) -> Any:
 
 def relabelled[T: Table](table: T, **given: Any) -> T:
     """The table with these ``groups``, ``strata``, ``counts`` or ``runs``."""
-    labels = {what: labels_for(table, what, each) for what, each in given.items()}
-    counts, runs = labels.pop("counts", None), labels.pop("runs", None)
-    checked = Table(table.values[:, :2], **labels)
-    table = table._part(**{what: getattr(checked, what) for what in labels})
+    labels, rows = (
+        {what: labels_for(table, what, x) for what, x in given.items()},
+        len(table.values),
+    )
+    counts, runs = labels.get("counts"), labels.get("runs")
+    if "groups" in labels:
+        table = table._part(groups=group_labels(labels["groups"], rows))
+    if "strata" in labels:
+        levels = [labels_for(table, "strata", x) for x in levels_of(labels["strata"], rows)]
+        table = table._part(**strata_fields(levels, rows))
     if runs is not None:
         table, counts = _over_runs(table, runs, counts)
     return table if counts is None else repeated(table, counts)
@@ -270,7 +323,7 @@ def _over_runs[T: Table](table: T, runs: Any, counts: Any) -> tuple[T, Any]:
     if counts is not None:
         given["count"] = part_labels("counts", counts, len(index))
     facts = {fact: pd.Series(np.asarray(x), index) for fact, x in given.items() if x is not None}
-    choices = Choices(runs="runs")
+    choices = Choices(runs="runs", missing="available" if table._is_ragged else "refuse")
     results = of_rows(Results(table.to_frame().set_axis(index), facts), choices)
     results = averaged(results, choices).without_gaps(choices.missing)
     whole = results.table()

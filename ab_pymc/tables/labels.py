@@ -61,6 +61,17 @@ def as_labels(labels: Any) -> NDArray[Any]:
     return array
 
 
+def levels_of(labels: Any, rows: int) -> list[Any]:
+    """Each level of nested labels, given as a frame, a matrix or a list of levels; or the one."""
+    if isinstance(labels, pd.DataFrame) and labels.shape[1]:
+        return [column for _, column in labels.items()]
+    is_list = isinstance(labels, list | tuple) and 0 < len(labels) != rows
+    if is_list and all(np.shape(level) == (rows,) for level in labels):
+        return list(labels)
+    matrix = as_labels(labels) if isinstance(labels, list | np.ndarray) else np.empty(0)
+    return list(matrix.T) if matrix.ndim == 2 and matrix.shape[1] else [labels]
+
+
 def as_text(labels: pd.Series) -> pd.Series:
     """Labels as text, in which 7, 7.0 and "7" are one label. Missing ones stay missing."""
     if isinstance(labels.dtype, pd.StringDtype) or labels.dtype.kind in "iu":

@@ -9,7 +9,7 @@ import pandas as pd
 from ab_pymc.errors import InputError
 from ab_pymc.messages import ask, note, option
 from ab_pymc.tables import long, recurring, runs
-from ab_pymc.tables.choices import Choices, among
+from ab_pymc.tables.choices import Choices, among, strata_among
 from ab_pymc.tables.columns import (
     SAMPLE,
     Roles,
@@ -123,7 +123,7 @@ def id_columns(frame: pd.DataFrame, roles: Roles) -> list[str]:
     # Ids may start again in each task. A saved index is only the rows' numbers, and comes last.
     named = sorted((name for name in labels if role_of(name) == "id"), key="index".__eq__)
     scopes = [name for name in labels if role_of(name) in ("dataset", "fold")]
-    scopes += [roles.facts[fact] for fact in ("stratum", "part") if fact in roles.facts]
+    scopes += strata_among(roles.facts) + [n for fact, n in roles.facts.items() if fact == "part"]
     options = [[name] for name in named] + [[*scopes, name] for name in named[:1] if scopes]
     others = sorted((n for n in labels if n not in groups), key=is_unnamed)
     options += [] if named else [*([name] for name in others), scopes]

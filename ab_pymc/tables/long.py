@@ -9,7 +9,7 @@ import pandas as pd
 from ab_pymc.errors import InputError
 from ab_pymc.messages import Reading, ask, note, option, warn
 from ab_pymc.tables import limits, recurring, runs
-from ab_pymc.tables.choices import Choices, among, find
+from ab_pymc.tables.choices import Choices, among, find, strata_among
 from ab_pymc.tables.columns import (
     SAMPLE,
     Roles,
@@ -267,7 +267,8 @@ def _lists_models(frame: pd.DataFrame, name: str, choices: Choices) -> bool:
 def _id_columns(frame: pd.DataFrame, model: str, roles: Roles, values: list[str]) -> list[str]:
     """The fewest columns that name an example, the same for every model."""
     several, keys = frame[model].nunique() > 1, [model, *run_key(roles)]
-    scopes = [roles.facts[fact] for fact in ("stratum", "part", "group") if fact in roles.facts]
+    scopes = strata_among(roles.facts)
+    scopes += [roles.facts[fact] for fact in ("part", "group") if fact in roles.facts]
     shared = [
         name
         for name in dict.fromkeys([*roles.labels, *scopes])

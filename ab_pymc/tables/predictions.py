@@ -1,5 +1,6 @@
 """Predictions as users give them: labels, numbers or probabilities, by predictor."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -21,16 +22,32 @@ _SUM_TOLERANCE = 1e-3  # probabilities that were saved to a few decimals
 
 
 class Predictions(Table):
-    """A table whose values are predictions of ``truth``. Labels are their places in ``classes``."""
+    """A table whose values are predictions of ``truth``. Labels are their places in ``classes``.
+
+    Predictions that are ``vectors`` are examples by predictors by entries. ``values`` then holds
+    the entry of the true class if there is one for each class, and otherwise the entries' mean.
+    """
 
     truth: Floats
     classes: tuple[Any, ...]
     predicts_labels: bool
-    _BY_ROW: ClassVar[tuple[str, ...]] = (*Table._BY_ROW, "truth")
+    vectors: Floats | None = None
+    _BY_ROW: ClassVar[tuple[str, ...]] = (*Table._BY_ROW, "truth", "vectors")
+    _BY_RESULT: ClassVar[tuple[str, ...]] = (*Table._BY_RESULT, "vectors")
 
     @classmethod
     def of(cls, named: Mapping[str, Any], truth: Any, kind: str, **fields: Any) -> Self:
         """``kind`` is what the metric takes, or "function" to tell it from the values."""
+        has_vectors = any(np.ndim(each) > 1 for each in named.values())
+        if truth is None and not (has_vectors and kind == "function"):
+            raise InputError("truth is missing. Give the true label or value of each example.")
+        if kind == "class scores" or (has_vectors and kind == "function"):
+            return cls._of_vectors(named, truth, kind, **fields)
+        if has_vectors:
+            raise InputError(
+                "This metric takes one value an example, and not a vector. Give the labels, or "
+                "one class's scores. Vectors are for 'macro-auc', and for a function of your own."
+            )
         truth = labels_of("truth", truth)
         for name, column in named.items():
             if len(labels_of(f"the predictions of {name!r}", column)) != len(truth):
@@ -50,26 +67,73 @@ class Predictions(Table):
             codes, classes = _coded(labels)
             truth, *columns = codes.reshape(-1, len(truth))
         elif kind == "scores":
-            # A file's classes have been read as numbers, which must not turn 1 into 1.0.
-            is_whole = truth.dtype.kind == "f" and (truth == truth.clip(-1e15, 1e15).round()).all()
-            truth, classes = _coded((truth.astype(int) if is_whole else truth).astype(object))
+            truth, classes = _coded_truth(truth)
         truth = arguments.finite_array("truth", truth)
         table = cls(np.column_stack(columns), list(named), **fields)
         return table._part(truth=truth, classes=tuple(classes), predicts_labels=kind == "labels")
 
+    @classmethod
+    def _of_vectors(cls, named: Mapping[str, Any], truth: Any, kind: str, **fields: Any) -> Self:
+        first = next(iter(named.values()))
+        truth = np.arange(1.0 * len(first)) if truth is None else labels_of("truth", truth)
+        classes: list[Any] = []
+        if kind != "function" or truth.dtype.kind != "f":
+            truth, classes = _coded_truth(truth)
+        if kind != "function" and all(np.ndim(each) == 1 for each in named.values()):
+            named = _by_class(named, classes)
+            said = f"The columns are the scores that {quoted(named)} give to each class."
+            fields["notes"] = (*fields.get("notes", ()), said)
+        # Only a frame's labels can say which entry is which, and all must mean the same.
+        frames = [each.columns for each in named.values() if isinstance(each, pd.DataFrame)]
+        entries = pd.Index(classes) if kind != "function" or not frames else frames[0]
+        shape = len(truth), len(classes) if kind != "function" else np.shape(first)[-1]
+        matrices = []
+        for name, each in named.items():
+            if np.shape(each) != shape:
+                what = "entries" if kind == "function" else f"the classes {quoted(classes)}"
+                raise InputError(
+                    f"{name!r} has predictions of shape {np.shape(each)}. Give examples by {what}, "
+                    f"which is {shape}."
+                )
+            ordered = in_class_order(name, each, entries)
+            matrices.append(arguments.finite_array(f"the predictions of {name!r}", ordered))
+        vectors, truth = np.stack(matrices, axis=1), arguments.finite_array("truth", truth)
+        values = vectors.mean(axis=2)
+        if len(classes) == shape[1]:
+            values = vectors[np.arange(len(truth)), :, truth.astype(int)]
+        own = {"truth": truth, "classes": tuple(classes), "predicts_labels": False}
+        return cls(values, list(named), **fields)._part(vectors=vectors, **own)
+
+    def for_metric(self, kind: str) -> Self:
+        """The same predictions, read as a metric of this ``kind`` takes them."""
+        truth, columns = self.as_given()
+        fields = "groups", "strata", "nesting", "ids", "notes", "warnings"
+        kept = {name: getattr(self, name) for name in fields}
+        named = dict(zip(self.names, columns, strict=True))
+        return self.of(named, truth, kind, **kept)._part(_parts=self._parts)
+
+    @property
+    def columns(self) -> Floats:
+        """Along the first axis, each predictor's predictions."""
+        return self.values.T if self.vectors is None else self.vectors.swapaxes(0, 1)
+
     def _row_contents(self) -> Floats:
-        return np.column_stack([self.truth, self.values])
+        predicted = self.values if self.vectors is None else self.vectors
+        return np.column_stack([self.truth, predicted.reshape(len(predicted), -1)])
 
     def as_given(self) -> tuple[Any, list[Any]]:
         """The truth and each predictor's column, with their own labels."""
         labels = pd.Series(self.classes).to_numpy()
         truth = labels[self.truth.astype(int)] if self.classes else self.truth.copy()
-        columns = self.values.T
+        columns = self.columns
         return truth, list(labels[columns.astype(int)] if self.predicts_labels else columns.copy())
 
     def to_frame(self) -> pd.DataFrame:
         """A copy of the predictions, with the ids as index."""
-        return pd.DataFrame(dict(zip(self.names, self.as_given()[1], strict=True)), self.ids)
+        named = dict(zip(self.names, self.as_given()[1], strict=True))
+        if self.vectors is None:
+            return pd.DataFrame(named, self.ids)
+        return pd.concat({name: pd.DataFrame(x, self.ids) for name, x in named.items()}, axis=1)
 
 
 def named_predictions(predictions: Any, index_of: Any = None) -> dict[str, Any]:
@@ -247,6 +311,30 @@ def _refuse_non_labels(named: Mapping[str, NDArray[Any]], truth: NDArray[Any]) -
         raise InputError("This metric compares labels, but the truth holds fractions. Use 'rmse'.")
     for name, column in named.items():
         refuse_other_kinds(f"the predictions of {name!r}", column, truth)
+
+
+def _by_class(columns: Mapping[str, Any], classes: list[Any]) -> dict[str, Floats]:
+    """Matrices by predictor, from columns such as svm_cat and svm_dog."""
+    endings = "|".join(re.escape(str(label)) for label in classes)
+    found: dict[str, dict[str, Any]] = {}
+    for name, column in columns.items():
+        if parts := re.fullmatch(rf"(.+?)[\W_]({endings})", name):
+            found.setdefault(parts[1], {})[parts[2]] = column
+    if len(found) * len(classes) != len(columns) or any(
+        len(x) < len(classes) for x in found.values()
+    ):
+        raise InputError(
+            f"This metric needs each predictor's score for each of the classes {quoted(classes)}. "
+            f"Give it a matrix, or a column for each class, named like 'svm_{classes[0]}'. For a "
+            "single score and two classes, use 'auc'."
+        )
+    return {name: np.column_stack([own[str(x)] for x in classes]) for name, own in found.items()}
+
+
+def _coded_truth(truth: NDArray[Any]) -> tuple[Any, list[Any]]:
+    """A file's classes have been read as numbers, which must not turn 1 into 1.0."""
+    is_whole = truth.dtype.kind == "f" and (truth == truth.clip(-1e15, 1e15).round()).all()
+    return _coded((truth.astype(int) if is_whole else truth).astype(object))
 
 
 def _coded(labels: Any) -> tuple[Any, list[Any]]:

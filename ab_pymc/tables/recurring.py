@@ -14,7 +14,7 @@ from ab_pymc.tables.choices import Choices
 from ab_pymc.tables.columns import Roles
 from ab_pymc.tables.names import role_of
 from ab_pymc.tables.results import QUESTION, Results
-from ab_pymc.tables.table import Table
+from ab_pymc.tables.table import Table, group_labels
 
 _FEWEST = 5  # labels, below which they are kinds of example
 _MOST_COMPARED = 50  # columns
@@ -57,7 +57,7 @@ def grouped[T: Table](table: T, labels: pd.Series | None) -> T:
         f"Rows with the same {labels.name!r} have results that are alike beyond chance, so they "
         f"are no new examples, and form {len(distinct):,} groups."
     )
-    return table._part(groups=Table(table.values[:, :2], groups=labels.to_numpy()).groups)
+    return table._part(groups=group_labels(labels.to_numpy(), len(codes)))
 
 
 def likeness(values: Floats, codes: np.ndarray) -> float:
@@ -68,6 +68,7 @@ def likeness(values: Floats, codes: np.ndarray) -> float:
     rows = ranks - ranks.groupby(ranks.groupby(codes).cumcount()).transform("mean")
     products = (rows.groupby(codes).sum() ** 2).sum(axis=None) - (rows**2).sum(axis=None)
     sizes = np.bincount(codes).astype(float)
+    rows = rows.fillna(0.0)
     covariance = rows.to_numpy().T @ rows.to_numpy() / len(rows)
     variance = 2 * (sizes @ (sizes - 1)) * (covariance**2).sum()
     return float(products / np.sqrt(variance)) if variance > 1e-24 else 0.0

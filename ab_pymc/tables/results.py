@@ -10,11 +10,11 @@ from ab_pymc.arguments import Floats
 from ab_pymc.errors import InputError
 from ab_pymc.messages import Reading, ask, note, warn
 from ab_pymc.tables import limits
-from ab_pymc.tables.choices import Choices, chosen
+from ab_pymc.tables.choices import Choices, chosen, strata_among
 from ab_pymc.tables.direction import OpenQuestions
 from ab_pymc.tables.labels import as_text
 from ab_pymc.tables.names import OUTCOMES
-from ab_pymc.tables.table import Table, part_labels
+from ab_pymc.tables.table import Table, part_labels, strata_fields
 from ab_pymc.wording import counted, listed, quoted
 
 QUESTION = "question"  # the fact that may make groups: see recurring.py
@@ -65,14 +65,20 @@ class Results:
             note(f"Left out {counted(int((~rows).sum()), 'example')} that only those have.")
         return rest.rows(rows)
 
-    def without_gaps(self, missing: str) -> Self:
-        """Drop the examples or the models that lack results, or ask which."""
+    def without_gaps(self, missing: str, *, may_stay: bool = True) -> Self:
+        """Drop the examples or the models that lack results, or keep the gaps, or ask which."""
         gaps = self.values.isna().to_numpy(dtype=bool)
         if not gaps.any():
             return self
         whole = {"example": ~gaps.any(axis=1), "model": ~gaps.any(axis=0)}
         counts = pd.Series(gaps.sum(axis=0), self.values.columns).sort_values(ascending=False)
         lacking = listed([f"{name!r} ({n:,})" for name, n in counts.items() if n], 10)
+        if missing == "available":
+            note(
+                f"Results are missing from {lacking}, so each predictor is judged on the examples "
+                "that it has."
+            )
+            return self
         if missing == "refuse":
             row, column = divmod(int(gaps.argmax()), gaps.shape[1])
             ways: list[Reading] = [
@@ -82,12 +88,17 @@ class Results:
             ]
             if not ways and (fewer := list(counts.index[counts == len(gaps)])):
                 ways = [("leaves out what has no result", {"ignore": fewer})]
+            if may_stay and len(gaps) - counts.max() > 1:
+                meaning = "judges each on the examples that it has, if the gaps are accidents"
+                ways.append((meaning, {"missing": "available"}))
             ask(
                 f"{self.place(row)}, column {self.values.columns[column]!r} is missing. Of "
                 f"{counted(len(gaps), 'example')}, results are missing from {lacking}. Fill them "
-                f"in{', or drop what has gaps' * bool(ways)}.",
+                f"in{', or choose what to do with the gaps' * bool(ways)}.",
                 *ways,
             )
+            if not any(kept.sum() > 1 for kept in whole.values()) and may_stay:
+                return self
             missing = "drop-examples" if whole["example"].sum() > 1 else "drop-models"
         kept = whole[what := missing.removeprefix("drop-")[:-1]]
         if kept.sum() < 2:
@@ -151,17 +162,19 @@ class Results:
         return replace(self, values=numbers.mask(faulty, 0.0))
 
     def table(self, *, given_as_losses: bool = False) -> Table:
-        """Validate and freeze numbers that have no gaps."""
+        """Validate and freeze the numbers. Any gaps that are left stay."""
         facts = {fact: labels.to_numpy() for fact, labels in self.facts.items()}
+        values, levels = self.values.to_numpy(dtype=float), strata_among(facts)
         table = Table(
-            self.values.to_numpy(dtype=float),
+            values,
             list(self.values.columns),
             higher_is_better=self.higher_is_better,
             groups=facts.get("group"),
-            strata=facts.get("stratum"),
             ids=self.values.index.to_numpy() if self.has_ids else None,
             metric=self.metric,
             runs=self._stacked_runs(),
+            missing="available",
+            **(strata_fields(levels, len(values)) if levels else {}),
         )
         parts = part_labels("by", facts["part"], len(table.values)) if "part" in facts else None
         return table._part(
@@ -175,6 +188,7 @@ class Results:
         grid = np.full((*self.values.shape, most), np.nan)
         for column, own in enumerate(kept):
             grid[:, column, : own.shape[1]] = own
+        grid[self.values.isna().to_numpy()] = np.nan
         return grid
 
 

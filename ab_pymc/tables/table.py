@@ -51,6 +51,10 @@ class Table:
     runs
         Examples by predictors by training runs: each run's own values, of which ``values`` is the
         mean. NaN fills the places of a predictor that has fewer runs.
+    missing
+        ``"available"`` lets NaN stand for a result that a predictor does not have.
+    nesting
+        For strata within strata: by each stratum's label, its labels from the outermost level in.
     """
 
     values: Floats
@@ -63,12 +67,15 @@ class Table:
     strata: NDArray[Any] | None = None
     warnings: Mapping[str, str] = field(default_factory=dict)
     runs: Floats | None = None
+    nesting: Mapping[str, tuple[str, ...]] | None = None
     # A reader sets these: whether the values are losses unless something says otherwise, what it
     # must ask once the direction is known, and the labels of the rows for --by.
     _given_as_losses: ClassVar[bool] = True
     _questions: ClassVar[OpenQuestions] = ()
     _parts: ClassVar[NDArray[Any] | None] = None
+    _may_have_gaps: ClassVar[bool] = False
     _BY_ROW: ClassVar[tuple[str, ...]] = ("values", "groups", "strata", "ids", "runs", "_parts")
+    _BY_RESULT: ClassVar[tuple[str, ...]] = ("runs",)  # these have an axis of predictors too
 
     def __init__(
         self,
@@ -83,25 +90,32 @@ class Table:
         strata: ArrayLike | None = None,
         warnings: Mapping[str, str] | None = None,
         runs: ArrayLike | None = None,
+        missing: str = "refuse",
+        nesting: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         cells = _rectangle(values)
         clean_names = _names(names, cells.shape[1])
         clean_ids = None if ids is None else _labels("ids", ids, len(cells))
         if higher_is_better is not None:
             higher_is_better = arguments.flag("higher_is_better", higher_is_better)
-        numbers = _numbers(cells, clean_names, clean_ids)
-        fields = {
+        with_gaps = arguments.choice("missing", missing, ("refuse", "available")) == "available"
+        numbers = _numbers(cells, clean_names, clean_ids, with_gaps)
+        fields: dict[str, Any] = {
             "values": numbers,
             "runs": None if runs is None else _runs(runs, numbers),
             "names": clean_names,
             "higher_is_better": higher_is_better,
-            "groups": None if groups is None else _groups(groups, len(cells)),
+            "groups": None if groups is None else group_labels(groups, len(cells)),
             "strata": None if strata is None else part_labels("strata", strata, len(cells)),
             "ids": clean_ids,
             "notes": tuple(notes),
             "warnings": dict(warnings or {}),
             "metric": None if metric is None else str(metric),
+            "nesting": nesting and {label: tuple(path) for label, path in nesting.items()},
+            "_may_have_gaps": with_gaps and bool(np.isnan(numbers.min())),
         }
+        if nesting and (strata is None or set(fields["strata"]) - set(nesting)):
+            raise InputError("nesting must have an entry for the label of each of the strata.")
         for name, value in fields.items():
             object.__setattr__(self, name, value)
 
@@ -119,6 +133,11 @@ class Table:
         return self._direction.settle(higher_is_better)
 
     @property
+    def _is_ragged(self) -> bool:
+        """Whether some predictor lacks some result."""
+        return self._may_have_gaps and bool(np.isnan(self.values).any())
+
+    @property
     def _direction(self) -> Direction:
         given: Any = "losses" if self._given_as_losses else "table"
         stated = self.higher_is_better
@@ -131,10 +150,9 @@ class Table:
         if columns is not None:
             fields["values"] = fields["values"][:, columns]
             fields["names"] = tuple(self.names[column] for column in columns)
-            if self.runs is not None:
-                fields["runs"] = fields["runs"][:, columns]
+            fields |= {x: fields[x][:, columns] for x in self._BY_RESULT if x in fields}
         if "values" in changes:
-            fields["runs"] = None
+            fields |= dict.fromkeys(self._BY_RESULT)
         part = copy(self)
         for name, value in (fields | changes).items():
             object.__setattr__(part, name, value)
@@ -190,15 +208,20 @@ def _names(names: Sequence[Any] | None, count: int) -> tuple[str, ...]:
     return clean
 
 
-def _numbers(cells: NDArray[Any], names: tuple[str, ...], ids: NDArray[Any] | None) -> Floats:
+def _numbers(
+    cells: NDArray[Any], names: tuple[str, ...], ids: NDArray[Any] | None, with_gaps: bool
+) -> Floats:
     if cells.dtype.kind in "biuf":
         numbers = np.array(cells, dtype=float, order="C")
     elif cells.dtype.kind in "OUST":
         numbers = np.frompyfunc(_number_or_nan, 1, 1)(cells).astype(float, order="C")
     else:
         raise InputError(f"The table holds {cells.dtype} values. Give real numbers.")
-    if not (numbers.min() >= -MAX_MAGNITUDE and numbers.max() <= MAX_MAGNITUDE):
-        bad = ~(np.abs(numbers) <= MAX_MAGNITUDE)
+    known = numbers
+    if with_gaps and np.isnan(numbers.min()):
+        known = np.where(pd.isna(cells), 0.0, numbers)
+    if not (known.min() >= -MAX_MAGNITUDE and known.max() <= MAX_MAGNITUDE):
+        bad = ~(np.abs(known) <= MAX_MAGNITUDE)
         row, column = np.unravel_index(bad.argmax(), bad.shape)
         example = "" if ids is None else f" (id {ids[row]})"
         others = f" {bad.sum():,} cells in all cannot be used." if bad.sum() > 1 else ""
@@ -213,10 +236,11 @@ def _numbers(cells: NDArray[Any], names: tuple[str, ...], ids: NDArray[Any] | No
 def _runs(runs: ArrayLike, values: Floats) -> Floats:
     grid = np.array(runs, dtype=float)
     if grid.ndim == 3 and grid.shape[:2] == values.shape:
-        known = ~np.isnan(grid)
-        if (known == known[0]).all() and known[0].any(axis=1).all():
-            error = np.abs(np.nanmean(grid, axis=2) - values)
-            if (error <= 1e-6 * np.nanmax(np.abs(grid), axis=2)).all():
+        known, has_result = ~np.isnan(grid), ~np.isnan(values)
+        is_whole = (known == known.any(axis=0) & has_result[..., None]).all()
+        if is_whole and known.any(axis=2)[has_result].all():
+            error = np.abs(np.nanmean(grid[has_result], axis=1) - values[has_result])
+            if (error <= 1e-6 * np.nanmax(np.abs(grid[has_result]), axis=1)).all():
                 grid.flags.writeable = False
                 return grid
     raise InputError(
@@ -261,7 +285,23 @@ def part_labels(name: str, labels: ArrayLike, rows: int) -> NDArray[Any]:
     return _labels(name, as_text(pd.Series(distinct)).to_numpy(dtype=object)[codes], rows)
 
 
-def _groups(groups: ArrayLike, rows: int) -> NDArray[Any]:
+def strata_fields(labels: Sequence[Any], rows: int) -> dict[str, Any]:
+    """A Table's ``strata`` and ``nesting``, from each level's label for each row."""
+    levels = [part_labels("strata", level, rows) for level in labels]
+    if len(levels) == 1:
+        return {"strata": levels[0], "nesting": None}
+    codes, paths = pd.MultiIndex.from_arrays(levels).factorize()
+    nesting = {" / ".join(path): path for path in paths}
+    if len(nesting) < len(paths):
+        raise InputError("Two strata have the same labels, once joined by ' / '. Rename one.")
+    return {
+        "strata": _labels("strata", np.array([*nesting], object)[codes], rows),
+        "nesting": nesting,
+    }
+
+
+def group_labels(groups: ArrayLike, rows: int) -> NDArray[Any]:
+    """A label for each row, of at least two groups."""
     labels = _labels("groups", groups, rows)
     missing = np.asarray(pd.isna(labels))
     if missing.any():

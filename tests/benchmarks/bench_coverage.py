@@ -207,6 +207,43 @@ def strata():
     pair_line("3 strata of 3, 200 and 200", stratified([3, 200, 200]))
 
 
+def with_gaps(made, kept):
+    """The same world, in which ``kept(rows, labels, rng)`` says which results the second has."""
+    whole, lead = made
+
+    def world(lead, rng):
+        losses, truth, labels = whole(lead, rng)
+        losses[~kept(len(losses), labels, rng), 1] = np.nan
+        return losses, truth, labels | {"missing": "available"}
+
+    return world, lead
+
+
+def some(count):
+    return lambda rows, labels, rng: rng.permutation(rows) < count
+
+
+def ragged():
+    for name, sign in (("humaneval_plus", -1), ("wmt20_ende", 1)):
+
+        def world(rng, whole=resampled(name, 300, sign)):  # noqa: B008
+            losses, truth, _ = whole(rng)
+            losses[rng.random(losses.shape) > rng.uniform(0.1, 0.9, len(truth))] = np.nan
+            return losses, truth, {"missing": "available"}
+
+        line(f"`{name}`, each predictor with 10 to 90% of the rows", world, 100)
+    normal = series(0, 200)[0]
+    for count in (3, 10, 50):
+        lead = stats.t.ppf(0.95, count - 1) * (1 / count + 1 / 200) ** 0.5
+        pair_line(f"{count} of 200 real-valued rows", with_gaps((normal, lead), some(count)), 200)
+    for count in (3, 10):
+        made = grouped([12] * 40)[0], 0.4 / count**0.5 / 2
+        first = lambda rows, labels, rng, count=count: labels["groups"] < count  # noqa: E731
+        pair_line(f"{count} of 40 groups of 12", with_gaps(made, first), 200)
+    uneven = lambda rows, labels, rng: np.arange(rows) % 50 < 3 + 5 * labels["strata"]  # noqa: E731
+    pair_line("3 to 48 rows in 10 strata of 50", with_gaps(stratified([50] * 10), uneven), 200)
+
+
 def close_worlds():
     spread = np.linspace(0, 0.12, 49)
     leading = np.append(-0.35, spread[1:])
@@ -254,6 +291,7 @@ PARTS = {
     "ordered": ordered,
     "groups": groups,
     "strata": strata,
+    "ragged": ragged,
     "classes": classes,
 }
 

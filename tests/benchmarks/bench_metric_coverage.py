@@ -39,6 +39,13 @@ def classes(count, skew, accuracies, rng, rows):
     return np.where(knows, truth[:, None], pick((rows, 2))), truth
 
 
+def class_scores(count, skills, rng, rows):
+    """Examples by predictors by classes. Every class has an example."""
+    truth = rng.permutation(np.append(np.arange(count), rng.integers(count, size=rows - count)))
+    each = [np.outer(truth == k, skills) + _noise(rng, rows) for k in range(count)]
+    return np.stack(each, axis=-1), truth
+
+
 def numbers(errors, rng, rows, shared=0.5):
     truth = 2 * rng.normal(size=rows)
     return truth[:, None] + np.array(errors) * _noise(rng, rows, shared), truth
@@ -72,6 +79,7 @@ WORLDS = [
     ("auc", 40, "4 positives", partial(scores, 0.1), (2.5, 1.2)),
     ("auc", 1000, "10 positives", partial(scores, 0.01), (3, 2)),
     ("auc", 150, "30 positives, alike", partial(scores, 0.2, shared=0.95), (1.5, 1.3)),
+    ("macro-auc", 60, "5 classes", partial(class_scores, 5), (2, 1.2)),
     ("average-precision", 40, "4 positives", partial(scores, 0.1), (2.5, 1.2)),
     ("average-precision", 200, "10 positives", partial(scores, 0.05), (3, 2)),
     ("balanced-accuracy", 100, "20 equal classes", partial(classes, 20, 0), (0.9, 0.75)),
@@ -93,7 +101,7 @@ WORLDS = [
 def compared(metric, table, rng, **options):
     """None for a table that is refused, as is one without positives."""
     options |= {"higher_is_better": True} if callable(metric) else {}
-    options |= {"stray_labels": "wrong"} if str(metric).startswith("macro") else {}
+    options |= {"stray_labels": "wrong"} if metric in ("macro-f1", "macro-precision") else {}
     try:
         with warnings.catch_warnings(action="ignore"):  # the bad cells are measured too
             return ab.compare_metric(*table, metric, **DIRECT | options, random_seed=rng)

@@ -11,7 +11,7 @@ import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, product
 from typing import Any
@@ -76,7 +76,7 @@ class ClosedForm(ABC):
     def observed(self) -> Floats:
         """Each predictor's value on the table as it is."""
         strata = strata_of(self._given.table, self._given.strata_weights)
-        return np.sum([share * rows.values.mean(axis=0) for share, rows in strata], axis=0)
+        return np.sum([share * np.nanmean(rows.values, axis=0) for share, rows in strata], axis=0)
 
     def mean(self) -> Floats | None:
         """The exact mean, or None if the moments have no formula."""
@@ -137,7 +137,7 @@ class _Weighted(ClosedForm):
     """
 
     def __init__(self, problem: Problem, ratio: float, imaginary: Floats | None = None) -> None:
-        """``imaginary`` has a row for each further cell: its values, size in rows, and mass."""
+        """``imaginary`` has a row for each further cell: see ``imaginary_examples``."""
         super().__init__(problem)
         means, sizes = _examples(problem.table.values, problem.table.groups)
         rows = np.column_stack([means, sizes])
@@ -147,7 +147,7 @@ class _Weighted(ClosedForm):
         self._masses: Floats = ratio * self._counts.astype(float)
         if imaginary is not None:
             typical = len(problem.table.values) / len(means)
-            self._rows = np.asfortranarray(np.vstack([self._rows, imaginary[:, :-2]]))
+            self._rows = np.asfortranarray(np.vstack([self._rows, imaginary[:, : means.shape[1]]]))
             self._sizes = np.append(self._sizes, imaginary[:, -2] / typical)
             self._masses = np.append(self._masses, imaginary[:, -1])
         self._strength = problem.prior_strength
@@ -332,6 +332,69 @@ class DirichletReference(_Weighted):
         return np.array([1 if self._strength else copies[key] for key in keys])
 
 
+class RaggedReference(ClosedForm):
+    """Each risk is a mean over the predictor's own rows and the prior's, under shared weights."""
+
+    has_pairs = False
+    why_no_pairs = "With gaps a pair has no formula"
+    why_no_moments = "With gaps the risks are ratios, and their covariances have no formula."
+
+    def __init__(self, problem: Problem, imaginary: Floats | None = None) -> None:
+        super().__init__(problem)
+        table = problem.table
+        self._origin = (np.nanmax if self._higher else np.nanmin)(table.values)
+        labels = np.arange(len(table.values)) if table.groups is None else table.groups
+        grouped = pd.DataFrame(table.values - self._origin).groupby(labels)
+        self._sums, self._rows = grouped.sum().to_numpy(), grouped.count().to_numpy(float)
+        self._masses, self._prior_rows = np.full(len(self._rows), problem.ess_ratio), 1.0
+        if table.groups is not None:
+            self._prior_rows = problem.prior_size or len(labels) / len(self._rows)
+        self._is_plain = table.groups is None and imaginary is None
+        if imaginary is not None:
+            values, parts = np.hsplit(imaginary[:, :-2], 2)
+            rows = parts * imaginary[:, -2:-1]
+            self._sums = np.vstack([self._sums, rows * (values - self._origin)])
+            self._rows = np.vstack([self._rows, rows])
+            self._masses = np.append(self._masses, imaginary[:, -1])
+        blank = table._part([0], values=np.zeros((1, len(self._names))))
+        self._prior = DirichletReference(replace(problem, table=blank))
+        self.width = len(self._rows) + self._prior.width
+
+    def fresh_draws(self, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
+        strength = self._given.prior_strength
+        masses = np.append(self._masses, strength) if strength else self._masses
+        weights, prior = np.hsplit(gamma_weights(rng, masses, count) + 1e-300, [len(self._rows)])
+        sums, rows = weights @ self._sums, weights @ self._rows
+        if strength:
+            corners = self._prior._mixed_corners(rng, count) - self._origin
+            sums, rows = sums + self._prior_rows * prior * corners, rows + self._prior_rows * prior
+        losses = sums / rows * (-1 if self._higher else 1)
+        least = losses.min(axis=1, keepdims=True)
+        is_tied = losses - least <= _SUM_ERROR * np.abs(least)
+        return self._origin + sums / rows, np.where(is_tied, 0.0, losses - least)
+
+    def is_settled(self, regret: Floats) -> NDArray[np.bool_]:
+        return (regret == 0).sum(axis=1) == self._copies[regret.argmin(axis=1)]
+
+    @cached_property
+    def _copies(self) -> NDArray[np.int_]:
+        return DirichletReference(self._given)._copies
+
+    def marginal(self, column: int) -> Any:
+        """That of the predictor alone, on the rows that it has."""
+        table = self._given.table
+        own = table._part(~np.isnan(table.values[:, column]), [column])
+        return (
+            DirichletReference(replace(self._given, table=own)).marginal(0)
+            if self._is_plain
+            else None
+        )
+
+    def quantile(self, column: int, level: float) -> float | None:
+        law = self.marginal(column) if self._given.prior_strength >= 1 else None
+        return law and float(law.ppf(level))
+
+
 class EfronReference(_Weighted):
     """The weights count how often each example is among ceil(ess_ratio x examples) picks."""
 
@@ -442,13 +505,23 @@ def strata_of(table: Table, weights: str | Mapping[str, float]) -> Iterator[tupl
     """Each stratum that counts: its share, and its rows."""
     labels = pd.Series(0 if table.strata is None else table.strata, range(len(table.values)))
     rows = labels.groupby(labels).indices
-    sizes = {
-        label: weights[str(label)] if isinstance(weights, Mapping) else len(each)
-        for label, each in rows.items()
-    }
-    for label, size in sizes.items():
-        if share := 1 / len(rows) if weights == "equal" else size / (sum(sizes.values()) or 1):
-            yield share, table._part(rows[label], strata=None)
+    paths = {label: (table.nesting or {}).get(str(label), (str(label),)) for label in rows}
+    branches = {path[:end] for path in paths.values() for end in range(1, len(path) + 1)}
+    children = Counter(branch[:-1] for branch in branches)
+
+    def size(label: Any) -> float:
+        if table.strata is None or weights == "proportional":
+            return len(rows[label])
+        if isinstance(weights, Mapping) and label in weights:
+            return weights[label]
+        path = paths[label]
+        outermost = weights[path[0]] if isinstance(weights, Mapping) else 1
+        return outermost / math.prod(children[path[:end]] for end in range(1, len(path)))
+
+    total = sum(map(size, rows)) or 1
+    for label, own in rows.items():
+        if share := size(label) / total:
+            yield share, table._part(own, strata=None)
 
 
 def _prior_size(problem: Problem, examples: int) -> float:

@@ -15,6 +15,7 @@ from ab_pymc.agnostic.exact.closed_forms import (
     ClosedForm,
     DirichletReference,
     EfronReference,
+    RaggedReference,
     StudentReference,
     strata_of,
 )
@@ -42,6 +43,8 @@ def closed_form_of(problem: Problem) -> ClosedForm:
 
 
 def _of_one_stratum(problem: Problem, imaginary: Floats | None) -> ClosedForm:
+    if problem.table._is_ragged:
+        return RaggedReference(problem, imaginary)
     if problem.model == "dirichlet":
         return DirichletReference(problem, imaginary)
     return StudentReference(problem) if problem.model == "t" else EfronReference(problem)
@@ -58,8 +61,10 @@ class RunsReference(ClosedForm):
         super().__init__(problem)
         self._made = closed_form_of(replace(problem, table=problem.table._part(runs=None)))
         strata = strata_of(problem.table, problem.strata_weights)
-        parts = [share * np.asarray(rows.runs).mean(axis=0) for share, rows in strata]
-        means = pd.DataFrame(np.sum(parts, axis=0))
+        parts = [
+            share * np.ma.masked_invalid(np.asarray(x.runs)).mean(axis=0) for share, x in strata
+        ]
+        means = pd.DataFrame(np.sum([part.filled(np.nan) for part in parts], axis=0))
         self._errors = means.sem(axis=1).fillna(0).to_numpy()
         self._degrees, self.width = (means.count(axis=1) - 1).clip(1).to_numpy(), self._made.width
 
@@ -96,6 +101,8 @@ class StratifiedReference(ClosedForm):
         for (share, rows), imaginary in zip(strata, imaginary_examples(problem), strict=True):
             part = replace(problem, table=rows, prior_strength=share * problem.prior_strength)
             self._parts.append((share, _of_one_stratum(part, imaginary)))
+        if problem.table._is_ragged:
+            self.why_no_moments = RaggedReference.why_no_moments
         self.width = sum(part.width for _, part in self._parts)
         self.moments_settle = all(part.moments_settle for _, part in self._parts)
         self._twins = DirichletReference(replace(problem, table=problem.table._part(strata=None)))

@@ -4,7 +4,7 @@ All starts again from the table's raw rows and from the user's own arguments. Th
 straight on the rows, and each metric and its imaginary examples are written out again.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -74,6 +74,9 @@ class MetricReference(ClosedForm):
         self._problem, self._weights = problem, RawWeights(problem)
         table: Any = problem.table
         self._table: Any = table
+        self._columns = table.values.T
+        if table.vectors is not None:
+            self._columns = [table.vectors[:, j] for j in range(len(table.names))]
         metric, asked = problem.metric, problem.metric.asked
         self.width, self.is_costly = 4 * self._weights.rows, metric.kind == "function"
         self._higher = asked.higher_is_better
@@ -115,14 +118,14 @@ class MetricReference(ClosedForm):
         numbered = table._part(ids=np.arange(len(table.truth)))
         for share, part in strata_of(numbered, self._problem.strata_weights):
             weights[0, part.ids] = share / len(part.values)
-        return np.concatenate([self._values(table.truth, x, weights) for x in table.values.T])
+        return np.concatenate([self._values(table.truth, x, weights) for x in self._columns])
 
     def fresh_draws(self, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
         weights, table = self._weights.draw(rng, count), self._table
         if self._problem.prior_strength:
             columns = list(self._with_prior(rng, weights))
         else:
-            columns = [self._values(table.truth, each, weights) for each in table.values.T]
+            columns = [self._values(table.truth, each, weights) for each in self._columns]
         values = np.column_stack(columns)
         best = values.max(axis=1) if self._higher else values.min(axis=1)
         regret = np.abs(values - best[:, None])
@@ -130,7 +133,7 @@ class MetricReference(ClosedForm):
 
     @cached_property
     def _imagined(self) -> list[tuple[Any, Any]]:
-        truth, columns = self._table.truth, self._table.values.T
+        truth, columns = self._table.truth, self._columns
         return [_imagined(self._metric, truth, each, columns) for each in columns]
 
     def _with_prior(self, rng: np.random.Generator, weights: Floats) -> Any:
@@ -152,7 +155,8 @@ class MetricReference(ClosedForm):
             else:
                 second = special.betaincinv(mass / 2, mass / 2, special.ndtr(normal[..., j]))
             own = np.hstack([weights, shares * (1 - second), shares * second])
-            yield self._values(np.append(truth, more_truth), np.append(columns[j], more), own)
+            predicted = np.concatenate([self._columns[j], more])
+            yield self._values(np.append(truth, more_truth), predicted, own)
 
     def _values(self, truth: Floats, predicted: Floats, weights: Floats) -> Floats:
         if self._metric.kind == "function":
@@ -184,6 +188,10 @@ def _is_same(label: Any, wanted: Any) -> bool:
 def _imagined(metric: _Definition, truth: Floats, own: Floats, everyone: Floats) -> tuple[Any, Any]:
     """The truth of the imaginary rows, and one predictor's predictions on them."""
     classes = sorted(set(truth)) if metric.positive is None else [metric.positive, -1]
+    if own.ndim > 1:
+        ends, places = np.sort(own, axis=0)[[0, -1]], np.arange(own.shape[1])
+        wrong = [ends[1 * (places != label), places] for label in classes]
+        return classes * 2, wrong + [ends[1 * (places == label), places] for label in classes]
     if metric.takes == "scores":
         return classes * 2, np.repeat([min(own), max(own)], len(classes))
     if metric.takes == "labels":
@@ -257,6 +265,9 @@ def _of_labels(metric: _Definition, truth: Floats, predicted: Floats, weights: F
 
 def _of_scores(metric: _Definition, truth: Floats, scores: Floats, weights: Floats) -> Floats:
     """The points of the curve, one for each distinct score from the highest down."""
+    if scores.ndim > 1:
+        each = [(replace(metric, positive=c), truth, scores[:, int(c)]) for c in np.unique(truth)]
+        return np.average([_of_scores(*one, weights) for one in each], axis=0)
     order = np.argsort(-scores)
     last = np.append(np.diff(scores[order]) != 0, True)
     ordered = weights[:, order]

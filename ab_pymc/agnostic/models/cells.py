@@ -137,6 +137,9 @@ class Cells:
         The cell's prior mass.
     strata, shares
         With strata: that of every cell, the merged ones too, and what each stratum counts for.
+    present
+        With gaps, cells by predictors: the share of its rows that have a result. The vectors then
+        hold the means of those, or 0.
     """
 
     vectors: Floats
@@ -146,6 +149,7 @@ class Cells:
     merged: tuple[UnseenCorners, ...] = ()
     strata: NDArray[np.intp] | None = None
     shares: Floats | None = None
+    present: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.counts) + len(self.merged)
@@ -204,7 +208,9 @@ def cells_of(problem: Problem) -> Cells:
     vectors *= problem.sign
     seen = Cells(vectors, sizes[first], counts.astype(float), np.zeros(len(first)))
     strata = problem.example_strata[first]
+    present = None if problem.present is None else problem.example_presence[first]
     if (imaginary := imaginary_cells(problem)) is not None:
+        present = None if present is None else np.vstack([present, imaginary.present])
         seen = Cells(
             np.vstack([seen.vectors, problem.sign * imaginary.values]),
             np.append(seen.sizes, imaginary.sizes),
@@ -213,7 +219,13 @@ def cells_of(problem: Problem) -> Cells:
         )
         strata = np.append(strata, imaginary.strata)
     if problem.prior_strength and problem.loss_bounds is not None:
-        seen, strata = _with_prior(seen, strata, problem, *problem.loss_bounds)
+        is_whole = seen.counts > 0
+        if present is not None:
+            is_whole &= (present == 1).all(axis=1)
+        seen, strata = _with_prior(seen, strata, is_whole, problem, *problem.loss_bounds)
+    if present is not None:  # the prior's examples have every result
+        present = np.pad(present, ((0, len(seen) - len(present)), (0, 0)), constant_values=1)
+        seen = replace(seen, vectors=np.nan_to_num(seen.vectors), present=present)
     if problem.stratum_codes is None:
         return seen
     return replace(seen, strata=strata, shares=problem.shares)
@@ -225,7 +237,11 @@ def cell_of_each_example(problem: Problem) -> NDArray[np.intp]:
 
 
 def _example_codes(problem: Problem, values: Floats, sizes: Floats) -> NDArray[np.int64]:
-    columns = (problem.sign * values[:, column] for column in problem.column_order)
+    columns: Iterable[Floats] = (problem.sign * values[:, j] for j in problem.column_order)
+    if problem.present is not None:
+        columns = chain(
+            map(np.nan_to_num, columns), problem.example_presence.T[problem.column_order]
+        )
     strata = [] if problem.stratum_codes is None else [problem.example_strata.astype(float)]
     return _row_codes(chain(strata, columns, [sizes]), len(values))
 
@@ -257,13 +273,21 @@ def _ranks(column: Floats) -> tuple[NDArray[Any], int]:
 
 
 def _with_prior(
-    seen: Cells, strata: NDArray[np.intp], problem: Problem, low: float, high: float
+    seen: Cells,
+    strata: NDArray[np.intp],
+    is_whole: NDArray[np.bool_],
+    problem: Problem,
+    low: float,
+    high: float,
 ) -> tuple[Cells, NDArray[np.intp]]:
-    """The cells and their strata, once each stratum has its share of the prior."""
+    """The cells and their strata, once each stratum has its share of the prior.
+
+    Only a cell that ``is_whole``, being a real example with every result, can be a corner.
+    """
     predictors, size = len(problem.names), problem.prior_cell_size
     at_high = seen.vectors == high
     is_corner = (at_high | (seen.vectors == low)).all(axis=1) & (seen.sizes == size)
-    is_corner &= seen.counts > 0
+    is_corner &= is_whole
     corner_masses = np.ldexp(problem.prior_strength * problem.shares, -predictors)
     listed, merged = {}, {}
     for stratum in np.flatnonzero(problem.shares).tolist():

@@ -157,6 +157,8 @@ class DirichletPosterior(Posterior):
             return about
         values = np.full((len(cells), len(self.problem.names)), np.nan)  # merged cells have none
         values[: len(cells.vectors)] = self.problem.sign * cells.vectors + 0.0
+        if cells.present is not None:
+            values[cells.present == 0] = np.nan
         return {"cell_values": values, **about}
 
     def _variables(self, draws: Draws, log_g: Floats) -> dict[str, Floats]:

@@ -59,8 +59,20 @@ def gamma_model(problem: Problem, cells: Cells, rate: float, with_risk: bool = T
         elif cells.merged or problem.run_errors is not None:
             _forward_risk(weights, cells, problem)
         else:
-            pm.Deterministic("risk", weights @ (problem.sign * cells.vectors), dims="predictor")
+            risk = _means(weights, problem.sign * cells.vectors, cells)
+            pm.Deterministic("risk", risk, dims="predictor")
     return model
+
+
+def _means(weights: Any, vectors: Any, cells: Cells) -> Any:
+    """With gaps, each stratum's mean is over the rows on which the predictor has a result."""
+    if cells.present is None:
+        return weights @ vectors
+    if cells.strata is None or cells.shares is None:
+        return weights @ (cells.present * vectors) / (weights @ cells.present)
+    counted = np.flatnonzero(cells.shares)
+    inside = weights * (cells.strata == counted[:, None])
+    return cells.shares[counted] @ (inside @ (cells.present * vectors) / (inside @ cells.present))
 
 
 def gamma_poisson(
@@ -115,7 +127,7 @@ def _forward_risk(weights: Any, cells: Cells, problem: Problem) -> None:
 
     def risk(weights: Any, size: Any) -> Any:
         insides = [inside(merged)[None] for merged in cells.merged]
-        means = weights @ pt.concatenate([sign * cells.vectors, *insides])
+        means = _means(weights, pt.concatenate([sign * cells.vectors, *insides]), cells)
         if problem.run_errors is not None:
             errors, degrees = problem.run_errors
             limit = special.stdtrit(degrees, 1 - RUN_TAIL)
@@ -158,7 +170,7 @@ def _corner_counts(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
             f"{MOST_TEXTBOOK_PREDICTORS} predictors they are too many and too empty for NUTS"
         )
     elif problem.bounds is None or not np.isin(values, problem.bounds).all() or np.ptp(sizes):
-        reason = "it needs zero-one losses, with one example a row"
+        reason = "it needs zero-one losses without gaps, with one example a row"
     elif problem.stratum_codes is not None or problem.prior_cell_size != 1:
         reason = "it has no strata, and no groups but those of repeats"
     elif problem.prior_spread or problem.run_errors is not None:

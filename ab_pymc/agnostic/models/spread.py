@@ -28,6 +28,7 @@ class Imaginary(NamedTuple):
     sizes: Floats
     masses: Floats
     strata: NDArray[np.intp]
+    present: Floats
 
 
 def has_spread(problem: Problem) -> bool:
@@ -55,23 +56,30 @@ def imaginary_cells(problem: Problem) -> Imaginary | None:
     if not (spread or reach):
         return None
     (values, sizes), strata = problem.example_values(), problem.example_strata
-    totals = np.zeros((len(problem.shares), values.shape[1]))
-    np.add.at(totals, strata, values * sizes[:, None])
-    centres = totals / np.bincount(strata, sizes)[:, None]
+    present, values = problem.example_presence, np.nan_to_num(values)
+    rows = sizes[:, None] * present
+    totals, in_stratum = np.zeros((2, len(problem.shares), values.shape[1]))
+    np.add.at(totals, strata, values * rows)
+    np.add.at(in_stratum, strata, rows)
+    centres = totals / in_stratum.clip(EPSILON)
     if spread:
         # A large group has pulled the mean towards itself, and so seems nearer to it than it is.
-        own = sizes / sizes.sum()
-        leverage = (1 - 1 / len(own)) / (1 - own) if len(own) > 1 else own
-        steps = spread * leverage[:, None] * (values - centres[strata])
-        centres, masses = centres[strata], (problem.shares / np.bincount(strata, sizes))[strata]
-        masses = masses * sizes
+        own, counts = rows / rows.sum(axis=0), np.count_nonzero(rows, axis=0)
+        leverage = (1 - 1 / counts) / (1 - own) if len(own) > 1 else own
+        steps, centres = spread * leverage * (values - centres[strata]), centres[strata]
+        # With gaps, a copy has the mass that its thinnest predictor needs, and the others take
+        # part in it less, so that each has two imaginary examples in all.
+        wanted = (problem.shares[:, None] / in_stratum.clip(EPSILON))[strata] * rows
+        masses = wanted.max(axis=1)
+        present = present * wanted / np.where(masses > 0, masses, 1)[:, None]
     else:
-        steps, masses = np.zeros_like(centres), problem.shares
+        steps, masses, present = np.zeros_like(centres), problem.shares, np.ones_like(centres)
         sizes, strata = np.ones(len(masses)), np.arange(len(masses))
     first, second = problem.leaders
-    reached = float(masses @ (steps[:, first] - steps[:, second]) ** 2)
+    reached = float(masses @ np.diff((present * steps)[:, [first, second]]).ravel() ** 2)
     lacking = max(reach**2 - reached, 0) ** 0.5
-    copies = [(values == values[:, [leader]]).all(axis=0) for leader in (first, second)]
+    results = np.vstack([values, rows])
+    copies = [(results == results[:, [leader]]).all(axis=0) for leader in (first, second)]
     apart = lacking / 2 * (1.0 * copies[0] - copies[1])
     signs = list(product([1, -1], [1, -1] if lacking else [0]))
     cells = np.vstack([centres + one * steps + other * apart for one, other in signs])
@@ -80,4 +88,4 @@ def imaginary_cells(problem: Problem) -> Imaginary | None:
     kept = np.lexsort([sizes[of], *(problem.sign * cells.T[problem.column_order]), strata[of]])
     kept = kept[masses[of[kept]] > 0]
     of, each_way = of[kept], 2 * problem.ess_ratio / len(signs)
-    return Imaginary(cells[kept], sizes[of], each_way * masses[of], strata[of])
+    return Imaginary(cells[kept], sizes[of], each_way * masses[of], strata[of], present[of])

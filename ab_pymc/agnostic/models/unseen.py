@@ -27,11 +27,25 @@ _NORMAL = np.linspace(-6, 6, 2401)
 
 def with_imaginary_rows(table: Predictions, rows: Any, metric: Metric) -> Predictions:
     """These rows of the table, then each kind of imaginary example at one end, and at the other."""
+    if table.vectors is not None:
+        return _with_imaginary_vectors(table, table.vectors, rows)
     truth, one, other = _KINDS[metric.takes](table, metric)
     ends = [np.broadcast_to(end, (len(truth), len(table.names))) for end in (one, other)]
     return table._part(
         truth=np.concatenate([table.truth[rows], truth, truth]),
         values=np.vstack([table.values[rows], *ends]),
+    )
+
+
+def _with_imaginary_vectors(table: Predictions, vectors: Floats, rows: Any) -> Predictions:
+    """An example of each class. Its class scores lowest and the rest highest, or the reverse."""
+    truth, low, high = np.unique(table.truth), vectors.min(axis=0), vectors.max(axis=0)
+    is_own = truth[:, None, None] == np.arange(vectors.shape[2])
+    return table._part(
+        truth=np.concatenate([table.truth[rows], truth, truth]),
+        vectors=np.vstack(
+            [vectors[rows], np.where(is_own, low, high), np.where(is_own, high, low)]
+        ),
     )
 
 

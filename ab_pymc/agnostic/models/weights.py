@@ -268,10 +268,7 @@ class MetricMap:
         problem = self._problem
 
         def block(rng: np.random.Generator, rows: slice) -> Draws:
-            risk = problem.sign * self._values(weights(rng, rows), rng)
-            regret = risk - risk.min(axis=1, keepdims=True)
-            scale = np.abs(risk.min(axis=1, keepdims=True))
-            return Draws(risk, np.where(regret <= _ROUNDING * scale, 0.0, regret))
+            return _with_near_ties(problem.sign * self._values(weights(rng, rows), rng))
 
         return draw_in_blocks(
             block,
@@ -285,12 +282,64 @@ class MetricMap:
         return _ROUNDING * np.abs(risk)
 
 
+def _with_near_ties(risk: Floats, origin: float = 0.0) -> Draws:
+    """Draws of risks that are measured from ``origin``, and tie if only rounding parts them."""
+    least = risk.min(axis=1, keepdims=True)
+    regret = np.where(risk - least <= _ROUNDING * np.abs(least), 0.0, risk - least)
+    return Draws(origin + risk, regret)
+
+
+class RaggedMap:
+    """Turns weights into risks where results are missing.
+
+    Within a stratum, a risk is the weighted sum of the predictor's losses over the weight of the
+    rows that it has. All share the weights, so two predictors stay paired on the rows of both.
+    """
+
+    def __init__(self, cells: Cells, present: Floats) -> None:
+        self._cells, self._rows = cells, present * cells.all_sizes[:, None]
+        # Measured from the least loss, so that an offset costs no digits and no sum cancels.
+        known = cells.vectors[present[: len(cells.vectors)] > 0]
+        self._origin = min([known.min(), *(merged.low for merged in cells.merged)])
+
+    def draw(
+        self, weights: Callable[[np.random.Generator, slice], Weights], sampling: Sampling
+    ) -> Draws:
+        cells, listed = self._cells, len(self._cells.vectors)
+        losses = np.pad(cells.vectors - self._origin, ((0, len(cells.merged)), (0, 0)))
+        design = np.hstack([self._rows * losses, self._rows])
+        strata = np.zeros(len(cells)) if cells.strata is None else cells.strata
+        shares = np.ones(1) if cells.shares is None else cells.shares
+        insides = {h: np.flatnonzero(strata == h) for h in np.flatnonzero(shares)}
+        parts = [(shares[h], inside, design[inside]) for h, inside in insides.items()]
+
+        def block(rng: np.random.Generator, rows: slice) -> Draws:
+            linear, risk = weights(rng, rows).linear, np.zeros(1)
+            for share, inside, summands in parts:
+                own = np.maximum(linear[:, inside], 1e-300)  # so that no ratio is 0 / 0
+                sums, totals = np.hsplit(own @ summands, 2)
+                if inside[-1] >= listed:
+                    merged = cells.merged[inside[-1] - listed]
+                    means = merged.draw_means(rng, len(own)) + (merged.low - self._origin)
+                    sums += merged.size * own[:, -1:] * means
+                risk = risk + share * sums / totals
+            return _with_near_ties(risk, self._origin)
+
+        return draw_in_blocks(block, sampling, predictors=losses.shape[1], width=2 * len(cells))
+
+    def rounding(self, risk: Floats, column: int) -> Floats:
+        return _ROUNDING * np.abs(risk - self._origin) + EPSILON * np.abs(risk)
+
+
 def weighed(
     problem: Problem, *, whole_weights: bool = False
-) -> tuple[Problem, Cells, RiskMap | MetricMap]:
+) -> tuple[Problem, Cells, RiskMap | RaggedMap | MetricMap]:
     """The problem whose cells get the weights, those cells, and what turns weights into draws."""
     if problem.metric is None:
+        problem.refuse_wide_gaps()
         cells = cells_of(problem)
+        if cells.present is not None:
+            return problem, cells, RaggedMap(cells, cells.present)
         return problem, cells, RiskMap(cells, whole_weights=whole_weights)
     # A user's function may hold something of its own for each row.
     rows = RowCells(problem, apart=problem.metric.kind == "function")

@@ -49,7 +49,7 @@ def log_results(
     facts = {fact: rows[fact] for fact in choices.labelling}
     if choices.groups is None and (same := _same_questions(rows)) is not None:
         facts["group"] = same
-    if len(tasks) > 1 and choices.strata is None and not _weighed_as_group(logs, metric):
+    if len(tasks) > 1 and not choices.strata and not _weighed_as_group(logs, metric):
         facts["task"] = rows["task"]
     found = pivot(rows.index, rows["model"], rows["value"], facts, choices)
     return replace(found, metric=metric, higher_is_better=_direction(logs, metric))
