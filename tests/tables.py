@@ -16,8 +16,8 @@ FEW_EXAMPLES = "ignore:The leaders.*differ on:ab_pymc.DataWarning"
 
 
 def words(result):
-    """What it prints, on one line."""
-    return " ".join(repr(result).split())
+    """What it prints, with any details, on one line."""
+    return " ".join(repr(result.details() if hasattr(result, "details") else result).split())
 
 
 def direct(losses, higher_is_better=False, **options):

@@ -9,7 +9,7 @@ import pandas as pd
 from ab_pymc.agnostic import margins
 from ab_pymc.agnostic.exact.closed_forms import Pair
 from ab_pymc.agnostic.models.spread import has_spread
-from ab_pymc.agnostic.problem import Problem
+from ab_pymc.agnostic.problem import Problem, are_at
 from ab_pymc.agnostic.run import Run
 from ab_pymc.agnostic.warnings import DROPPED_PREDICTORS, FEW_DIFFERENCES, about_the_data
 from ab_pymc.arguments import Floats
@@ -34,6 +34,18 @@ _LONGEST_NUMBER = 18
 def assumption_blocks(run: Run) -> list[Block]:
     """The data, direction, model, prior and method, then the warnings and notes."""
     return [*problem_blocks(run), *method_blocks(run), *message_blocks(run)]
+
+
+def columns_block(run: Run) -> Paragraph:
+    """What the ranking's numbers are, and in which units."""
+    problem = run.problem
+    points = " A point is 0.01." * margins.are_shares(problem)
+    return Paragraph(
+        f"The estimate is of the {quantity_of(problem)} over all such {problem.unit}s, in the "
+        f"units of the observed value.{points} The rank is a {LEVEL:.0%} interval too. Monte Carlo "
+        f"error in Pr(best) is at most {max(run.mcse.max(), 0.001):.3f}.",
+        "Columns",
+    )
 
 
 def method_blocks(run: Run) -> list[Paragraph]:
@@ -77,6 +89,17 @@ def measure_of(problem: Problem) -> str:
     if problem.metric is not None:
         return problem.metric.name
     return "score" if problem.higher_is_better else "risk"
+
+
+def quantity_of(problem: Problem) -> str:
+    """The same with all that is known of its units, as for an axis."""
+    if problem.metric is not None:
+        return problem.metric.name
+    if problem.table.metric is not None:
+        return f"mean {problem.table.metric}"
+    if problem.table.runs is None and are_at(problem.table.values, (0, 1)):
+        return "success rate" if problem.higher_is_better else "error rate"
+    return "mean score" if problem.higher_is_better else "mean loss"
 
 
 def size_text(problem: Problem) -> str:
@@ -174,9 +197,8 @@ def ranking_blocks(
     ]
     measure = measure_of(run.problem)
     legend = (
-        f"* In the set that holds the best with {LEVEL:.0%} probability. The {measure} is "
-        f"estimated over all such {run.problem.unit}s, and the rank is a {LEVEL:.0%} interval too. "
-        f"Monte Carlo error in Pr(best) is at most {max(summary['mcse'].max(), 0.001):.3f}."
+        f"{'Higher' if run.problem.higher_is_better else 'Lower'} is better, on "
+        f"{size_text(run.problem)}. * The set that holds the best with {LEVEL:.0%} probability."
     )
     legend = " ".join([legend, *further_columns_text(run.problem, margin, costs is not None)])
     if hidden := len(summary) - len(shown):
@@ -294,10 +316,18 @@ def gate_blocks(run: Run, gate: margins.Gate) -> list[Block]:
     others = "every other predictor" if len(run.names) > 2 else (set(run.names) - {gate.name}).pop()
     draws = run.effective_draws if gate.mcse else math.inf
     chance = probability_text(min(max(gate.probability, 1e-9), 1 - 1e-9), draws)
-    text = (
-        f"Requirement {'met' if gate.met else 'NOT met'}: {gate.name} is no worse than "
-        f"{others}{by} with probability {chance}, and {gate.required:g} is required."
-    )
+    claim = f"{gate.name} is no worse than {others}{by}"
+    needed = f"and {gate.required:g} is required"
+    if gate.met:
+        text = f"Requirement met: {claim} with probability {chance}, {needed}."
+    elif gate.probability >= gate.required:
+        text = f"Requirement NOT met, because of a warning. Its probability would do, at {chance}."
+    else:
+        rival = "another predictor" if len(run.names) > 2 else others
+        text = (
+            f"Requirement NOT met: {gate.name} may be worse than {rival}{by}. The probability that "
+            f"it is not is {chance}, {needed}."
+        )
     if abs(gate.probability - gate.required) < 2 * gate.mcse:
         text += " That is within Monte Carlo error, so raise draws."
     rows, falls_short = gate.rows_if_unchanged, gate.probability < gate.required

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ab_pymc import arguments
-from ab_pymc.agnostic.description import LEVEL, difference_of, measure_of, pair_outcomes
+from ab_pymc.agnostic.description import LEVEL, difference_of, pair_outcomes, quantity_of
 from ab_pymc.agnostic.exact.closed_forms import Pair
 from ab_pymc.agnostic.exact.composite import closed_form_of
 from ab_pymc.agnostic.margins import prob_cheapest
@@ -31,6 +31,7 @@ CHECKED = 10
 _MOST_POINTS, _FEWEST_POINTS = 150, 30
 _CURVE_WORK = 3e6  # points times cells
 _MOST_SPIKES = 150
+_SHORTEST_BAR = 0.005  # of the longest. A shorter one could not be seen
 _EXACT_WORK = 2e7  # pairs times examples
 
 SETTINGS = {
@@ -81,17 +82,19 @@ def every_figure(
 
 
 def plot_prob_best(run: Run, top: int) -> Figure:
-    leaders = Leaders.of(run.names, run.ranking, top)
+    visible = np.count_nonzero(run.prob_best >= _SHORTEST_BAR * run.prob_best.max())
+    top = min(arguments.whole_number("top", top, at_least=1), max(int(visible), 2))
+    leaders, best = Leaders.of(run.names, run.ranking, top), run.best_set(LEVEL)
     chances, errors = run.prob_best[leaders.columns], run.mcse[leaders.columns]
-    in_set = np.isin(np.array(run.names)[leaders.columns], run.best_set(LEVEL))
-    return draw.prob_best(leaders, chances, errors, in_set, LEVEL, run.effective_draws)
+    in_set = np.isin(np.array(run.names)[leaders.columns], best)
+    return draw.prob_best(leaders, chances, errors, in_set, len(best), LEVEL, run.effective_draws)
 
 
 def plot_risks(run: Run, probability: float, top: int) -> Figure:
     leaders, problem = Leaders.of(run.names, run.ranking, top), run.problem
     risk, observed = run.risk[..., leaders.columns], problem.observed[leaders.columns]
     return draw.risks(
-        leaders, risk, observed, probability, measure_of(problem), problem.higher_is_better
+        leaders, risk, observed, probability, quantity_of(problem), problem.higher_is_better
     )
 
 
@@ -105,20 +108,21 @@ def plot_cost(run: Run, costs: Floats, margin: float) -> Figure:
     table = run.summary(LEVEL).loc[list(run.names)]
     table = table.assign(cost=costs, chance=prob_cheapest(run, costs, margin))
     higher = run.problem.higher_is_better
-    return draw.cost(table, margin, LEVEL, measure_of(run.problem), higher, run.effective_draws)
+    return draw.cost(table, margin, LEVEL, quantity_of(run.problem), higher, run.effective_draws)
 
 
 def plot_pair(run: Run, pair: Pair) -> Figure:
     i, j = map(run.problem.column, pair.names)
     # Regrets keep the digits that a large offset takes from the risks.
     draws = run.problem.sign * (run.regret[..., i] - run.regret[..., j]).ravel()
-    side, measure = "right" if run.problem.higher_is_better else "left", measure_of(run.problem)
-    axis = f"{measure} of A minus {measure} of B (A is better to the {side})"
+    side, gap = "right" if run.problem.higher_is_better else "left", difference_of(run, pair)
+    unit = ", where a point is 0.01" * gap.in_points
+    axis = f"{quantity_of(run.problem)} of A minus that of B{unit} (A is better to the {side})"
     chances = [chance for _, chance in pair_outcomes(run, pair, "AB")]
     outcomes = ("A is better", "equivalent" if pair.rope else "equal", "B is better")
     parts = [f"{outcome}: {chance}" for outcome, chance in zip(outcomes, chances, strict=True)]
     title = "     ".join(parts if pair.rope or pair.equivalent else parts[::2])
-    size = f"A minus B is {difference_of(run, pair)} with {LEVEL:.0%} probability."
+    size = f"A minus B is {gap} with {LEVEL:.0%} probability."
     spread = _spread(run, draws, i, j)
     return draw.difference(draws, spread, pair.names, pair.rope, axis, title, size)
 

@@ -19,7 +19,7 @@ from ab_pymc.agnostic.warnings import FEW_DIFFERENCES
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.check import Check, brief_check_blocks, check_blocks, check_json
 from ab_pymc.inference.diagnostics import Diagnostics, diagnostics_blocks, diagnostics_json
-from ab_pymc.render.blocks import Block, Code, Grid, Paragraph
+from ab_pymc.render.blocks import Block, Code, Grid, Paragraph, warning_blocks
 from ab_pymc.render.documents import PaperTable, as_page, is_report, write_table
 from ab_pymc.wording import counted
 from ab_pymc.writing import PathLike, write_text
@@ -99,7 +99,7 @@ class Findings:
         return description.parts_blocks(self.run, self.parts) if self.parts else []
 
     def blocks(self, details: bool = False) -> list[Block]:
-        """What the terminal shows: the answer, the check, and then what the answer rests on."""
+        """The answer, the check and any warnings; with ``details``, what the answer rests on."""
         answer = [
             *self.ranking,
             *self.parts_blocks,
@@ -107,9 +107,10 @@ class Findings:
             *([] if self.pair is None else description.pair_blocks(self.run, self.pair)),
             *self.conclusion_blocks,
         ]
-        return around_the_check(
-            answer, description.assumption_blocks(self.run), self.check, details
-        )
+        basis = warning_blocks(self.run.warnings)
+        if details:
+            basis = [description.columns_block(self.run), *description.assumption_blocks(self.run)]
+        return around_the_check(answer, basis, self.check, details)
 
     def json(self) -> dict[str, Any]:
         """What ``--json`` prints."""
@@ -225,7 +226,11 @@ def report_page(findings: Findings) -> str:
 
     varied = figures("prior_strength", "ess_ratio", "examples")
     sections: dict[str, list[Block | Figure]] = {
-        "Ranking": [*findings.ranking, *figures("prob_best", "risks", "ranks")],
+        "Ranking": [
+            *findings.ranking,
+            description.columns_block(run),
+            *figures("prob_best", "risks", "ranks"),
+        ],
         "Cost": [*figures("cost")],
         "Parts": [*findings.parts_blocks],
         "Head to head": [

@@ -93,8 +93,7 @@ class Metric:
         if callable(metric):
             inner = getattr(metric, "func", metric)
             return cls(getattr(inner, "__name__", "metric").strip("<>"), "function", None, metric)
-        name = str(metric).strip().lower().replace("_", "-").replace(" ", "-")
-        if (name := _SPELLINGS.get(name, name)) not in METRICS:
+        if (name := usual_name(metric)) not in METRICS:
             raise InputError(
                 f"There is no metric {metric!r}. Choose from {quoted(METRICS, 30)}, or give a "
                 "function f(truth, prediction, sample_weight=)."
@@ -264,6 +263,12 @@ class Metric:
             return lambda weights: np.array([call(name, column, each) for each in weights.T])
 
         return list(map(scorer, table.names, columns))
+
+
+def usual_name(metric: Any) -> str:
+    """A metric's name as ``METRICS`` would spell it."""
+    name = str(metric).strip().lower().replace("_", "-").replace(" ", "-")
+    return _SPELLINGS.get(name, name)
 
 
 def positive_among(table: Predictions, metric: Metric, positive: Any) -> int | None:

@@ -36,7 +36,7 @@ from ab_pymc.inference.judge import FALSE_ALARM
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.messages import merged, warn
 from ab_pymc.old_pickles import reading_warnings, sorted_out
-from ab_pymc.render.blocks import Block, Displayed
+from ab_pymc.render.blocks import Block, Described, Displayed
 from ab_pymc.render.documents import export_options
 from ab_pymc.tables.frames import labels_for
 from ab_pymc.tables.table import Table, part_labels
@@ -380,6 +380,10 @@ class Comparison(Displayed):
         paid = None if costs is None else margins.checked_costs(run.names, costs)
         checked = self.check() if needs_check else None
         Findings(run, checked, pair, top, margin=margin, costs=paid).write(path)
+
+    def details(self) -> object:
+        """The printed answer with all that it rests on: what was read, the model and the method."""
+        return Described(Findings(self._run).blocks(details=True))
 
     def _blocks(self) -> list[Block]:
         return Findings(self._run).blocks()

@@ -73,7 +73,7 @@ class Outlook(Displayed):
     @property
     def needed(self) -> int | None:
         """The fewest in the table that settle it four times in five; None if none does."""
-        enough = self.table.index[self.table["settled"] >= ENOUGH]
+        enough = self.table.index[self.table["settled"].round(3) >= ENOUGH]  # as it is printed
         return int(enough[0]) if len(enough) else None
 
     def plot(self) -> Figure:
@@ -97,15 +97,27 @@ class Outlook(Displayed):
             for more, *chances in self.table[["settled", "for_leader"]].itertuples()
         ]
         settle = f"settle {self._question} with probability {self.probability:g}"
-        most = int(self.table.index[-1])
+        # Every number in the sentence is a cell of the table above it.
+        chances = self.table["settled"].to_numpy()
         if self.needed == 0:
-            text = f"These {self.unit}s already {settle}."
+            text, (more, chance, _) = (
+                f"These {self.unit}s already {settle}.",
+                rows[chances.argmin()],
+            )
+            if chances.min() < ENOUGH:
+                text += (
+                    f" But narrowly: after {more} more, the chance that it still is so is {chance}."
+                )
         elif self.needed:
-            text = f"About {counted(self.needed, f'more {self.unit}')} would probably {settle}."
+            chance = rows[self.table.index.tolist().index(self.needed)][1]
+            more = counted(self.needed, f"more {self.unit}")
+            text = f"About {more} would probably {settle}: the chance is {chance}."
         else:
+            more, chance, _ = rows[len(rows) - 1 - chances[::-1].argmax()]
             text = (
-                f"No affordable number of {self.unit}s is likely to {settle}: even {most:,} more "
-                f"have a chance of only {rows[-1][1]}. A margin would let a near tie count."
+                f"No number of {self.unit}s in the table has a chance of {ENOUGH:g} to {settle}: "
+                f"the highest is {chance}, with {more} more. A {'wider ' * bool(self.margin)}"
+                "margin would let a near tie count."
             )
         return [
             Grid([f"more {self.unit}s", "chance to settle", "for today's leader"], rows, 0),

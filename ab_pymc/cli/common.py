@@ -71,7 +71,7 @@ var_names_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 details_option = click.option(
-    "--details", is_flag=True, help="Show all that the check compared, even if it passed."
+    "--details", is_flag=True, help="Also show what was read and assumed, and the whole check."
 )
 check_option = click.option(
     "--check/--no-check", default=True, help="Check the draws against other routes (default)."

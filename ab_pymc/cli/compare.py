@@ -1,6 +1,7 @@
 """The commands on a table of losses: ``compare``, ``show`` and ``check``."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -26,6 +27,7 @@ from ab_pymc.cli.model import MODEL_FILE, read_model
 from ab_pymc.cli.outputs import Outputs, output_options, typed_command
 from ab_pymc.cli.reading import read_files, reading_options
 from ab_pymc.errors import InputError
+from ab_pymc.messages import option
 
 problem_options = options(
     direction_option,
@@ -82,7 +84,9 @@ def _strata_weights(text: str) -> Any:
     help="Two ways to the same distribution; auto is MCMC unless the table is too large.",
 )
 @click.option(
-    "--measure", metavar="NAME", help="With --truth: a metric, as f1, macro-f1, macro-auc or r2."
+    "--measure",
+    metavar="NAME",
+    help="With --truth: work out a metric from predictions, as f1 or macro-auc. See also --metric.",
 )
 @click.option(
     "--stray-labels",
@@ -125,10 +129,12 @@ def _reading(options: dict[str, Any], by: Any, measure: Any) -> tuple[Any, Any]:
     if measure is None:
         if options.pop("stray_labels") is not None:
             raise click.UsageError("--stray-labels belongs with --measure. Leave it out.")
-        return read_files(options, by=by), compare
-    metric, positive = Metric.of(measure), options["positive"]
-    if options["truth"] is None:
-        raise click.UsageError("--measure needs the true values. Name their column with --truth.")
+        with _or_the_other(options["metric"], "metric"):
+            return read_files(options, by=by), compare
+    with _or_the_other(measure, "measure"):
+        metric, positive = Metric.of(measure), options["positive"]
+        if options["truth"] is None:
+            raise InputError("--measure needs the true values. Name their column with --truth.")
     for name, value in {"bounds": options.pop("bounds"), "loss": options["loss"]}.items():
         if value is not None:
             raise click.UsageError(f"--measure takes no --{name}. Leave it out.")
@@ -136,6 +142,28 @@ def _reading(options: dict[str, Any], by: Any, measure: Any) -> tuple[Any, Any]:
     return table.for_metric(metric.input), partial(
         compare_metric, truth=None, metric=measure, positive=positive
     )
+
+
+@contextmanager
+def _or_the_other(name: str | None, typed: str) -> Iterator[None]:
+    """--metric picks values that the file holds, and --measure works them out from predictions."""
+    from ab_pymc.agnostic.metrics import METRICS, usual_name
+
+    try:
+        yield
+    except InputError as error:
+        if typed == "measure":
+            hint = (
+                f"If the file already holds the values of {name!r}, give {option('metric', name)}."
+            )
+        elif usual_name(name) in METRICS:
+            hint = (
+                f"--metric names values that the file holds. To work out {name} from predictions, "
+                f"give {option('measure', name)} with --truth COLUMN."
+            )
+        else:
+            raise
+        raise InputError(f"{error}\n{hint}") from None
 
 
 @click.command("show", short_help="Display or report a saved result, without MCMC.")

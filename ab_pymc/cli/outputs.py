@@ -30,7 +30,7 @@ from ab_pymc.errors import InputError
 from ab_pymc.messages import collecting
 from ab_pymc.progress import progress
 from ab_pymc.wording import listed
-from ab_pymc.writing import check_writable, expanded
+from ab_pymc.writing import check_writable, expanded, write_text
 
 if TYPE_CHECKING:
     from ab_pymc.agnostic.exact.closed_forms import Pair
@@ -114,6 +114,12 @@ output_options = options(
         show_default=True,
         help="The format of --plots.",
     ),
+    click.option(
+        "--titles/--no-titles",
+        default=None,
+        help="Whether --plots have their titles and notes, which otherwise go to captions.txt. By "
+        "default only PDF goes without.",
+    ),
 )
 
 
@@ -130,6 +136,7 @@ class Outputs:
     exports: tuple[str, ...]
     plots: str | None
     plot_format: str
+    titles: bool | None
     details: bool
     require: str | None
     accept: tuple[str, ...]
@@ -152,7 +159,10 @@ class Outputs:
         paths = documents(self.report, self.exports)
         if self.plots:
             _make_folder(expanded(self.plots))
-        check_writable([save, *paths, *self._plot_paths().values()], [*inputs, *self._cost_files])
+        check_writable(
+            [save, *paths, *self._plot_paths().values(), self._captions],
+            [*inputs, *self._cost_files],
+        )
 
     def check_names(self, names: Sequence[str]) -> None:
         """Refuse, before any long work, a pair or a gate that could not be judged."""
@@ -247,6 +257,12 @@ class Outputs:
         names = [name for name in PLOTS if self.plots and is_drawn.get(name, True)]
         return {name: Path(self.plots or "", f"{name}.{self.plot_format}") for name in names}
 
+    @property
+    def _captions(self) -> Path | None:
+        """Where the plots' words go, if not on them."""
+        has_titles = self.plot_format != "pdf" if self.titles is None else self.titles
+        return None if has_titles or not self.plots else Path(self.plots, "captions.txt")
+
     def _write(self, findings: Findings, progressbar: bool) -> None:
         from ab_pymc.render.documents import is_report
 
@@ -257,13 +273,21 @@ class Outputs:
         with progress("Drawing the plots", None, progressbar and draws):
             for path in paths:
                 findings.write(path)
-            for name, picture in self._plot_paths().items():
-                from ab_pymc.render.figures import save_figure
-
-                if name in findings.figures:  # a user's function is too slow to vary
-                    save_figure(findings.figures[name], picture)
+            if self.plots:
+                self._write_plots(findings)
         if written := [*paths, *filter(None, [self.plots])]:
             tell("Wrote", ", ".join(written))
+
+    def _write_plots(self, findings: Findings) -> None:
+        from ab_pymc.render.figures import save_figure, without_titles
+
+        captions = []
+        for name, path in self._plot_paths().items():
+            if (figure := findings.figures.get(name)) is not None:  # a function is too slow to vary
+                save_figure(without_titles(figure) if self._captions else figure, path)
+                captions.append(f"{path.name}: {figure.get_label()}\n")
+        if self._captions:
+            write_text("\n".join(captions), self._captions)
 
 
 def documents(report: str | None, exports: Sequence[str]) -> list[str]:

@@ -39,7 +39,9 @@ reading_options = options(
         "--id-column", multiple=True, metavar="COLUMN", help="Names the examples (repeat)."
     ),
     click.option("--model-column", metavar="COLUMN", help="Names the models of a long table."),
-    click.option("--metric", help="The column of values, or the metric of an evaluation log."),
+    click.option(
+        "--metric", help="The column of values, or the metric of a log. See also --measure."
+    ),
     click.option(
         "--predictor",
         "predictors",

@@ -13,6 +13,7 @@ from ab_pymc.agnostic.margins import checked_costs, checked_width
 from ab_pymc.agnostic.result import Comparison, run_of
 from ab_pymc.errors import InputError
 from ab_pymc.inference.check import Check
+from ab_pymc.render.figures import without_titles
 
 __all__ = [
     "plot_check",
@@ -23,6 +24,7 @@ __all__ = [
     "plot_ranks",
     "plot_risks",
     "plot_sensitivity",
+    "without_titles",
 ]
 
 
@@ -34,7 +36,7 @@ def plot_prob_best(result: Comparison, *, top: int = TOP) -> Figure:
     result
         What :func:`ab_pymc.compare` or :func:`ab_pymc.load` returned.
     top
-        How many of the likeliest predictors to show, up to 200.
+        How many of the likeliest predictors to show, up to 200. Bars too short to see are left out.
 
     Returns
     -------

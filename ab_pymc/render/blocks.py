@@ -79,6 +79,16 @@ class Displayed:
         return as_html(self._blocks())
 
 
+@dataclass(frozen=True, repr=False)
+class Described(Displayed):
+    """Blocks that are only there to be shown."""
+
+    blocks: Sequence[Block]
+
+    def _blocks(self) -> Sequence[Block]:
+        return self.blocks
+
+
 def warning_blocks(warnings: Mapping[str, str]) -> list[Block]:
     """Each warning, after the name that a gate accepts it by."""
     return [Paragraph(f"[{name}] {text}", "Warning", "bad") for name, text in warnings.items()]

@@ -55,9 +55,15 @@ _STYLES = ((BLUE, "o"), (ORANGE, "s"), (GREEN, "^"), (VERMILION, "D"), (PURPLE, 
 
 
 def prob_best(
-    leaders: Leaders, chances: Floats, mcse: Floats, in_set: ArrayLike, level: float, draws: float
+    leaders: Leaders,
+    chances: Floats,
+    mcse: Floats,
+    in_set: ArrayLike,
+    set_size: int,
+    level: float,
+    draws: float,
 ) -> Figure:
-    """Bars, of which those ``in_set`` hold the best with probability ``level``."""
+    """Bars, of which some are ``in_set`` that holds the best with probability ``level``."""
     rows, errors = np.arange(len(chances)), 2 * mcse
     figure, axes = new_axes(*leaders.size())
     colours = np.where(in_set, BLUE, _PALE).tolist()
@@ -68,11 +74,13 @@ def prob_best(
     leaders.name_rows(axes)
     axes.set(xlabel="Pr(best)", xlim=(0, 1.16 * (chances + ends[1]).max()))
     axes.set_xticks([tick for tick in axes.get_xticks() if tick <= min(axes.get_xlim()[1], 1)])
-    keys = [Patch(color=BLUE, label=f"the set that holds the best with {level:.0%} probability")]
-    if not np.all(in_set):
+    keys = [Patch(color=BLUE, label=f"in the set that holds the best with {level:.0%} probability")]
+    if chances[np.logical_not(in_set)].sum() > 0.005 * chances.max():
         keys.append(Patch(color=_PALE, label="the rest"))
     legend_above(axes, handles=keys, ncols=2)
     rest = f"Their Pr(best) is {probability_text(1 - chances.sum(), draws)} in all."
+    if unseen := set_size - np.count_nonzero(in_set):
+        rest += f" The set takes in {unseen:,} of them."
     return finish(
         figure,
         "Probability of being the best",
@@ -295,7 +303,8 @@ def pairwise(leaders: Leaders, beats: Floats, rope: float, source: str) -> Figur
     colours = "Blues" if rope else "RdBu"
     image = axes.imshow(beats, colours, vmin=0, vmax=1, aspect="auto", interpolation="none")
     axes.set_facecolor("#999999")
-    figure.colorbar(image, shrink=min(3 / height, 1), aspect=20, anchor=(0, 1), pad=0.02)
+    bar = figure.colorbar(image, shrink=min(3 / height, 1), aspect=20, anchor=(0, 1), pad=0.02)
+    bar.set_label("Pr(row beats column)", fontsize=SMALL)
     rows = [f"{name}  [{rank}]" for name, rank in zip(leaders.labels, places, strict=True)]
     axes.set_yticks(places - 1, rows, fontsize=SMALL)
     axes.set_xticks(places - 1, map(str, places), fontsize=SMALL if printed else SMALL - 2)

@@ -55,8 +55,8 @@ _LATEX_CHARACTER = r"""% pdfLaTeX prints the code of a character that it lacks, 
 _COLUMN, _GAP, _DIGIT, _LETTER, _NARROWEST_NAME = 225, 6, 4.3, 4.6, 62
 _WIDTHS = {8: 1.0, 7: 0.94, 6: 0.865, 5: 0.8}  # of Computer Modern, by its size
 _LINES_IN_A_FLOAT = 40
-_INSIDE_A_WORD = r"\penalty5000{}"  # TeX breaks there only if that saves a line
-_BREAKABLE = re.compile(r"(?:\* )?(?:[A-Za-z0-9.]{1,7}[-_/ ]?|.)", re.DOTALL)
+_INDENT = 9  # of a name's further lines
+_WORD = re.compile(r"(?:\* )?(?:[A-Za-z0-9.]+[-_/ ]?|.)", re.DOTALL)
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
@@ -142,10 +142,7 @@ def as_latex(table: PaperTable, name: str) -> str:
         (x for x in _WIDTHS if _WIDTHS[x] * (numbers + _NARROWEST_NAME) <= _COLUMN), default=5
     )
     scale = _WIDTHS[size]
-    widths = [
-        _LETTER * cell_len(row[0]) + 3 * sum(c in "MWmw" or c.isupper() for c in row[0])
-        for row in rows
-    ]
+    widths = [_name_width(row[0]) for row in rows]
     room, longest, first = max(_COLUMN / scale - numbers, 20), max(widths), "l"
     if wraps := longest > room or not all(row[0].isascii() for row in rows):
         first = (
@@ -158,7 +155,7 @@ def as_latex(table: PaperTable, name: str) -> str:
         lines = max(-(-width // (0.9 * room)), 1 + is_stacked)
         if used + lines > _LINES_IN_A_FLOAT and floats[-1]:
             floats, used = [*floats, []], 0
-        floats[-1].append(_latex_row(row, wraps, is_stacked))
+        floats[-1].append(_latex_row(row, room if wraps else None, is_stacked))
         used += lines
     label = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-") or "ranking"
     # The caption has room for the warnings' names, and the comments above have their words.
@@ -196,6 +193,10 @@ def _width(cell: str) -> float:
     return sum(2.6 if c in ".,[]() il" else 6.7 if c in "<>-+%" else _DIGIT for c in cell)
 
 
+def _name_width(name: str) -> float:
+    return _LETTER * cell_len(name) + 3 * sum(c in "MWmw" or c.isupper() for c in name)
+
+
 def _markdown(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", printable(text))
 
@@ -209,7 +210,8 @@ def _latex(text: str) -> str:
     ).replace(",,", ",{},")
 
 
-def _latex_row(row: list[str], wraps: bool, stacked: bool) -> str:
+def _latex_row(row: list[str], room: float | None, stacked: bool) -> str:
+    """``room`` is the width of the names' column, if some of them must be wrapped."""
     name, *numbers = row
     ranges = (re.sub(r"^(\d+)-(\d+)$", r"\1~\2", number) for number in numbers)
     signed = " & ".join(re.sub(r"[-<>]", r"$\g<0>$", each).replace("~", "--") for each in ranges)
@@ -217,14 +219,16 @@ def _latex_row(row: list[str], wraps: bool, stacked: bool) -> str:
         signed = re.sub(
             r"(\[[^]]*,) ([^]]*])", r"\\begin{tabular}[t]{@{}r@{}}{}\1\\\\\2\\end{tabular}", signed
         )
-    if not wraps:
+    if room is None:
         return rf"{_latex(name)} & {signed} \\"
-    # TeX would find no place to break a name such as org/model_7b.
-    pieces = "".join(
-        _latex(piece) + (_INSIDE_A_WORD if piece[-1].isalnum() else r"\allowbreak{}")
-        for piece in _BREAKABLE.findall(name)
-    )
-    return rf"\raggedright\hangindent=1em {pieces} & {signed} \\"
+    # TeX would find no place to break a name such as org/model_7b. A word that fits stays whole.
+    pieces = [name]
+    if _name_width(name) > room or not name.isascii():
+        pieces = []
+        for word in _WORD.findall(name):
+            pieces += [word] if _name_width(word) <= room - _INDENT else re.findall(".{1,5}", word)
+    text = r"\allowbreak{}".join(map(_latex, pieces))
+    return rf"\raggedright\hangindent=1em {text} & {signed} \\"
 
 
 def as_page(

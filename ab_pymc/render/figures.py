@@ -172,6 +172,21 @@ def finish(figure: Figure, title: str, *notes: str) -> Figure:
     return add_fonts(figure)
 
 
+def without_titles(figure: Figure) -> Figure:
+    """Take a plot's title and its note off it, for a paper that sets its own caption.
+
+    Their words become the figure's label, which ``figure.get_label()`` gives.
+    """
+    words = [" ".join(text.split()) for text in (figure.get_suptitle(), figure.get_supxlabel())]
+    if any(words):
+        figure.set_label(". ".join(filter(None, words)).replace("?.", "?").replace(r"\$", "$"))
+    lines = len(figure.get_supxlabel().splitlines()) + 2 * bool(words[0])
+    figure.set_figheight(figure.get_figheight() - LINE * lines)
+    for text in figure.suptitle(""), figure.supxlabel(""):
+        text.set(visible=False, in_layout=False)
+    return figure
+
+
 def _name_label(name: str) -> str:
     text = drawable(name)
     if cell_len(text) > 2 * _NAME_WIDTH:

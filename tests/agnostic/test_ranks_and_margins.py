@@ -1,6 +1,7 @@
 """Differences, ranks, margins, the gate, and what more examples would settle."""
 
 import json
+from dataclasses import replace
 from itertools import permutations
 
 import matplotlib.pyplot as plt
@@ -127,7 +128,12 @@ def test_the_outlook_says_when_it_is_settled_and_when_nothing_affordable_will_do
     assert direct(table_of(60, 5, 100)).more_examples().needed == 0
     level = direct(table_of(50, 50, 100))
     assert level.more_examples(most=400).needed is None
-    assert "No affordable number" in words(level.more_examples(most=400))
+    outlook = level.more_examples(most=400)
+    assert f"the highest is {outlook.table['settled'].max():.3f}" in words(outlook)
+    narrow = replace(
+        outlook, table=outlook.table.assign(settled=[1, 0.6, *[0.9] * (len(outlook.table) - 2)])
+    )
+    assert "the chance that it still is so is 0.600" in words(narrow)
     assert level.more_examples(most=5000, margin=0.05).needed
     with pytest.raises(ab.InputError, match="no predictor named 'f3'"):
         level.more_examples("f1", "f3")
@@ -147,7 +153,7 @@ def test_the_gate_stops_a_regression_and_passes_a_gain(gate):
     good, bad = (stats.bernoulli.rvs(p, size=200, random_state=0) for p in (0.8, 0.51))
     failed = gate(good, bad, "--require", "new", "--margin", 0.02)
     assert failed.exit_code == 3
-    assert "Requirement NOT met" in failed.stdout
+    assert "may be worse than" in " ".join(failed.stdout.partition("NOT met:")[2].split())
     found = gate(bad, good, "--require", "new", "--json")
     assert (found.exit_code, json.loads(found.stdout)["require"]["met"]) == (0, True)
     assert gate(good, bad, "--require", "new", "--json").exit_code == 3

@@ -66,3 +66,25 @@ def test_ctrl_c_prints_and_saves_nothing(run, monkeypatch, tmp_path):
     monkeypatch.setattr("ab_pymc.agnostic.models.dirichlet.dirichlet_weights", interrupt)
     outcome = run("compare", DIGITS, *DIRECT, "--save", tmp_path / "result.nc")
     assert (outcome.exit_code, outcome.stdout, list(tmp_path.iterdir())) == (130, "", [])
+
+
+def test_the_default_answer_is_the_table_a_sentence_and_the_verdict(run):
+    table, legend, sentence, verdict = run("compare", DIGITS, *DIRECT).stdout.split("\n\n")
+    assert len(table.splitlines()) == 2 + 8
+    assert legend.startswith("Lower is better, on 899 rows.")
+    assert sentence.startswith("svm is the likeliest best")
+    assert verdict.startswith("Check passed")
+
+
+@pytest.mark.parametrize(
+    ("flags", "remedy"),
+    [
+        (("--metric", "f1"), "give --measure f1 with --truth"),
+        (("--measure", "accuracy"), "give --metric accuracy"),
+        (("--measure", "exact_match"), "give --metric exact_match"),
+    ],
+)
+def test_metric_and_measure_lead_to_each_other(run, flags, remedy):
+    outcome = run("compare", DIGITS, *flags)
+    assert outcome.exit_code == 2
+    assert remedy in outcome.stderr

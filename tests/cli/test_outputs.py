@@ -27,10 +27,12 @@ def test_every_file_is_written_and_the_reports_command_repeats_the_run(run):
         *COMPARE,
         *("--json", "--lower-is-better", "--bounds", -1, 2, "--pair", "f2", "f1", "--no-check"),
         *("--export", "s.csv", "--export", "s.tex", "--report", "out/r.html"),
-        *("--plots", "out", "--plot-format", "svg"),
+        *("--plots", "out", "--plot-format", "svg", "--costs", "f1=2,f2=1", "--no-titles"),
     )
     assert first.exit_code == 0
     assert {path.stem for path in Path("out").glob("*.svg")} == set(PLOTS) - {"check"}
+    assert "prob_best.svg: Probability of being" in Path("out/captions.txt").read_text()
+    assert "Probability of being" not in Path("out/prob_best.svg").read_text()
     assert Path("s.csv").read_text().startswith("predictor,observed,risk")
     assert r"\toprule" in Path("s.tex").read_text()
     page = Path("out/r.html").read_bytes()

@@ -36,7 +36,7 @@ def test_an_mcmc_result_is_reported_without_a_sampler(run, result, tmp_path, mon
     report = tmp_path / "report.html"
     outcome = run("show", tmp_path / "result.nc", "--report", report, "--plots", tmp_path)
     assert outcome.exit_code == 0
-    assert {path.stem for path in tmp_path.glob("*.png")} == set(PLOTS)
+    assert {path.stem for path in tmp_path.glob("*.png")} == set(PLOTS) - {"cost"}
     page = report.read_text(encoding="utf-8")
     assert all(text in page for text in ("bulk ESS", "ab-pymc show", "random_seed=0", "mcmc"))
 

@@ -27,6 +27,9 @@ def test_bars_are_the_probabilities_with_two_standard_errors(compared):
     result = compared(VALUES)
     figure, summary = plots.plot_prob_best(result), result.summary()
     whiskers, bars = figure.axes[0].containers
+    assert summary["prob_best"].iloc[2] < 0.005  # which would be an empty bar
+    summary, keys = summary.head(2), figure.axes[0].get_legend().get_patches()
+    assert {key.get_facecolor() for key in keys} == {bar.get_facecolor() for bar in bars}
     assert names(figure) == list(summary.index)
     assert [bar.get_width() for bar in bars] == list(summary["prob_best"])
     ends = np.array(whiskers.lines[2][0].get_segments())[:, 1, 0]
@@ -133,11 +136,11 @@ def test_fifty_long_names_fit_and_do_not_overlap(compared):
         figure.draw_without_rendering()
         boxes = [tick.get_window_extent() for tick in figure.axes[0].get_yticklabels()]
         assert names(figure)[0].replace("\n", "").startswith(result.best_set()[0])
-        assert len(boxes) == 50
+        assert len(boxes) == (result.prob_best.gt(0).sum() if plot is plots.plot_prob_best else 50)
         assert min(box.x0 for box in boxes) >= 0
         assert all(box.count_overlaps(boxes) == 1 for box in boxes)
         assert figure.axes[0].get_window_extent().width / figure.dpi > 4
-        assert "10 more predictors" in " ".join(figure.get_supxlabel().split())
+        assert f"{60 - len(boxes)} more predictors" in " ".join(figure.get_supxlabel().split())
 
 
 @pytest.mark.parametrize(
@@ -156,3 +159,14 @@ def test_fifty_long_names_fit_and_do_not_overlap(compared):
 def test_bad_arguments_are_refused(tutorial, plot, message):
     with pytest.raises(ab.InputError, match=message):
         plot(tutorial)
+
+
+def test_the_plot_of_cost_and_its_caption(compared):
+    result = compared(VALUES)
+    figure = plots.without_titles(plots.plot_cost(result, {"f1": 1, "f2": 9, "f3": 3}, 0.1))
+    points = figure.axes[0].collections[1].get_offsets()
+    assert points.tolist() == [
+        [cost, result.summary()["risk"][name]] for name, cost in [("f1", 1), ("f3", 3), ("f2", 9)]
+    ]
+    assert not figure.get_suptitle() + figure.get_supxlabel()
+    assert figure.get_label().startswith("The mean loss against the cost. Lines are 95%")

@@ -45,7 +45,7 @@ def test_markdown_renders_each_name_as_it_is(result, tmp_path):
 
 def test_latex_escapes_each_name(result, tmp_path):
     text = written(result, tmp_path / "summary.tex")
-    text = text.replace(r"\allowbreak{}", "").replace(r"\penalty5000{}", "")
+    text = text.replace(r"\allowbreak{}", "")
     assert r"\textless{}b\textgreater{}x\textless{}/b\textgreater{} &" in text
     assert r"a\_b\$\%{[}red{]} &" in text
     assert r"\textbackslash{}z \&amp; &" in text
