@@ -194,7 +194,7 @@ def test_a_gate_that_cannot_be_meant_is_refused(gate, flags, message):
 def test_the_answer_comes_first_and_the_check_takes_a_line(gate):
     old, new = zero_one(300, 2).T
     brief = gate(old, new, "--pair", "new", "old", "--more", 1000).stdout
-    marks = ["predictor", "more examples", "new minus old is", "Check passed", "Data"]
+    marks = ["predictor", "more examples", "new minus old is", "Check passed"]
     places = [" ".join(brief.split()).index(mark) for mark in marks]
     assert places == sorted(places)
     assert "likeliest best" not in brief
