@@ -58,7 +58,7 @@ def run_apart(code):
     return types.SimpleNamespace(**names)
 """
 EXERCISE = """
-assert not {check}.passed, "The untouched starter passes."
+assert not Out[max(Out)].passed, "The untouched starter passes."  # the check ran last
 solved = run_apart({solution!r} + {marking!r})
 assert solved.mark.passed, solved.mark
 """
@@ -91,7 +91,7 @@ def with_hidden_cells(cells: list[NotebookNode]) -> Iterator[NotebookNode]:
             check = cell.source
         if "solution" in tags(cell):
             solution, marking = "".join(CODE.findall(cell.source)), f"mark = {check}"
-            yield new_code_cell(EXERCISE.format(check=check, solution=solution, marking=marking))
+            yield new_code_cell(EXERCISE.format(solution=solution, marking=marking))
 
 
 def executed(text: Path) -> tuple[NotebookNode, list[str]]:

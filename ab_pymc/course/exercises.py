@@ -15,6 +15,7 @@ from scipy import special, stats
 
 from ab_pymc import examples
 from ab_pymc.arguments import Floats
+from ab_pymc.course.datasets import dataset
 from ab_pymc.course.marking import (
     Mark,
     Trial,
@@ -223,6 +224,22 @@ def _jacobian(answer: Any) -> Mark:
     return mark_function(rise(answer), trials, rise(lambda u: 12 * u - 5 * np.exp(u)), mistakes)
 
 
+_PAIR = ModelExercise(lambda: pm.Normal("y", 0.8 * pm.Normal("x"), 0.6), ("x", "y"))
+
+
+@exercise
+def _gibbs(answer: Any) -> Mark:
+    def chain(seed: int) -> Floats:
+        trial = Trial("r=0.8", (0.8, 5000, np.random.default_rng(seed)))
+        return numbers(called(answer, trial), (5000, 2), "A chain")
+
+    x, y = np.moveaxis([chain(seed) for seed in range(4)], 2, 0)
+    mark = _PAIR({"x": x, "y": y})
+    if mark.passed:
+        return mark
+    return wrong(mark.remarks[-1], "Compare what each draw is given with its full conditional.")
+
+
 # 6. The diagnostics laboratory
 
 _SIGNS = {
@@ -396,7 +413,127 @@ def _new_school(noise: float = 1) -> None:
     pm.Deterministic("new", mu + noise * tau * pm.Normal("new_z"))
 
 
-# 10. Many predictors
+@exercise
+def _exchangeable(answer: Any) -> Mark:
+    replies = {
+        "hospitals": "They differ, but does a code name tell you which rate is the higher?",
+        "doses": "The label is the dose, which says something about the effect.",
+        "cards": "They are not independent, but is any order likelier than another?",
+    }
+    return mark_choice(answer, "doses", replies)
+
+
+# 10. Multiple regression
+
+
+@exercise
+def _adjust_for(answer: Any) -> Mark:
+    replies = {
+        "age": "It is a cause of both exercise and heart disease.",
+        "weight": "Would you still see the whole effect among people of one weight?",
+        "hospital stays": "Which way do the arrows point at a stay in hospital?",
+        "all three": "One more input can add a bias as well as remove one.",
+    }
+    return mark_choice(answer, "age", replies)
+
+
+@model_exercise(
+    "b_length",
+    "b_male",
+    mistakes={
+        "b_male is still its prior. Does it enter the mean?": {"male": 0},
+        "The indicator is the wrong way round.": {"male": -1},
+    },
+)
+def _heavy_birds(male: float = 1) -> None:
+    birds = dataset("penguins").query("species == 'Adelie'")
+    length, males = (birds["bill_length"].to_numpy() - 39) / 10, birds["sex"].to_numpy() == "male"
+    intercept, b_length, b_male = (
+        pm.Normal("intercept", 4, 1),
+        pm.Normal("b_length"),
+        pm.Normal("b_male"),
+    )
+    mean = intercept + b_length * length + b_male * (male * males)
+    pm.Normal("mass", mean, pm.HalfNormal("sigma", 1), observed=birds["body_mass"] / 1000)
+
+
+@exercise
+def _interaction(answer: Any) -> Mark:
+    mistakes = {
+        "The product of the two inputs counts in both answers.": [0.5, 1.2],
+        "The gap between two lines that are not parallel depends on the length.": [0.8, 1.2],
+        "The interaction is a difference of two slopes, and not a slope.": [0.3, 1.8],
+    }
+    return mark_number(answer, [0.8, 1.8], mistakes)
+
+
+# 11. Generalised linear models
+
+
+@model_exercise(
+    "intercept",
+    "slope",
+    mistakes={
+        "The intercept should belong to the middle of the scale of leanings.": {"centre": 0},
+        "That is the chance of a vote for Clinton.": {"sign": -1},
+    },
+)
+def _election(centre: float = 4, sign: float = 1) -> None:
+    leaning, voters, dole = dataset("votes").to_numpy().T
+    logit = pm.Normal("intercept") + pm.Normal("slope") * (leaning - centre)
+    pm.Binomial("dole", voters, logit_p=sign * logit, observed=dole)
+
+
+@model_exercise("chance")
+def _new_penguin() -> None:
+    birds = dataset("penguins").query("species == 'Adelie' and year < 2009")
+    bills, typical = birds[["bill_length", "bill_depth"]].to_numpy(), np.array([39, 18])
+    intercept, b = pm.Normal("intercept", 0, 1.5), pm.Normal("b", shape=2)
+    pm.Bernoulli("male", logit_p=intercept + (bills - typical) @ b, observed=birds["sex"] == "male")
+    pm.Deterministic("chance", pm.math.invlogit(intercept + ([42, 17] - typical) @ b))
+
+
+@exercise
+def _odds_ratio(answer: Any) -> Mark:
+    mistakes = {
+        "That multiplies the chance, and not the odds.": 0.6,
+        "Those are the new odds, and not yet a chance.": 0.75,
+        "The chance of 0.2 is not the odds that you start from.": 0.375,
+    }
+    return mark_number(answer, 3 / 7, mistakes)
+
+
+# 12. Varying slopes
+
+
+@model_exercise(
+    "gamma",
+    "mu_b",
+    "tau_b",
+    mistakes={"gamma is still its prior. Does it enter the slopes?": {"used": 0}},
+)
+def _firm_size(used: float = 1) -> None:
+    logs = np.log(dataset("firms").set_index(["firm", "year"]))
+    growth = logs.groupby("firm").diff().dropna()
+    firm, names = growth.index.get_level_values("firm").factorize()
+    size = logs["value"].groupby("firm").mean()[names].to_numpy()
+    mean = pm.Normal("mu_b") + pm.Normal("gamma", 0, 0.5) * (used * (size - size.mean()))
+    b = mean + pm.HalfNormal("tau_b", 0.5) * pm.Normal("z", shape=len(names))
+    line = pm.Normal("a", 0, 0.2) + b[firm] * growth["value"].to_numpy()
+    pm.Normal("y", line, pm.HalfNormal("sigma", 0.5), observed=growth["invest"].to_numpy())
+
+
+@exercise
+def _more_firms(answer: Any) -> Mark:
+    years, firms = np.sqrt([(0.3**2 + 0.1**2) / 11, (0.3**2 + 0.2**2) / 44])
+    mistakes = {
+        "More years measure each firm better, but do not make the firms more alike.": [firms] * 2,
+        "The two plans are the wrong way round.": [firms, years],
+    }
+    return mark_number(answer, [years, firms], mistakes)
+
+
+# 13. Many predictors
 
 
 def _first_two(merged: bool = True) -> None:
@@ -430,60 +567,6 @@ def _twins(answer: Any) -> Mark:
         "A tie is shared equally. It does not go to the first.": [1 / 3, 1 / 3, 1 / 3, 0],
     }
     return mark_number(answer, [1 / 3, 1 / 3, 1 / 6, 1 / 6], mistakes)
-
-
-# 11. Ensembles
-
-
-@exercise
-def _vote(answer: Any) -> Mark:
-    answers = np.array([[1, 0, 0], [0, 1, 1], [0, 1, 0], [1, 1, 0]])
-    trials = [
-        Trial(f"answers={answers.tolist()} and weights={weights}", (answers, np.array(weights)))
-        for weights in ([0.6, 0.3, 0.1], [0.4, 0.35, 0.25], [0.1, 0.1, 0.8], [0.5, 0.25, 0.25])
-    ]
-    mistakes = {
-        "That gives every candidate the same say.": lambda x, w: x.mean(axis=1) > 0.5,
-        "Exactly half of the weight is not more than half.": lambda x, w: x @ w >= 0.5,
-        "That asks the likeliest candidate alone.": lambda x, w: x[:, w.argmax()],
-        "That is the weight behind class 1. Turn it into a class.": lambda x, w: x @ w,
-    }
-    return mark_function(answer, trials, lambda x, w: x @ w > 0.5, mistakes)
-
-
-@model_exercise(
-    "z",
-    mistakes={
-        "PyMC has cut the counts 0.75 and 3.5 down to 0 and 3.": {"counts": (0, 3)},
-        "Every row still counts for a whole example.": {"counts": (3, 11)},
-        "The potential must replace the binomial, and you kept both.": {"counts": (0.75, 5.75)},
-    },
-)
-def _fractional_rows(counts: _Two = (0.75, 2.75)) -> None:
-    z = pm.Beta("z", 1, 1)
-    pm.Potential("errors", counts[0] * pm.math.log(z) + counts[1] * pm.math.log(1 - z))
-
-
-# 12. The winner's curse
-
-
-@exercise
-def _shrunk_leader(answer: Any) -> Mark:
-    mistakes = {
-        "The weights go by variances, and you used standard deviations.": 20 - 5 / 3,
-        "The two weights are the wrong way round.": 16,
-    }
-    return mark_number(answer, 19, mistakes)
-
-
-@model_exercise("tau", "risk")
-def _pooled_risks() -> None:
-    observed = [15.9, 18.2, 18.8, 19.5, 20.1, 20.4, 21.0, 21.7, 22.3, 23.6]
-    risk = pm.Normal("risk", pm.Normal("mu", 20, 10), pm.HalfNormal("tau", 3), shape=10)
-    pm.Normal("observed", risk, 2, observed=observed)
-
-
-# 13. Any metric, and infinite classes
 
 
 @model_exercise(
@@ -554,42 +637,52 @@ def _win_rate(logs_first: bool = False, sure: bool = False) -> None:
     pm.Potential("data sets", logs)
 
 
-# 15. Validating an implementation
+# 15. The winner's curse
 
 
 @exercise
-def _ties(answer: Any) -> Mark:
-    from ab_pymc.validation.validate import validate
-
-    called(answer, Trial("a table of two rows", (np.eye(2), 10, 0)))
-    report = validate(answer, "bayesian-bootstrap", draws=2000, max_rows=30, progressbar=False)
-    if (failure := report.smallest_failure) is None:
-        return right(f"Your function passes all {len(report.table)} cases of ab.validate.")
-    fits = [f"It looks like {mistake}." for mistake in report.suggestions]
-    if report.table["passed"].get("identical columns"):
-        fits = ["If you find ties with a tolerance, such as np.isclose, use == instead.", *fits]
-    return wrong(f"The case {failure['case']!r} fails: {failure['reason']}.", *fits)
+def _vote(answer: Any) -> Mark:
+    answers = np.array([[1, 0, 0], [0, 1, 1], [0, 1, 0], [1, 1, 0]])
+    trials = [
+        Trial(f"answers={answers.tolist()} and weights={weights}", (answers, np.array(weights)))
+        for weights in ([0.6, 0.3, 0.1], [0.4, 0.35, 0.25], [0.1, 0.1, 0.8], [0.5, 0.25, 0.25])
+    ]
+    mistakes = {
+        "That gives every candidate the same say.": lambda x, w: x.mean(axis=1) > 0.5,
+        "Exactly half of the weight is not more than half.": lambda x, w: x @ w >= 0.5,
+        "That asks the likeliest candidate alone.": lambda x, w: x[:, w.argmax()],
+        "That is the weight behind class 1. Turn it into a class.": lambda x, w: x @ w,
+    }
+    return mark_function(answer, trials, lambda x, w: x @ w > 0.5, mistakes)
 
 
 @model_exercise(
-    "risk",
+    "z",
     mistakes={
-        "Each example counts twice: once in the prior, and once in the likelihood.": {"mass": 2}
+        "PyMC has cut the counts 0.75 and 3.5 down to 0 and 3.": {"counts": (0, 3)},
+        "Every row still counts for a whole example.": {"counts": (3, 11)},
+        "The potential must replace the binomial, and you kept both.": {"counts": (0.75, 5.75)},
     },
 )
-def _counted_once(mass: float = 1) -> None:
-    pm.Deterministic("risk", pm.Dirichlet("q", np.full(6, mass)) @ np.array([1, 2, 4, 8, 16, 32]))
+def _fractional_rows(counts: _Two = (0.75, 2.75)) -> None:
+    z = pm.Beta("z", 1, 1)
+    pm.Potential("errors", counts[0] * pm.math.log(z) + counts[1] * pm.math.log(1 - z))
 
 
 @exercise
-def _rank_histogram(answer: Any) -> Mark:
-    replies = {
-        "too narrow": "Draws that are too narrow pile the ranks up at both ends.",
-        "too wide": "Draws that are too wide pile the ranks up in the middle.",
-        "too high": "Few draws lie below the truth, so its rank is too often low.",
-        "too low": "Draws that are too low lie below the truth, which makes its rank high.",
+def _shrunk_leader(answer: Any) -> Mark:
+    mistakes = {
+        "The weights go by variances, and you used standard deviations.": 20 - 5 / 3,
+        "The two weights are the wrong way round.": 16,
     }
-    return mark_choice(answer, "too high", replies)
+    return mark_number(answer, 19, mistakes)
+
+
+@model_exercise("tau", "risk")
+def _pooled_risks() -> None:
+    observed = [15.9, 18.2, 18.8, 19.5, 20.1, 20.4, 21.0, 21.7, 22.3, 23.6]
+    risk = pm.Normal("risk", pm.Normal("mu", 20, 10), pm.HalfNormal("tau", 3), shape=10)
+    pm.Normal("observed", risk, 2, observed=observed)
 
 
 # 16. A study of your own
@@ -642,3 +735,38 @@ def _own_study(answer: Any) -> Mark:
         how = "wrong" if runs["wrong"].all() else "right"
         return wrong(f"Every run was {how}, so no diagnostic was put to the test. Widen the grid.")
     return right(f"Of your {len(runs)} runs, {runs['wrong'].sum()} were wrong and the rest right.")
+
+
+@exercise
+def _ties(answer: Any) -> Mark:
+    from ab_pymc.validation.validate import validate
+
+    called(answer, Trial("a table of two rows", (np.eye(2), 10, 0)))
+    report = validate(answer, "bayesian-bootstrap", draws=2000, max_rows=30, progressbar=False)
+    if (failure := report.smallest_failure) is None:
+        return right(f"Your function passes all {len(report.table)} cases of ab.validate.")
+    fits = [f"It looks like {mistake}." for mistake in report.suggestions]
+    if report.table["passed"].get("identical columns"):
+        fits = ["If you find ties with a tolerance, such as np.isclose, use == instead.", *fits]
+    return wrong(f"The case {failure['case']!r} fails: {failure['reason']}.", *fits)
+
+
+@model_exercise(
+    "risk",
+    mistakes={
+        "Each example counts twice: once in the prior, and once in the likelihood.": {"mass": 2}
+    },
+)
+def _counted_once(mass: float = 1) -> None:
+    pm.Deterministic("risk", pm.Dirichlet("q", np.full(6, mass)) @ np.array([1, 2, 4, 8, 16, 32]))
+
+
+@exercise
+def _rank_histogram(answer: Any) -> Mark:
+    replies = {
+        "too narrow": "Draws that are too narrow pile the ranks up at both ends.",
+        "too wide": "Draws that are too wide pile the ranks up in the middle.",
+        "too high": "Few draws lie below the truth, so its rank is too often low.",
+        "too low": "Draws that are too low lie below the truth, which makes its rank high.",
+    }
+    return mark_choice(answer, "too high", replies)
