@@ -45,8 +45,8 @@ notebooks: .venv/.has-notebooks
 	$(BIN)/jupyter lab notebooks --LabApp.default_url=/lab/tree/00_start.ipynb
 
 student-edition: FOLDER ?= build/student-edition
-student-edition: | .venv/pyvenv.cfg
-	$(BIN)/python scripts/student_edition.py "$(FOLDER)"
+student-edition: .venv/.has-ensemble
+	$(BIN)/ab-pymc course "$(FOLDER)" --no-solutions
 
 bench: .venv/.has-bench
 	$(BIN)/python -m tests.benchmarks.bench_sampling

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import click
 
 from ab_pymc import __version__
-from ab_pymc.cli import algorithms, calibrate, compare, conjugate, model, validate
+from ab_pymc.cli import algorithms, calibrate, compare, conjugate, course, model, validate
 from ab_pymc.cli.common import BAD_INPUT, INTERRUPTED, collecting_warnings, tell
 from ab_pymc.errors import InputError
 from ab_pymc.messages import on_command_line
@@ -71,6 +71,7 @@ def _fail(message: str, label: str = "Error", status: int = BAD_INPUT) -> NoRetu
 _COMMANDS = [
     *(compare.compare_command, compare.show_command, compare.check_command),
     *(model.command, algorithms.command, conjugate.command, validate.command, calibrate.command),
+    course.command,
 ]
 
 

@@ -123,7 +123,8 @@ class DrawsAnswer:
         steps = [name for name in theirs.variables if name not in solution.results]
         failing = _failing(check, theirs, solution)
         if steps and failing and not set(failing.values()) & set(steps):
-            return f"The parameters are right. Look at how you work out {quoted(dict.fromkeys(failing.values()))}."
+            names = quoted(dict.fromkeys(failing.values()))
+            return f"The parameters are right. Look at how you work out {names}."
         if _only_dependence(check):
             return (
                 "Look at how the likelihood or the prior ties the variables together, and keep the "

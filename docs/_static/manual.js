@@ -38,13 +38,28 @@ function shrinkToFit(part) {
   }
 }
 
+// A name such as ab_pymc.laboratory.swamping_prior may break after a dot or an underscore.
+function allowBreaks(heading) {
+  const walker = document.createTreeWalker(heading, NodeFilter.SHOW_TEXT), texts = [];
+  while (walker.nextNode()) texts.push(walker.currentNode);
+  for (const text of texts) {
+    const parts = text.data.split(/(?<=[._/])(?=[a-zA-Z])|(?<=[a-z])(?=[A-Z][a-z])/);
+    text.replaceWith(...parts.flatMap((part, at) => at ? [document.createElement("wbr"), part] : part));
+  }
+}
+
 function fit(part) {
   stackTables(part);
   shrinkToFit(part);
 }
 
+// The search fetches each page for an excerpt, which a browser refuses to do from a disk.
+if (location.protocol === "file:") DOCUMENTATION_OPTIONS.SHOW_SEARCH_SUMMARY = false;
+
 addEventListener("DOMContentLoaded", () => {
   const article = document.querySelector(".bd-article");
+  if (!article) return; // as on the search page
+  article.querySelectorAll("h1, h2, h3").forEach(allowBreaks);
   for (const printed of article.querySelectorAll(".cell_output pre, .highlight-console pre")) {
     const aligned = /\S {2,}\S.*\n.*\S {2,}\S/.test(printed.textContent);
     const prose = /^.{130}/m.test(printed.textContent); // too long for any screen, so it must wrap

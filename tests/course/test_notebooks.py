@@ -3,8 +3,6 @@
 import ast
 import json
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -65,24 +63,3 @@ def test_links_lead_to_notebooks_and_the_start_page_has_them_all():
         return set(re.findall(r"]\(([^)]+)\)", "\n".join(sources(path, "markdown"))))
 
     assert set().union(*map(links, NOTEBOOKS)) == links(START) == {each.name for each in LESSONS}
-
-
-def student_edition(folder):
-    command = [sys.executable, ROOT / "scripts/student_edition.py", folder]
-    return subprocess.run(command, capture_output=True, text=True)
-
-
-def test_the_student_edition_lacks_the_solutions_and_nothing_else(tmp_path):
-    assert student_edition(tmp_path / "new folder").returncode == 0
-    for full in NOTEBOOKS:
-        copy = tmp_path / "new folder" / full.name
-        assert list(cells_of(copy)) == [cell for cell in cells_of(full) if cell[0] != "solution"]
-        assert "<summary>Solution" not in copy.read_text("utf-8")
-
-
-def test_the_student_edition_never_replaces_someones_answers(tmp_path):
-    assert student_edition(tmp_path).returncode == student_edition(tmp_path).returncode == 0
-    (tmp_path / "01_coins.ipynb").write_text("my answers")
-    refused = student_edition(tmp_path)
-    assert refused.returncode == 1 and "01_coins.ipynb holds something else" in refused.stderr
-    assert (tmp_path / "01_coins.ipynb").read_text() == "my answers"

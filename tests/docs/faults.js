@@ -18,6 +18,20 @@ function faultsOfContent(view, root) {
   ];
 }
 
+// Whether a line ends in the middle of a word. A name's parts, as in BetaBinomial, count as words.
+function splitsAWord(heading) {
+  const page = heading.ownerDocument, range = page.createRange();
+  const walker = page.createTreeWalker(heading, NodeFilter.SHOW_TEXT);
+  while (walker.nextNode()) {
+    for (const word of walker.currentNode.data.matchAll(/[A-Z]?[a-z]+/g)) {
+      range.setStart(walker.currentNode, word.index);
+      range.setEnd(walker.currentNode, word.index + word[0].length);
+      if (new Set([...range.getClientRects()].map(line => line.top)).size > 1) return true;
+    }
+  }
+  return false;
+}
+
 function faultsOfLayout(view, width) {
   const all = selector => [...view.document.querySelectorAll(`article ${selector}`)];
   const edge = view.document.querySelector("article").getBoundingClientRect().right + 1;
@@ -33,6 +47,8 @@ function faultsOfLayout(view, width) {
   return [
     ...Object.entries(suspects).flatMap(([kind, boxes]) =>
       boxes.filter(cut).map(box => `${kind} is cut off at ${width}: ${brief(box)}`)),
+    ...all(":is(h1, h2, h3)").filter(box => cut(box) || splitsAWord(box))
+      .map(box => `heading breaks badly at ${width}: ${brief(box)}`),
     ...[view.document.documentElement, ...view.document.querySelectorAll(".bd-article-container")]
       .filter(overflows).map(() => `page is too wide at ${width}`),
   ];

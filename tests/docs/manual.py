@@ -172,6 +172,32 @@ def test_a_notebook_can_be_downloaded(notebook):
     assert (file.name, file.read_bytes()) == (notebook.name, notebook.read_bytes())
 
 
+def opened(address: str, folder: Path, *flags: str) -> str:
+    """The page once its scripts have run, none of which may raise an error."""
+    root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    browser = next(filter(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
+    words = [
+        *(browser, *FLAGS.split(), *root, *flags, f"--user-data-dir={folder / 'profile'}"),
+        "--host-resolver-rules=MAP * ~NOTFOUND",  # no network, wherever the test runs
+        "--enable-logging=stderr",
+    ]
+    printed = subprocess.run(
+        [*words, address], capture_output=True, encoding="utf-8", check=True, timeout=600
+    )
+    assert not re.findall(r'"Uncaught .*', printed.stderr)
+    return printed.stdout
+
+
+@pytest.mark.browser
+def test_the_search_works_from_a_disk_and_raises_no_error(tmp_path):
+    budget = "--virtual-time-budget=3000"
+    page = opened(f"{(BUILT / 'search.html').as_uri()}?q=otter", tmp_path, budget)
+    assert BeautifulSoup(page, "html.parser").select('ul.search a[href^="homework.html"]')
+    (broken := tmp_path / "broken.html").write_text("<script>null.x</script>")
+    with pytest.raises(AssertionError, match="Uncaught TypeError"):
+        opened(broken.as_uri(), tmp_path)
+
+
 def faults_in_a_browser(shown: list[Path], folder: Path) -> dict[Path, list[str]]:
     given = {"pages": [page.as_uri() for page in shown], "widths": WIDTHS, "root": BUILT.as_uri()}
     folder.mkdir()
@@ -181,18 +207,13 @@ def faults_in_a_browser(shown: list[Path], folder: Path) -> dict[Path, list[str]
         f'<script src="{Path(__file__).with_name("faults.js").as_uri()}"></script>'
         f"<script>survey({json.dumps(given)})</script>"
     )
-    root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    browser = next(filter(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
-    words = [
-        *(browser, *FLAGS.split(), *root, f"--user-data-dir={folder / 'profile'}"),
+    page = opened(
+        harness.as_uri(),
+        folder,
         "--allow-file-access-from-files",  # for the harness to look into its frame
-        "--host-resolver-rules=MAP * ~NOTFOUND",  # no network, wherever the test runs
         "--virtual-time-budget=600000",  # keeps Chromium open until the survey is done
-    ]
-    printed = subprocess.run(
-        [*words, harness.as_uri()], capture_output=True, encoding="utf-8", check=True, timeout=600
     )
-    found = re.search(r'<pre id="found">(.*?)</pre>', printed.stdout, re.DOTALL)[1]
+    found = re.search(r'<pre id="found">(.*?)</pre>', page, re.DOTALL)[1]
     return dict(zip(shown, json.loads(html.unescape(found)), strict=True))
 
 
@@ -201,14 +222,18 @@ def test_in_a_browser_formulas_are_drawn_and_nothing_is_cut_off(tmp_path):
     broken = tmp_path / "broken.html"
     broken.write_text(
         f'<article><pre style="overflow: auto">{"x" * 500}</pre><img src="absent.png">'
-        '<span class="math">x</span><table><td><div style="width: 2000px"></table></article>'
+        '<span class="math">x</span><table><td><div style="width: 2000px"></table>'
+        f'<h1 style="overflow-wrap: anywhere">{"x" * 200}</h1></article>'
     )
-    shown = [*pages(), BUILT / "source/ab_pymc.agnostic.compare.html", broken]
+    longest = [
+        max(BUILT.glob(f"{kind}/*"), key=lambda page: len(page.name)) for kind in ("api", "source")
+    ]
+    shown = [*pages(), *longest, broken]
     with ThreadPoolExecutor(2) as pool:
         halves = [shown[::2], shown[1::2]]
         first, second = pool.map(faults_in_a_browser, halves, [tmp_path / "a", tmp_path / "b"])
     faults = first | second
-    kinds = {"request", "picture", "formula", "code", "table", "page"}
+    kinds = {"request", "picture", "formula", "code", "table", "page", "heading"}
     assert {fault.partition(" ")[0] for fault in faults.pop(broken)} == kinds
     listed = [f"{page.name}: {fault}" for page, own in faults.items() for fault in own]
     assert not listed, "\n".join(listed)
