@@ -65,6 +65,7 @@ bench: .venv/.has-bench
 	$(BIN)/python -m tests.benchmarks.bench_few_datasets
 	$(BIN)/python -m tests.benchmarks.bench_infinite
 	$(BIN)/python -m tests.benchmarks.bench_draws
+	$(BIN)/python -m tests.benchmarks.bench_marking
 
 answers: .venv/.has-ensemble
 	$(BIN)/python scripts/remake_answers.py

@@ -13,6 +13,10 @@ does_its_job() {
         table=$("$2/python" -c 'from ab_pymc import examples; print(examples.path("tutorial"))')
         "$2/ab-pymc" compare "$table" --seed 0 --json --save result.nc --report report.html >out.json
         "$2/ab-pymc" show result.nc >/dev/null
+        rm -rf course
+        "$2/ab-pymc" course >/dev/null
+        cmp course/01_coins.ipynb "$project/notebooks/01_coins.ipynb"
+        cmp course/homework/seeds.ipynb "$project/notebooks/homework/seeds.ipynb"
         "$2/python" -c '
 import json
 out = json.load(open("out.json"))

@@ -184,7 +184,8 @@ def opened(address: str, folder: Path, *flags: str) -> str:
     printed = subprocess.run(
         [*words, address], capture_output=True, encoding="utf-8", check=True, timeout=600
     )
-    assert not re.findall(r'"Uncaught .*', printed.stderr)
+    errors = re.findall(r'"Uncaught .*', printed.stderr)
+    assert not errors, errors[0]
     return printed.stdout
 
 
