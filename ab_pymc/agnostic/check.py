@@ -167,12 +167,17 @@ def _fresh(
                         (regret[:, j] - regret[:, i] > margin[i] + margin[j]).mean()
                         for i, j in pairs
                     ],
-                    [(regret[:, j] - regret[:, i] > 1e-11 * regret[:, j]).mean() for i, j in pairs],
+                    [_may_beat(regret[:, i], regret[:, j], settled).mean() for i, j in pairs],
                 ],
             )
         )
     best, below, beats = (np.mean(each, axis=0) for each in zip(*tallies, strict=True))
     return _Fresh(best, below, beats, sample_size)
+
+
+def _may_beat(ours: Floats, theirs: Floats, settled: Any) -> Any:
+    """A tie for the best that is not settled may hide a lead too small for fresh draws to show."""
+    return (theirs - ours > 1e-11 * theirs) | (~settled & (ours == 0))
 
 
 def _needs_nuts(run: Run, epsilon: float | None) -> bool:

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from ab_pymc import arguments
 from ab_pymc.agnostic.defaults import IN_BLOCKS, with_defaults
 from ab_pymc.agnostic.metrics import Asked, Metric, warn_about_predictions
+from ab_pymc.agnostic.models.dirichlet import DirichletPosterior
 from ab_pymc.agnostic.models.unseen import prior_strength_of
 from ab_pymc.agnostic.problem import GroupLabels, Losses, Problem, StrataWeights, in_blocks
 from ab_pymc.agnostic.reported import as_given
@@ -78,7 +79,7 @@ def compare(
         close predictors.
     method
         ``"mcmc"`` and ``"direct"`` are two ways to the same distribution. ``"auto"`` is MCMC
-        wherever there is a PyMC model and the table is small enough for it.
+        wherever there is a PyMC model that is small enough to be quick.
     prior_strength
         The Dirichlet prior's total number of imaginary examples. By default 4 where there are
         bounds, or fewer if those would swamp the data. 0 is Rubin's Bayesian bootstrap.
@@ -240,7 +241,8 @@ def loss_model(
     ``form="gamma"`` gives the same posterior from Gamma weights and Poisson counts, and scales.
     The other arguments are those of :func:`compare`.
 
-    This is the model that :func:`compare` samples. The recipe below works for every table::
+    This is the model that :func:`compare` samples, with constants in place of its ``pm.Data``,
+    which makes ``pm.sample`` quicker. The recipe below works for every table::
 
         with ab.loss_model(losses):
             idata = pm.sample()
@@ -280,6 +282,8 @@ def loss_model(
         missing=missing,
     )
     problem = with_defaults(problem, asked)
+    if form == "gamma" and model == "dirichlet":
+        return DirichletPosterior(problem).model(frozen=True)
     if form == "gamma" or model == "bootstrap":  # which refuses, as it has no model of any form
         return posterior_of(problem).model()
     if model != "dirichlet":

@@ -81,7 +81,7 @@ def _strata_weights(text: str) -> Any:
     type=click.Choice(["auto", "mcmc", "direct"]),
     default="auto",
     show_default=True,
-    help="Two ways to the same distribution; auto is MCMC unless the table is too large.",
+    help="Two ways to the same distribution; auto is MCMC where that is quick.",
 )
 @click.option(
     "--measure",

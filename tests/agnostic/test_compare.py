@@ -73,7 +73,8 @@ def test_changing_the_input_or_an_output_leaves_the_result_alone():
     [
         (real_valued(50, 2), {"model": "bootstrap"}, "Efron"),
         (real_valued(5001, 2), {}, "5,001 variables"),
-        (real_valued(50, 21), {"model": "t"}, "more than 20 predictors"),
+        (real_valued(50, 16), {"model": "t"}, "slow on 152 variables"),
+        (real_valued(151, 2), {}, "slow on 151 variables"),
     ],
 )
 def test_auto_goes_direct_where_it_must_and_says_why(losses, options, reason):

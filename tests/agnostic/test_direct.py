@@ -8,6 +8,8 @@ import pytest
 from scipy import stats
 
 import ab_pymc as ab
+from ab_pymc.agnostic.exact import closed_forms
+from ab_pymc.agnostic.models import weights
 from ab_pymc.agnostic.models.cells import cells_of
 from ab_pymc.agnostic.problem import Problem
 from tests.tables import (
@@ -177,3 +179,33 @@ def test_in_the_t_model_a_bad_predictor_leaves_the_other_pairs_alone():
     assert direct(with_bad, model="t").pair("f1", "f2").first == pytest.approx(
         direct(losses, model="t").pair("f1", "f2").first
     )
+
+
+@pytest.mark.parametrize(
+    ("losses", "options"),
+    [
+        (real_valued(300, 3)[:, [0, 1, 1, 2]], {}),
+        (zero_one(300, 12), {"strata": np.arange(300) % 3, "strata_weights": {0: 1, 1: 5, 2: 0}}),
+        (real_valued(600, 3), {"groups": np.arange(600) // 2, "strata": np.arange(600) // 400}),
+    ],
+)
+def test_weights_in_tiles_give_what_they_would_whole(monkeypatch, losses, options):
+    for module, name, size in [
+        *[(weights, "_MOST_UNTILED", 50), (weights, "TILE", 32)],
+        *[(closed_forms, "_WIDEST", 50), (closed_forms, "_STRETCH", 32)],
+    ]:
+        monkeypatch.setattr(module, name, size)
+    losses = np.column_stack([losses, losses[:, 0] + 1e-11 * (np.arange(len(losses)) % 70 == 3)])
+    tiled = direct(losses.round() if len(losses[0]) > 9 else losses, draws=300, **options)
+    assert tiled.check().passed
+    summed, seen = weights.RiskMap._summed, []
+
+    def whole(self, tiles, design):
+        seen.append(isinstance(tiles, weights.TiledWeights))
+        return summed(self, weights.Weights(tiles.linear), design)
+
+    monkeypatch.setattr(weights.RiskMap, "_summed", whole)
+    again = ab.compare(tiled.table, **tiled.settings)
+    assert all(seen)
+    assert again.prob_best.equals(tiled.prob_best)
+    assert np.allclose(again._run.regret, tiled._run.regret, rtol=1e-6, atol=1e-25)

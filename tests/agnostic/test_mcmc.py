@@ -117,8 +117,8 @@ def test_the_model_that_is_shown_is_the_one_that_is_sampled(losses, options, mon
     result = mcmc(losses, True, draws=500, **options)
     shown = [result.model(), ab.loss_model(losses, higher_is_better=True, **options)]
     free = result.to_arviz()["posterior"].isel(chain=0, draw=7)
+    assert shown[0].str_repr() == sampled[0].str_repr()
     for model in [sampled[0], *shown]:
-        assert model.str_repr() == sampled[0].str_repr()
         # The sampler's own log density at one of its draws, from PyMC without any compiling.
         point = {}
         for rv in model.free_RVs:

@@ -123,9 +123,11 @@ def test_the_pymc_model_has_the_same_risks(options):
 
     result = mcmc(ERRORS, missing="available", draws=1000, **options)
     assert result.check().passed
+    with pytest.warns(ab.DataWarning, match="prior is improper"):  # a row with gaps is no corner
+        tree = result.to_arviz()
     with result.model():
         forward = pm.sample_posterior_predictive(
-            result.to_arviz(), var_names=["risk"], random_seed=0, progressbar=False
+            tree, var_names=["risk"], random_seed=0, progressbar=False
         )
     risk, summary = forward["posterior_predictive"]["risk"], result.summary().sort_index()
     error = summary["sd"] / np.sqrt(result.diagnostics.least_ess)

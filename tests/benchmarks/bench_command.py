@@ -26,6 +26,7 @@ with pm.Model():
 q = idata.posterior["q"].to_numpy()
 print((q[..., 1] > q[..., 2]).mean(), az.summary(idata))
 """
+LIBRARIES = "import gc; gc.disable(); import arviz_stats, numba, pymc; gc.freeze()"
 COIN = """
 import arviz as az
 import pymc as pm
@@ -59,7 +60,8 @@ def main(path):
         1.5,
     )
     words = ["compare", examples.path("tutorial"), "--seed", "0"]
-    race("MCMC on the six rows over a ten-line PyMC script", words, TEN_LINES, 0.6, repeats=3)
+    race("MCMC on the six rows over a ten-line PyMC script", words, TEN_LINES, 0.3, repeats=3)
+    race("that over only importing what it needs", words, LIBRARIES, None, repeats=3)
     words = ["conjugate", "beta-binomial", "--successes", "7", "--trials", "10", "--seed", "0"]
     race("the conjugate command over a PyMC script for the coin", words, COIN, 0.6, repeats=3)
 

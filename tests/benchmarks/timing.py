@@ -13,6 +13,13 @@ def seconds(job, repeats=3):
     return min(times)
 
 
+def cpu_seconds(job):
+    """Over all threads, so that the number of cores plays no part."""
+    start = time.process_time()
+    job()
+    return time.process_time() - start
+
+
 def report(what, value, *, at_least=None, at_most=None, detail=""):
     """Print one measured figure beside its target."""
     met = (at_least is None or value >= at_least) and (at_most is None or value <= at_most)

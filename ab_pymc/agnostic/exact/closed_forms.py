@@ -29,6 +29,8 @@ from ab_pymc.tables.table import Table
 # Below this many degrees of freedom a sample variance has too heavy a tail to be judged.
 _SETTLED_DF = 30
 _SUM_ERROR = 1e-11
+_SMALL_MASS = 0.1
+_WIDEST, _STRETCH = 2**15, 2**11
 
 
 @dataclass(frozen=True)
@@ -220,6 +222,10 @@ class DirichletReference(_Weighted):
         # Enough pieces of the prior that the last is about exp(-20) of the whole.
         self._pieces = math.ceil(20 * self._strength) + 10 if self._strength else 0
         self._lists_corners = predictors <= 20 and 2**predictors <= self._pieces
+        # Weights that need no logarithms are made and summed a stretch at a time, within the cache.
+        self._stretch = self.width
+        if self.width > _WIDEST and self._masses.min() >= _SMALL_MASS:
+            self._stretch, self.width = _STRETCH, _WIDEST
         self.width += 2**predictors if self._lists_corners else self._pieces * predictors // 4
 
     def mean(self) -> Floats:
@@ -300,8 +306,12 @@ class DirichletReference(_Weighted):
     def fresh_draws(self, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
         # The prior is one more example, which is a new mixture of the corners in each draw.
         masses = np.append(self._masses, self._strength) if self._strength else self._masses
-        weights = gamma_weights(rng, masses, count)
-        sums = weights[:, : len(self._rows)] @ self._sized_summands
+        summands, step = self._sized_summands, self._stretch
+        last = (len(summands) - 1) // step * step
+        weights = gamma_weights(rng, masses[last:], count, scaled=not last)
+        sums = weights[:, : len(summands) - last] @ summands[last:]
+        for at in range(0, last, step):
+            sums += gamma_weights(rng, masses[at : at + step], count) @ summands[at : at + step]
         if self._strength:
             corners = self._summands(self._mixed_corners(rng, count))
             sums += self._prior_size * weights[:, -1:] * corners
@@ -538,10 +548,17 @@ def _examples(values: Floats, groups: NDArray | None) -> tuple[Floats, Floats]:
     return grouped.mean().to_numpy(), sizes / sizes.mean()
 
 
-def gamma_weights(rng: np.random.Generator, masses: Floats, count: int) -> Floats:
-    """Rows that are Dirichlet(masses) once each is divided by its total."""
+def gamma_weights(
+    rng: np.random.Generator, masses: Floats, count: int, scaled: bool = True
+) -> Floats:
+    """Rows that are Dirichlet(masses) once each is divided by its total.
+
+    Only if they may be ``scaled`` are small masses kept from underflow.
+    """
     shape = (count, len(masses))
-    if masses.min() < 0.1:  # these underflow, but Gamma(a) is Gamma(a + 1) U^(1 / a)
+    if (
+        scaled and masses.min() < _SMALL_MASS
+    ):  # these underflow, but Gamma(a) is Gamma(a + 1) U^(1 / a)
         logs = np.log(rng.gamma(masses + 1, size=shape)) + np.log1p(-rng.random(shape)) / masses
         return np.exp(logs - logs.max(axis=1, keepdims=True))
     weights = rng.standard_exponential(shape)  # Gamma(1), which most long tables need, is quickest

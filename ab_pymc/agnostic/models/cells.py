@@ -204,7 +204,7 @@ def cells_of(problem: Problem) -> Cells:
     values, sizes = problem.example_values()
     codes = _example_codes(problem, values, sizes)
     _, first, counts = np.unique(codes, return_index=True, return_counts=True)
-    vectors = values[first]
+    vectors = values.take(first, axis=0)
     vectors *= problem.sign
     seen = Cells(vectors, sizes[first], counts.astype(float), np.zeros(len(first)))
     strata = problem.example_strata[first]
@@ -268,8 +268,8 @@ def _ranks(column: Floats) -> tuple[NDArray[Any], int]:
     at_top = column == column.max()
     if (at_top | (column == column.min())).all():
         return at_top, 2
-    levels = np.unique(column)
-    return np.searchsorted(levels, column), len(levels)
+    levels, ranks = np.unique(column, return_inverse=True)
+    return ranks, len(levels)
 
 
 def _with_prior(

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import special
 
 from ab_pymc.agnostic.models.cells import Cells, Weights, cell_of_each_example, is_proper
 from ab_pymc.agnostic.models.posterior import Chains, Draws, Posterior
-from ab_pymc.agnostic.models.weights import dirichlet_weights, weighed
+from ab_pymc.agnostic.models.weights import (
+    RiskMap,
+    TiledWeights,
+    dirichlet_weights,
+    tile_edges,
+    weighed,
+)
 from ab_pymc.agnostic.problem import Problem
 from ab_pymc.arguments import Floats
 from ab_pymc.inference.modelling import Groups, as_datatree, refuse_if_too_large, with_reasons
@@ -40,14 +48,31 @@ class DirichletPosterior(Posterior):
         self._rate = problem.prior_strength / problem.examples
 
     def draw(self, sampling: Sampling) -> Draws:
-        return self._risks.draw(self.direct_weights, sampling)
+        return self._draw(sampling, lambda weights, rows: weights)
+
+    def _draw(self, sampling: Sampling, seen: Callable[[Any, slice], Any]) -> Draws:
+        """Direct draws, whose weights pass through ``seen``."""
+        edges = tile_edges(self.cells, self._least_mass)
+        if edges is None or not isinstance(self._risks, RiskMap):
+            return self._risks.draw(
+                lambda rng, at: seen(self.direct_weights(rng, at), at), sampling
+            )
+
+        def tiled(rng: np.random.Generator, rows: slice) -> Any:
+            return seen(TiledWeights.of(rng, self._masses, edges, rows.stop - rows.start), rows)
+
+        return self._risks.draw(tiled, sampling, tiled=True)
+
+    @cached_property
+    def _least_mass(self) -> float:
+        """The least that can decide a draw. The strata's small priors decide together."""
+        if self.cells.strata is None:
+            return self._masses.min()
+        return min(self.problem.ess_ratio, self.problem.prior_strength / 2 or 1)
 
     def direct_weights(self, rng: np.random.Generator, rows: slice) -> Weights:
         """Independent draws of the weights on the cells."""
-        problem, least = self.problem, None
-        if self.cells.strata is not None:  # each has little of the prior, but they decide together
-            least = min(problem.ess_ratio, problem.prior_strength / 2 or 1)
-        return dirichlet_weights(rng, self._masses, rows.stop - rows.start, least)
+        return dirichlet_weights(rng, self._masses, rows.stop - rows.start, self._least_mass)
 
     def sampled_weights(self, sampling: Sampling) -> tuple[Floats, Dataset]:
         """By NUTS: their logarithms, which keep what would round to 0, and the run's statistics."""
@@ -56,10 +81,12 @@ class DirichletPosterior(Posterior):
         trace = sample_nuts(model, sampling, {"g": model["g"].log()}, target_accept=target_accept)
         return trace["posterior"]["g"].to_numpy(), trace["sample_stats"].to_dataset()
 
-    def model(self) -> pm.Model:
+    def model(self, *, frozen: bool = False) -> pm.Model:
         from ab_pymc.agnostic.models.dirichlet_pymc import gamma_model
 
-        return gamma_model(self.problem, self.cells, self._rate, self._weighed is self.problem)
+        return gamma_model(
+            self.problem, self.cells, self._rate, self._weighed is self.problem, frozen
+        )
 
     def weights_model(self) -> pm.Model:
         """The model without the risks, for another question of the same weights."""
@@ -92,19 +119,19 @@ class DirichletPosterior(Posterior):
         """As :meth:`draw`, keeping g ~ Gamma(masses, rate). Its total is independent of q."""
         logs = np.empty((sampling.total, len(masses)))
 
-        def kept(rng: np.random.Generator, rows: slice) -> Weights:
-            count, is_posterior = rows.stop - rows.start, masses is self._masses
-            weights = (
-                self.direct_weights(rng, rows)
-                if is_posterior
-                else dirichlet_weights(rng, masses, count)
-            )
+        def kept(weights: Weights, rows: slice) -> Weights:
             logs[rows] = (
                 np.log(weights.linear.clip(1e-300)) if weights.logs is None else weights.logs
             )
             return weights
 
-        draws = self._risks.draw(kept, sampling)
+        def of_the_prior(rng: np.random.Generator, rows: slice) -> Weights:
+            return kept(dirichlet_weights(rng, masses, rows.stop - rows.start), rows)
+
+        is_posterior = masses is self._masses
+        draws = (
+            self._draw(sampling, kept) if is_posterior else self._risks.draw(of_the_prior, sampling)
+        )
         totals = sampling.rng("totals").gamma(masses.sum(), 1 / rate, (sampling.total, 1))
         log_g = special.log_softmax(logs, axis=1) + np.log(np.maximum(totals, 1e-300))
         return draws, log_g.reshape(sampling.chains, sampling.draws, -1)

@@ -36,14 +36,16 @@ def textbook_model(problem: Problem) -> pm.Model:
     return model
 
 
-def gamma_model(problem: Problem, cells: Cells, rate: float, with_risk: bool = True) -> pm.Model:
+def gamma_model(
+    problem: Problem, cells: Cells, rate: float, with_risk: bool = True, frozen: bool = False
+) -> pm.Model:
     """The same posterior from Gamma weights and Poisson counts, on the seen cells and one more.
 
     With strata, q sums to 1 in each. ``weights`` are what each cell's rows count for in a mean.
     """
     predictors = {"predictor": problem.names} if with_risk else {}
     with new_model({"cell": range(len(cells)), **predictors}) as model:
-        g = gamma_poisson(cells.all_prior, cells.all_counts, rate, problem.ess_ratio)
+        g = gamma_poisson(cells.all_prior, cells.all_counts, rate, problem.ess_ratio, frozen)
 
         def shares_of(weights: Any) -> Any:
             if cells.strata is None:
@@ -76,13 +78,22 @@ def _means(weights: Any, vectors: Any, cells: Cells) -> Any:
 
 
 def gamma_poisson(
-    prior: Floats, counts: Floats, rate: float, ess_ratio: float
+    prior: Floats, counts: Floats, rate: float, ess_ratio: float, frozen: bool = False
 ) -> pt.TensorVariable:
-    """Add g ~ Gamma(prior, rate) and counts ~ Poisson(g) to the model; g / sum(g) is Dirichlet."""
-    alpha = pm.Data("prior_mass", prior, dims="cell")
-    k = pm.Data("counts_data", counts, dims="cell")
-    beta = pm.Data("prior_rate", float(rate))
-    rho = 1.0 if ess_ratio == 1 else pm.Data("ess_ratio_data", ess_ratio)
+    """Add g ~ Gamma(prior, rate) and counts ~ Poisson(g) to the model; g / sum(g) is Dirichlet.
+
+    With ``pm.Data``, one compilation of ours serves every table. But nutpie's own compiler then
+    works out their logarithms and gamma functions at each step, unless they are ``frozen``.
+    """
+
+    def data(name: str, value: Any, dims: str | None = None) -> Any:
+        return (
+            pt.constant(value, name, dtype="float64") if frozen else pm.Data(name, value, dims=dims)
+        )
+
+    alpha, k = data("prior_mass", prior, "cell"), data("counts_data", counts, "cell")
+    beta = data("prior_rate", float(rate))
+    rho = 1.0 if ess_ratio == 1 else data("ess_ratio_data", ess_ratio)
     long_tails = (prior + ess_ratio * counts).min() < 1
     transform = ShortTail(alpha + rho * k) if long_tails else pm.distributions.transforms.log
     if is_proper(prior):

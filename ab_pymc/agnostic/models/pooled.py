@@ -49,6 +49,8 @@ _BURN_IN, _THINNING, _DRAWS_A_CHAIN, _ROUNDS = 25, 4, 5, 3
 class PooledPosterior(Posterior):
     """It has no closed form: NUTS is one route to it, and Gibbs steps are the other."""
 
+    most_for_auto = np.inf  # its direct draws are checked by NUTS, so they would save nothing
+
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         if len(problem.names) > MOST_PREDICTORS:

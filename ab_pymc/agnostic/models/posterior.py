@@ -46,6 +46,8 @@ class Posterior(ABC):
     """A distribution over the vector of risks, with its PyMC model and its direct draws."""
 
     free_variables: int  # how many numbers the sampler keeps for each draw
+    # With more of them, a checked answer by MCMC takes many times as long as a direct one.
+    most_for_auto: float = 150
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -68,6 +70,8 @@ class Posterior(ABC):
 
     def why_not_mcmc(self, sampling: Sampling) -> str | None:
         """Why the draws should be direct, unless MCMC is asked for."""
+        if self.free_variables > self.most_for_auto:
+            return f"NUTS would be slow on {self.free_variables:,} variables"
         if self.free_variables * sampling.total > AUTO_MCMC_VALUES:
             return f"the sampler would keep {self.free_variables:,} variables for every draw"
         return None

@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from ab_pymc.conjugate.normal_wishart import NormalWishart
 
 PRIOR_EXAMPLES = 1.0  # kappa0; nu0 is the number of predictors
-MOST_MCMC_PREDICTORS = 20
 MOST_PREDICTORS = 5000  # the scale matrix is predictors x predictors
 # A constant column gets this share of the least spread of any other, so that it stays constant
 # to all intents and no other pair depends on it.
@@ -160,11 +159,6 @@ class StudentPosterior(Posterior):
     def sample(self, sampling: Sampling) -> tuple[Draws, Chains]:
         free, statistics = self._sample(sampling, ["mu"])
         return self._draws(free["mu"]), Chains(statistics)
-
-    def why_not_mcmc(self, sampling: Sampling) -> str | None:
-        if len(self.problem.names) > MOST_MCMC_PREDICTORS:
-            return f"the t model has more than {MOST_MCMC_PREDICTORS} predictors"
-        return super().why_not_mcmc(sampling)
 
     def to_arviz(self, sampling: Sampling, method: str) -> DataTree:
         rows, names = self.sample_mean + self.deviations, self.problem.names

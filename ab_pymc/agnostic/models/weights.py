@@ -8,7 +8,8 @@ decided the winner, the draw is worked out again from the rows on which the cont
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,9 @@ _SMALL_SHAPE = 0.05
 # A binomial draw for a cell costs about as much as picking this many examples one by one.
 _BINOMIAL_COST = 12
 _PICKS_AT_ONCE = 2**15
+# On many cells, weights are made and used a tile at a time, so that they never leave the cache. The
+# width gives a block 128 draws, however long the table, and they share each reading of it.
+_MOST_UNTILED, TILE, _TILED_WIDTH = 2**13, 2**11, 2**15
 
 _SUM_ERROR = 1e-12  # well above the relative error of a long sum
 _TINY = float(np.finfo(float).tiny)
@@ -53,6 +57,58 @@ def dirichlet_weights(
     return Weights(weights)
 
 
+@dataclass(frozen=True, eq=False)
+class TiledWeights:
+    """Dirichlet weights on many cells, which are never all held. Each tile has a seed of its own,
+    so the few that a close draw needs can be made again.
+
+    ``factors``, tiles by draws, give each stratum its share.
+    """
+
+    masses: Floats
+    edges: NDArray[np.intp]
+    seeds: NDArray[np.int64]
+    factors: Floats
+    logs = None
+
+    @classmethod
+    def of(cls, rng: np.random.Generator, masses: Floats, edges: Any, draws: int) -> Self:
+        tiles = len(edges) - 1
+        return cls(masses, edges, rng.integers(2**63, size=tiles), np.ones((tiles, draws)))
+
+    def tile(self, number: int) -> Floats:
+        rng = np.random.Generator(np.random.SFC64(self.seeds[number]))
+        masses = self.masses[self.edges[number] : self.edges[number + 1]]
+        return dirichlet_weights(rng, masses, self.factors.shape[1], least=1).linear
+
+    @property
+    def linear(self) -> Floats:
+        return np.hstack([self.tile(number) for number in range(len(self.seeds))])
+
+    def logs_at(self, draws: NDArray[np.intp], cells: NDArray[np.intp]) -> Floats:
+        tiles, found = (
+            np.searchsorted(self.edges, cells, "right") - 1,
+            np.empty((len(draws), len(cells))),
+        )
+        for number in np.unique(tiles):
+            own = np.ix_(draws, cells[tiles == number] - self.edges[number])
+            found[:, tiles == number] = self.tile(number)[own] * self.factors[number, draws, None]
+        with np.errstate(divide="ignore"):  # a stratum may count for nothing
+            return np.log(found)
+
+
+def tile_edges(cells: Cells, least: float) -> NDArray[np.intp] | None:
+    """Where the tiles start and end, each within a stratum. None where they would not serve.
+
+    ``least`` is as for :func:`dirichlet_weights`, whose logarithms need all the cells at once.
+    """
+    if len(cells) <= _MOST_UNTILED or least < _SMALL_SHAPE:
+        return None
+    changes = np.flatnonzero(np.diff([0] if cells.strata is None else cells.strata)) + 1
+    edges = np.unique([*range(0, len(cells), TILE), *changes, len(cells.vectors), len(cells)])
+    return edges if len(edges) < 8 * len(cells) / TILE else None
+
+
 def resample_weights(rng: np.random.Generator, counts: Floats, size: int, draws: int) -> Weights:
     """How often each cell turns up among ``size`` examples picked with replacement."""
     if len(counts) * _BINOMIAL_COST < size:
@@ -68,7 +124,7 @@ def resample_weights(rng: np.random.Generator, counts: Floats, size: int, draws:
 
 @dataclass(frozen=True, eq=False)
 class _Block:
-    weights: Weights
+    weights: Weights | TiledWeights
     totals: Floats
     merged_means: Floats | None  # of all the merged cells together
 
@@ -88,7 +144,11 @@ class RiskMap:
         self._can_cancel = 2 * np.minimum(high - self._centre, self._centre - low)
 
     def draw(
-        self, weights: Callable[[np.random.Generator, slice], Weights], sampling: Sampling
+        self,
+        weights: Callable[[np.random.Generator, slice], Weights | TiledWeights],
+        sampling: Sampling,
+        *,
+        tiled: bool = False,
     ) -> Draws:
         """The risks, where ``weights(rng, rows)`` gives the weights for those rows of the draws."""
         vectors = self._cells.vectors
@@ -97,10 +157,10 @@ class RiskMap:
         np.subtract(vectors, self._centre, out=design[:, :-1])
         design *= self._cells.sizes[:, None]
         return draw_in_blocks(
-            lambda rng, rows: self._block(self._cells.balanced(weights(rng, rows)), design, rng),
+            lambda rng, rows: self._block(*self._summed(weights(rng, rows), design), rng),
             sampling,
             predictors=vectors.shape[1],
-            width=len(vectors),
+            width=_TILED_WIDTH if tiled else len(vectors),
         )
 
     def rounding(self, risk: Floats, column: int | slice = slice(None)) -> Floats:
@@ -108,12 +168,38 @@ class RiskMap:
         summed = np.abs(risk - self._centre[column]) + self._can_cancel[column]
         return _SUM_ERROR * summed + EPSILON * np.abs(risk)
 
-    def _block(self, weights: Weights, design: Floats, rng: np.random.Generator) -> Draws:
-        # Stored by column, which makes the minima over a few predictors several times faster.
-        sums = (design.T @ weights.linear[:, : len(design)].T).T
+    def _summed(
+        self, weights: Weights | TiledWeights, design: Floats
+    ) -> tuple[Weights | TiledWeights, Floats, Floats]:
+        """The weights once balanced, their product with the design, and the merged cells' own."""
+        cells, listed = self._cells, len(design)
+        if isinstance(weights, Weights):
+            weights = cells.balanced(weights)
+            # Stored by column, which makes the minima over a few predictors several times faster.
+            return weights, (design.T @ weights.linear[:, :listed].T).T, weights.linear[:, listed:]
+        strata = np.zeros(len(cells), np.intp) if cells.strata is None else cells.strata
+        shares, draws = (
+            np.ones(1) if cells.shares is None else cells.shares,
+            weights.factors.shape[1],
+        )
+        sums, merged = np.zeros((len(shares), draws, design.shape[1])), np.empty((draws, 0))
+        for number, (start, end) in enumerate(pairwise(weights.edges)):
+            if start < listed:
+                sums[strata[start]] += weights.tile(number) @ design[start:end]
+            else:
+                merged = np.hstack([merged, weights.tile(number)])
+        totals = sums[..., -1].copy()
+        totals[strata[listed:]] += (merged * cells.all_sizes[listed:]).T
+        factors = shares[:, None] / totals
+        weights = replace(weights, factors=factors[strata[weights.edges[:-1]]])
+        return weights, np.einsum("hd,hdp->dp", factors, sums), merged * factors[strata[listed:]].T
+
+    def _block(
+        self, weights: Weights | TiledWeights, sums: Floats, rest: Floats, rng: np.random.Generator
+    ) -> Draws:
         merged_means: Any = None
         if merged := self._cells.merged:
-            shares = np.maximum(weights.linear[:, len(design) :], _TINY)
+            shares = np.maximum(rest, _TINY)
             total = shares.sum(axis=1, keepdims=True)
             parts = zip(merged, (shares / total).T, strict=True)
             merged_means = sum(x[:, None] * cell.draw_means(rng, len(sums)) for cell, x in parts)
