@@ -484,13 +484,25 @@ def _election(centre: float = 4, sign: float = 1) -> None:
     pm.Binomial("dole", voters, logit_p=sign * logit, observed=dole)
 
 
-@model_exercise("chance")
-def _new_penguin() -> None:
+def _chance_of_male() -> None:
     birds = dataset("penguins").query("species == 'Adelie' and year < 2009")
     bills, typical = birds[["bill_length", "bill_depth"]].to_numpy(), np.array([39, 18])
     intercept, b = pm.Normal("intercept", 0, 1.5), pm.Normal("b", shape=2)
     pm.Bernoulli("male", logit_p=intercept + (bills - typical) @ b, observed=birds["sex"] == "male")
     pm.Deterministic("chance", pm.math.invlogit(intercept + ([42, 17] - typical) @ b))
+
+
+_ONE_BIRD = ModelExercise(_chance_of_male, ("chance",))
+
+
+@exercise
+def _new_penguin(answer: Any) -> Mark:
+    # The model is the notebook's own, so advice on its prior or its likelihood would mislead.
+    return _ONE_BIRD(answer) or wrong(
+        "These are not draws of that one bird's chance.",
+        "Look at what you gave to pm.set_data: its rows, the order of its columns, and what the "
+        'function bills does to them. Then predict, with "chance" among the var_names.',
+    )
 
 
 @exercise
@@ -515,12 +527,17 @@ def _odds_ratio(answer: Any) -> Mark:
 def _firm_size(used: float = 1) -> None:
     logs = np.log(dataset("firms").set_index(["firm", "year"]))
     growth = logs.groupby("firm").diff().dropna()
-    firm, names = growth.index.get_level_values("firm").factorize()
+    names = growth.index.unique("firm")
     size = logs["value"].groupby("firm").mean()[names].to_numpy()
     mean = pm.Normal("mu_b") + pm.Normal("gamma", 0, 0.5) * (used * (size - size.mean()))
-    b = mean + pm.HalfNormal("tau_b", 0.5) * pm.Normal("z", shape=len(names))
-    line = pm.Normal("a", 0, 0.2) + b[firm] * growth["value"].to_numpy()
-    pm.Normal("y", line, pm.HalfNormal("sigma", 0.5), observed=growth["invest"].to_numpy())
+    x, y = (growth[name].to_numpy().reshape(len(names), -1) for name in ("value", "invest"))
+    off = y - pm.Normal("a", 0, 0.2) - mean[:, None] * x
+    # Each firm's own slope is marginalised by formula, which leaves five unknowns to integrate.
+    spread, noise = pm.HalfNormal("tau_b", 0.5) ** 2, pm.HalfNormal("sigma", 0.5) ** 2
+    along = noise + spread * (x**2).sum(axis=1)
+    squares = (off**2).sum(axis=1) - spread * (off * x).sum(axis=1) ** 2 / along
+    logs = (x.shape[1] - 1) * pm.math.log(noise) + pm.math.log(along)
+    pm.Potential("y", -(logs + squares / noise) / 2)
 
 
 @exercise
