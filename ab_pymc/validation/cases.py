@@ -23,6 +23,7 @@ from ab_pymc.arguments import Floats
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.tables.table import Table
 
+DRAWS = 25_000
 FEWEST_DRAWS = 200
 ANSWERS = Path(__file__).with_name("answers.json")
 GROUPS = ("small", "options", "invariance", "large", "precision")
@@ -59,6 +60,10 @@ class Question:
         The calls of a first look, after which it is asked again only if in doubt; or 0 for all.
     core
         The columns that can win, with losses for them alone that have the same answer.
+    before
+        What is asked just before each call, with the same seed. Its reply is not read.
+    recipe
+        What made the table, if it was generated.
     """
 
     name: str
@@ -70,6 +75,8 @@ class Question:
     screen: int = 0
     core: tuple[tuple[int, ...], Floats] | None = None
     prior_per_cell: float | None = None
+    before: "Question | None" = None
+    recipe: Any = None
 
     @cached_property
     def problem(self) -> Problem:
@@ -161,6 +168,38 @@ def questions(target: str) -> Iterator[Question]:
     for name, option, value in settings:
         title = f"{name}, {option}={value}"
         yield Question(title, "options", target, tables[name], {option: value}, effort=0.2)
+
+
+def with_effort(question: Question) -> Question:
+    """About the same work for a table of any size: all the draws if it is small."""
+    budget = 12 if question.screen else 100
+    return replace(question, effort=min(budget / question.work, 0.4 if question.screen else 1))
+
+
+def shape_questions(target: str) -> Iterator[Question]:
+    """Where code that merges equal rows must draw Gamma variables of large and of small shapes."""
+
+    def shuffled(cells: Any, counts: Any) -> Floats:
+        return np.random.RandomState(0).permutation(np.repeat(cells, counts, axis=0) * 1.0)
+
+    # A 16-bit count wraps or sticks, and either changes the winner's lead.
+    losses = np.repeat([[0.0, 1], [1, 0]], [2**16 + 700, 2**16 + 364], axis=0)
+    yield Question("a row repeated 66,236 times", "shapes", target, losses, effort=0.01, screen=1)
+    if target == "t":
+        return
+    for first, second in ((12, 18), (40, 52), (160, 185)):
+        losses, name = shuffled(np.eye(2), [first, second]), f"counts of {first} and {second}"
+        yield Question(name, "shapes", target, losses, effort=min(40 / first, 1), screen=3)
+    # Two predictors err equally often, the first in one cell and the second in four, which two
+    # hopeless columns part. An approximation that loses the large one's skew moves its median.
+    cells = [[1, 0, 1, 1], *([0, 1, a, b] for a in (0, 1) for b in (0, 1)), [0, 0, 1, 1]]
+    for count, ratio, calls in ((8, 1, 3), (32, 1, 6), (128, 1, 18), (4, 0.1, 2)):
+        options, ties = ({}, max(32 - count, 0)) if ratio == 1 else ({"ess_ratio": ratio}, 240)
+        losses = shuffled(cells, [count, *[count // 4] * 4, ties])
+        name = f"a {'shape' if options else 'count'} of {count * ratio} against four"
+        effort, core = 0.2 if options else 1.0, ((0, 1), losses[:, :2])
+        if not options or target != "bootstrap":
+            yield Question(name, "shapes", target, losses, options, effort, calls, core)
 
 
 @cache

@@ -11,7 +11,7 @@ from scipy import special
 from ab_pymc.arguments import Floats
 from ab_pymc.validation.cases import Question
 from ab_pymc.validation.exact_targets import ExactCase, exact_replies
-from ab_pymc.validation.examination import Examination, request
+from ab_pymc.validation.examination import FEWEST_CALLS, Examination, request
 from ab_pymc.validation.implementation import CaseError, Function, Implementation, Request
 from ab_pymc.validation.replies import prob_best_of, reply_array
 from ab_pymc.wording import listed
@@ -142,7 +142,7 @@ class _Contract:
 
     def sample_size(self) -> str:
         """Judged over the small cases together, and then case by case."""
-        seen = [each for each in self._examination.seen if each.inflation]
+        seen = [x for x in self._examination.seen if x.inflation and len(x.values) >= FEWEST_CALLS]
         pools = [[each for each in seen if each.case.question.group == "small"]]
         for pool in filter(None, [*pools, *([each] for each in seen)]):
             degrees = sum(len(each.values) - 1 for each in pool)

@@ -11,11 +11,11 @@ from scipy import special
 from ab_pymc import conjugate
 from ab_pymc.agnostic.exact.pairs import prob_beats
 from ab_pymc.arguments import Floats
-from ab_pymc.validation.cases import Question, questions
+from ab_pymc.validation.cases import Question, questions, shape_questions
 from ab_pymc.validation.examination import CaseRow
-from ab_pymc.validation.implementation import CaseError, Implementation, Request
+from ab_pymc.validation.family import Limits, design
+from ab_pymc.validation.implementation import CaseError, Implementation, Request, replies_to
 from ab_pymc.validation.replies import numbers, step_of
-from ab_pymc.validation.sizes import sized_questions
 
 TOLERANCE = 1e-6
 # Each target's random cases, by how large they are.
@@ -48,11 +48,11 @@ class ExactTarget:
     measured: str = ""  # the argument whose shape is the case's size
 
 
-def exact_cases(target: str, most_predictors: int = 10**9) -> list[ExactCase | Question]:
+def exact_cases(target: str, limits: Limits) -> list[ExactCase | Question]:
     """The built-in cases. Those of the pairwise matrix are tables, as for a sampler."""
     if target == "pairwise":
-        tables = [*questions("dirichlet"), *sized_questions("dirichlet", most_predictors)]
-        return [each for each in tables if not each.options.keys() & {"bounds", "groups"}]
+        generated = (recipe.question() for recipe in design(target, limits))
+        return [*questions("dirichlet"), *shape_questions("dirichlet"), *generated]
     rng, exact = np.random.default_rng(2012), EXACT_TARGETS[target]
     chosen = [_case(target, f"chosen {n + 1}", "chosen", x) for n, x in enumerate(exact.fixed)]
     sized = (
@@ -71,7 +71,8 @@ def random_case(name: str, target: str, rng: np.random.Generator) -> ExactCase:
 
 def pairwise_case(question: Question) -> ExactCase:
     """A table as a case of the pairwise matrix."""
-    request = Request("pairwise", {"losses": question.losses}, question.options)
+    before = pairwise_case(question.before).request if question.before else None
+    request = Request("pairwise", {"losses": question.losses}, question.options, before=before)
     return ExactCase(
         question.name,
         question.group,
@@ -99,7 +100,7 @@ def exact_replies(implementation: Implementation, cases: Sequence[ExactCase]) ->
     """Each reply's parts, by name. After a fatal error there are no more."""
     for case in cases:
         try:
-            (reply,) = implementation.replies([case.request])
+            (reply,) = replies_to(implementation, [case.request])
             yield _parts(reply, case.answer())
         except CaseError as error:
             yield error

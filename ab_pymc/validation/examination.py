@@ -18,7 +18,7 @@ from ab_pymc.arguments import Floats
 from ab_pymc.inference.judge import Estimate, Probability, Quantity, Reference, detectable_z, judge
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.validation.cases import FEWEST_DRAWS, Case, Question, answer
-from ab_pymc.validation.implementation import CaseError, Implementation, Request
+from ab_pymc.validation.implementation import CaseError, Implementation, Request, replies_to
 from ab_pymc.validation.replies import (
     FORMULA_TOLERANCE,
     Moment,
@@ -38,10 +38,11 @@ _ONE_REPLY_DEGREES = 39  # a margin for the autocorrelation that one reply canno
 _SETTLED_DRAWS = 2000  # with fewer in all, a sample variance is too skewed to be judged
 
 FEWEST_CALLS = 10
+NOISY = 3  # times the variance of independent draws
 _SECOND_LOOK = 0.005  # how often a right implementation is asked again about one case
 _COARSEST_STEP = 1 / 30  # of the spread of the difference that decides a case
 _MOST_FIXED_WORK = 1e8
-_MOST_REFERENCE_WORK = {True: 2e7, False: 1e9}  # for a screened case, and for any other
+_MOST_REFERENCE_WORK = {True: 5e6, False: 1e9}  # for a screened case, and for any other
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +71,8 @@ class Outcome:
             "expected": self.case.prob_best,
             "got": self.prob_best,
         }
+        if before := question.before:
+            shown["before"] = {"losses": before.losses, "options": before.options}
         size = question.losses.shape
         return CaseRow(
             question.name, question.group, self.reason, size, self.error, self.detectable, shown
@@ -158,6 +161,7 @@ def outcome_of(
 def _quantities(replies: Replies, precision: Precision, tolerance: float | None) -> list[Quantity]:
     """Pr(best) and the deeper quantities, which allow for ties, rounding and any tolerance."""
     case, step = replies.case, precision.risk_step
+    blunt = step + case.question.tie  # a constant column has no spread to set a scale
     blur = 2 * step / case.question.scale if step else 0.0  # how often rounding makes a tie
     allowed = max(RESOLUTION, tolerance or 0) + precision.step / 2 + blur
     slack = np.broadcast_to(allowed + case.slack, case.prob_best.shape)
@@ -174,7 +178,7 @@ def _quantities(replies: Replies, precision: Precision, tolerance: float | None)
     ]
     for q in replies.quantities:
         if isinstance(q, Moment):
-            found.append(replace(q, tolerance=RESOLUTION * q.sd + step * q.leverage + step**2))
+            found.append(replace(q, tolerance=RESOLUTION * q.sd + blunt * q.leverage + step**2))
         else:
             found.append(replace(q, tolerance=RESOLUTION + blur + q.tolerance))
     return found
@@ -209,7 +213,9 @@ class Examination:
         self.implementation, self.sampling, self.tolerance = implementation, sampling, tolerance
         self.questions = [each.question if isinstance(each, Case) else each for each in cases]
         # The thorough cases get half of the rate, so that many screened ones do not blunt them.
+        # The test of fresh draws counts among the screened.
         kinds = Counter(bool(each.screen) for each in self.questions)
+        kinds.update([True] * any(each.group != "own" for each in self.questions[:1]))
         self._rates = {kind: false_alarm / len(kinds) / count for kind, count in kinds.items()}
         self.seen: list[Replies] = []
         self._known = {each.question: each for each in cases if isinstance(each, Case)}
@@ -235,6 +241,10 @@ class Examination:
         """Whether asking more could show anything."""
         return bool(self.usable) and not self._is_stuck
 
+    def rate(self, *, screened: bool) -> float:
+        """The share of the false alarms that one such case has."""
+        return self._rates.get(screened, min(self._rates.values()))
+
     def thorough(self, question: Question) -> Replies | Outcome | str:
         """All the calls of a case that is not screened. Its precision is learnt from these."""
         if question not in self._thorough:
@@ -250,7 +260,7 @@ class Examination:
         replies = self.thorough(question)
         if not isinstance(replies, Replies):
             return replies
-        return outcome_of(replies, self.precision, self.tolerance, self._rates[False])
+        return outcome_of(replies, self.precision, self.tolerance, self.rate(screened=False))
 
     def is_suspicious(self, question: Question, rate: float) -> bool:
         """Whether a first look alone is this surprising."""
@@ -261,13 +271,21 @@ class Examination:
             replies = outcome_of(replies, self.precision, self.tolerance, rate, first_look=True)
         return isinstance(replies, Outcome) and bool(replies.reason)
 
+    def is_noisy_on(self, question: Question) -> bool:
+        """Whether its replies vary far more with the seed than they do on other cases."""
+        replies = self._look(question, FEWEST_CALLS)
+        return isinstance(replies, Replies) and self._is_noisy(replies)
+
+    def _is_noisy(self, replies: Replies) -> bool:
+        return replies.least_inflation > NOISY * max(self.precision.inflation, 1)
+
     def draws_for(self, question: Question) -> int:
         return max(round(self.sampling.draws * question.effort), FEWEST_DRAWS)
 
     def _screened(self, question: Question) -> Outcome | str:
         sooner = [FEWEST_CALLS] * (question.screen < FEWEST_CALLS < self.sampling.chains)
         stages = [question.screen, *sooner, self.sampling.chains]
-        detectable, rate = 0.0, self._rates.get(True, min(self._rates.values())) / (len(stages) - 1)
+        detectable, rate = 0.0, self.rate(screened=True) / (len(stages) - 1)
         for stage, calls in enumerate(stages):
             replies = self._look(question, calls, stage)
             if not isinstance(replies, Replies):
@@ -278,7 +296,8 @@ class Examination:
             look = judged(_SECOND_LOOK, first_look=True)
             outcome = judged(rate) if stage else look
             detectable = max(detectable, look.detectable)
-            if not look.reason or (stage and outcome.reason):
+            # More calls would not settle a case that is this noisy. The test of freshness will.
+            if not look.reason or (stage and (outcome.reason or self._is_noisy(replies))):
                 break
         else:
             detectable = max(detectable, outcome.detectable)
@@ -306,8 +325,7 @@ class Examination:
             replies = self._ask(case, draws, calls, stage)
         except CaseError as error:
             return Outcome(case, str(error))
-        if calls >= FEWEST_CALLS:
-            self.seen.append(replies)
+        self.seen.append(replies)
         return replies
 
     def _case(self, question: Question, total: int) -> Case:
@@ -321,7 +339,8 @@ class Examination:
     def _ask(self, case: Case, draws: int, calls: int, purpose: str | int) -> Replies:
         question = case.question
         seeds = self.sampling.rng(question.name, purpose).choice(2**31 - 1, calls, replace=False)
-        replies = self.implementation.replies([request(question, draws, s) for s in seeds.tolist()])
+        requests = [request(question, draws, seed) for seed in seeds.tolist()]
+        replies = replies_to(self.implementation, requests)
         # A tolerance is a claim about Pr(best), and groups leave the prior's size a convention.
         deep = self.tolerance is None and "groups" not in question.options
         try:
@@ -334,4 +353,5 @@ class Examination:
 def request(question: Question, draws: int, seed: int) -> Request:
     """One call of a sampler."""
     named = {"seed": seed, "draws": draws, **question.options}
-    return Request(question.target, {"losses": question.losses}, named)
+    before = request(question.before, draws, seed) if question.before else None
+    return Request(question.target, {"losses": question.losses}, named, before=before)

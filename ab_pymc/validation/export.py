@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from ab_pymc import __version__, conjugate
 from ab_pymc.agnostic.exact.pairs import prob_beats
 from ab_pymc.inference.judge import FALSE_ALARM, z_limit
 from ab_pymc.inference.sampling import Sampling
-from ab_pymc.validation.cases import TARGETS, Case, Question, answer, cases
+from ab_pymc.validation.cases import DRAWS, TARGETS, Case, Question, answer, cases, shape_questions
 from ab_pymc.validation.exact_targets import (
     THEOREM,
     TOLERANCE,
@@ -20,9 +21,10 @@ from ab_pymc.validation.exact_targets import (
     parameters_of,
 )
 from ab_pymc.validation.examination import RESOLUTION
-from ab_pymc.validation.search import runs_of
-from ab_pymc.validation.sizes import sized_questions
-from ab_pymc.validation.validate import ALL_TARGETS, DRAWS
+from ab_pymc.validation.family import Limits, design
+from ab_pymc.validation.recipes import PLANTED
+from ab_pymc.validation.shrinking import runs_of
+from ab_pymc.validation.validate import ALL_TARGETS
 from ab_pymc.writing import PathLike, replacing
 
 FORMAT_VERSION = 1
@@ -86,7 +88,14 @@ def _sampled(case: Case, among: int, draws: int | None = None) -> dict[str, Any]
 
 
 def _sized(target: str) -> Iterator[dict[str, Any]]:
-    questions = list(sized_questions(target, 10**9))
+    # A long table has few runs of equal rows only if it is empty but for what was planted.
+    recipes = [
+        replace(each, density=0.0) if each.rows > 300 and each.contest in PLANTED else each
+        for each in design(target, Limits())
+        if not each.earlier
+    ]
+    by_name = {each.name: each for each in recipes}
+    questions = [*shape_questions(target), *(each.question() for each in by_name.values())]
     for question in questions:
         rows, repeats = runs_of(question.losses)
         if rows.size <= _MOST_NUMBERS:
@@ -98,10 +107,11 @@ def _sized(target: str) -> Iterator[dict[str, Any]]:
 
 
 def _exact(target: str) -> Iterator[dict[str, Any]]:
-    for each in exact_cases(target):
+    for each in exact_cases(target, Limits()):
         case = pairwise_case(each) if isinstance(each, Question) else each
         rows, columns = case.size
-        if max(rows, columns * (target == "pairwise")) * columns <= _MOST_NUMBERS / 10:
+        size = max(rows, columns * (target == "pairwise")) * columns
+        if size <= _MOST_NUMBERS / 10 and not case.request.before:
             request = {**case.request.positional, **case.request.named}
             entry = {"name": case.name, "target": target, "tolerance": TOLERANCE}
             yield entry | {"request": request, "reply": case.answer()}

@@ -49,12 +49,22 @@ class Request:
     """One call. A function gets ``positional`` by position and ``named`` by keyword.
 
     It gets copies, unless the arrays' own layout or identity is what is tested (``as_is``).
+    :func:`replies_to` makes any call that must come ``before`` it.
     """
 
     target: str
     positional: Mapping[str, Any]
     named: Mapping[str, Any] = field(default_factory=dict)
     as_is: bool = False
+    before: "Request | None" = None
+
+
+def replies_to(implementation: Implementation, requests: Sequence[Request]) -> Iterator[Any]:
+    """In one batch, so that a program keeps its state from one call to the next."""
+    calls = [call for each in requests for call in (each.before, each) if call]
+    for reply, call in zip(implementation.replies(calls), calls, strict=True):
+        if call in requests:
+            yield reply
 
 
 class Function:

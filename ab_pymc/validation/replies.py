@@ -8,6 +8,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from ab_pymc.agnostic.ranks import Wins
 from ab_pymc.arguments import Floats
@@ -20,6 +21,7 @@ _SUM_TOLERANCE = 1e-3
 _DEEPLY_CHECKED = 4  # predictors spread over the table, besides the two leaders
 _FEWEST_FIXED_DRAWS = 100  # a square reply with fewer rows is a matrix of pairs
 _DIGITS_SEEN = 200
+_LAGS_TRIED = 8
 
 FORMULA_TOLERANCE = 0.001
 _PROBES = 30
@@ -72,6 +74,12 @@ class Replies:
             return 0.0
         return float(self.prob_best.var(axis=0, ddof=1).sum() * self.draws / self.one_draw)
 
+    @property
+    def least_inflation(self) -> float:
+        """A lower limit, which is too high once in a thousand times."""
+        degrees = len(self.values) - 1
+        return self.inflation and self.inflation * degrees / special.chdtri(degrees, 1e-3)
+
 
 def read_replies(case: Case, draws: int, replies: Iterable[Any], *, deep: bool) -> Replies:
     """Reduce each reply as it comes, so that the draws of all the calls are never held."""
@@ -79,20 +87,33 @@ def read_replies(case: Case, draws: int, replies: Iterable[Any], *, deep: bool) 
     quantities: list[Quantity] = []
     rows, digits, returned = [], [], []
     for reply in replies:
-        values = reply_array(reply, question, draws)
-        digits.append(values.ravel()[:_DIGITS_SEEN].copy())
+        # By columns, which is several times quicker for the long and narrow.
+        values = np.asfortranarray(reply_array(reply, question, draws))
+        digits.append(values[:_DIGITS_SEEN].ravel()[:_DIGITS_SEEN].copy())
         returned.append(len(values) if values.ndim == 2 else 0)
         row = prob_best_of(values, question)
+        if values.ndim == 2 and (period := _period(values)):
+            raise CaseError(
+                f"its draws repeat after every {period:,}, as if each chunk had one seed"
+            )
         if values.ndim == 2 and deep:
             quantities = quantities or _deeper_quantities(case)
-            risks = np.ascontiguousarray(values.T)
             with np.errstate(over="ignore"):
-                deeper = [np.mean(quantity.statistic(risks)) for quantity in quantities]
+                deeper = [np.mean(quantity.statistic(values.T)) for quantity in quantities]
             row = np.append(row, np.clip(deeper, -1e100, 1e100))
         rows.append(row)
     if any(returned) and not all(returned):
         raise CaseError("it gave Pr(best) for some seeds and risks for others")
     return Replies(case, np.array(rows), quantities, draws, np.concatenate(digits), min(returned))
+
+
+def _period(risks: Floats) -> int:
+    """After how many draws they all come again, or 0. Chance cannot repeat so many changes."""
+    for lag in np.flatnonzero((risks == risks[0]).all(axis=1))[1 : 1 + _LAGS_TRIED].tolist():
+        if (risks[lag : lag + 50] == risks[: len(risks) - lag][:50]).all():
+            changes = np.diff(risks[lag:], axis=0).any(axis=1).sum()
+            return lag if changes > 40 and np.array_equal(risks[lag:], risks[:-lag]) else 0
+    return 0
 
 
 def prob_best_of(values: Floats, question: Question) -> Floats:
@@ -153,25 +174,26 @@ def reply_array(reply: Any, question: Question, draws: int) -> Floats:
 def _deeper_quantities(case: Case) -> list[Quantity]:
     """What draws of the risks are held to, beyond Pr(best)."""
     question, exact = case.question, case.question.exact
-    spread = np.linspace(0, len(case.prob_best) - 1, _DEEPLY_CHECKED).astype(int)
-    columns = sorted({*spread.tolist(), *np.argsort(-case.prob_best)[:2].tolist()})
+    every, leaders = range(len(case.prob_best)), np.argsort(-case.prob_best)[:2].tolist()
+    spread = np.linspace(0, every[-1], 2 if question.recipe else _DEEPLY_CHECKED).astype(int)
+    columns = sorted({*spread.tolist(), *leaders})
     # Quantiles have a formula for the t model alone, whose tails are too heavy for moments.
-    found = [
-        _quantile(j, level, cut)
-        for j in columns
-        for level in (0.05, 0.5, 0.95)
-        if (cut := exact.quantile(j, level)) is not None
-    ] or _moments(question, columns)
-    if exact.has_pairs:
-        found += [_pair(question, i, j) for i, j in combinations(columns, 2)]
-    return found
+    if exact.quantile(0, 0.5) is None:
+        found = _moments(question, columns)
+    else:
+        levels = [(j, 0.5) for j in every] + [(j, level) for j in columns for level in (0.05, 0.95)]
+        found = [_quantile(j, level, exact.quantile(j, level)) for j, level in sorted(levels)]
+    pairs = combinations(sorted(leaders) if question.recipe else columns, 2)
+    return found + [_pair(question, i, j) for i, j in pairs if exact.has_pairs]
 
 
 def _moments(question: Question, columns: Sequence[int]) -> list[Quantity]:
+    """The mean of every column, and the covariances of these."""
     exact, tie = question.exact, question.tie
     if (mean := exact.mean()) is None:
         return []
-    sds = {j: max(np.sqrt(exact.covariance([j], [j]).item()), tie) for j in columns}
+    blocks = np.array_split(np.arange(len(mean)), -(-len(mean) // 32))
+    sds = np.sqrt(np.hstack([exact.covariance(each, each).diagonal() for each in blocks])).clip(tie)
 
     def deviation(j: int) -> Moment:
         name = f"the error in the mean risk of f{j + 1}"
@@ -191,7 +213,7 @@ def _moments(question: Question, columns: Sequence[int]) -> list[Quantity]:
         )
 
     products = [product(i, j) for i in columns for j in columns if i <= j]
-    return [*map(deviation, columns), *products]
+    return [*map(deviation, range(len(mean))), *products]
 
 
 def _pair(question: Question, i: int, j: int) -> Quantity:
@@ -207,7 +229,7 @@ def _pair(question: Question, i: int, j: int) -> Quantity:
     return Probability("pair", name, wins, expected, tolerance=near_ties)
 
 
-def _quantile(j: int, level: float, cut: float) -> Quantity:
+def _quantile(j: int, level: float, cut: Any) -> Quantity:
     name = f"the share of f{j + 1} below its {level:.0%} quantile"
     return Probability("quantile", name, below(cut, j), level)
 

@@ -35,7 +35,9 @@ class Validation(Displayed):
     notes
         What limited the test.
     test_to_paste
-        After a search that failed, the shrunk table as a test in Python.
+        The shrunk table of a failure, as a test in Python.
+    pattern
+        What the shrunk table has that a passing one lacks.
     """
 
     target: str
@@ -46,6 +48,7 @@ class Validation(Displayed):
     _outcomes: tuple[Outcome | CaseRow, ...]
     _breaches: tuple[tuple[str, str], ...] = ()
     test_to_paste: str | None = None
+    pattern: str | None = None
 
     @property
     def passed(self) -> bool:
@@ -80,7 +83,8 @@ class Validation(Displayed):
     def smallest_failure(self) -> dict[str, Any] | None:
         """A dict of ``case``, ``losses``, ``options``, ``expected``, ``got`` and ``reason``.
 
-        For an exact target it also has ``given``, the arguments of the call.
+        For an exact target it also has ``given``, the arguments of the call. If the failure needs
+        an earlier call, ``before`` has the ``losses`` and ``options`` of that.
         """
         failed = [row for row in self._rows if row.reason]
         if not failed:
@@ -137,7 +141,7 @@ class Validation(Displayed):
         ]
         if len(failed) and (failure := self.smallest_failure):
             blocks += _failure_blocks(self, failure)
-            blocks += [Paragraph(pattern, "Pattern") for pattern in _patterns(self)]
+            blocks += [Paragraph(self.pattern, "Pattern")] if self.pattern else []
         blocks += [Paragraph(f"{mistake}.", "Looks like") for mistake in self.suggestions]
         return [*blocks, _verdict(self)]
 
@@ -156,6 +160,7 @@ def validation_json(report: Validation) -> dict[str, Any]:
         "notes": report.notes,
         "findings": dict(report.findings),
         "test_to_paste": report.test_to_paste,
+        "pattern": report.pattern,
     }
 
 
@@ -205,26 +210,12 @@ def _failure_blocks(report: Validation, failure: dict[str, Any]) -> list[Block]:
         return [*blocks, Paragraph(how), Code(test)]
     if report.target not in TARGETS or len(losses) > _MOST_ROWS or losses.shape[1] > _MOST_COLUMNS:
         where = option("json") if on_command_line.get() else "smallest_failure"
-        shrink = f" {option('search', 1)} shrinks it." * (losses is not None and test is None)
-        return [*blocks, Paragraph(f"Its input is in {where}.{shrink}")]
+        return [*blocks, Paragraph(f"Its input is in {where}.")]
     rows = [[f"row {i + 1}", *(f"{x:.14g}" for x in row)] for i, row in enumerate(losses)]
     for title, key in (("right Pr(best)", "expected"), ("its Pr(best)", "got")):
         if failure[key] is not None:
             rows.append([title, *(f"{p:.4f}" for p in failure[key])])
     return [*blocks, Grid(["", *(f"f{j + 1}" for j in range(losses.shape[1]))], rows)]
-
-
-def _patterns(report: Validation) -> list[str]:
-    """What all the failures have in common, which points to the branch of the code."""
-    failed = [row for row in report._rows if row.reason and row.shown.get("losses") is not None]
-    if len(failed) < 2:
-        return []
-    rows, predictors = np.min([row.size for row in failed], axis=0).tolist()
-    shared = sorted(set.intersection(*(set(row.shown["options"]) for row in failed)))
-    # The usual wide table has 80 rows, and the usual long one five predictors.
-    shared += [f"at least {rows:,} rows"] * (rows > 12 and rows not in (80, 400))
-    shared += [f"at least {predictors:,} predictors"] * (predictors > 5)
-    return [f"Every case that fails has {listed(shared)}."] * bool(shared)
 
 
 def _verdict(report: Validation) -> Paragraph:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,16 @@ from ab_pymc.inference.sampling import Sampling
 from ab_pymc.progress import progress
 from ab_pymc.tables.frames import as_table
 from ab_pymc.validation import exact_targets as exact
-from ab_pymc.validation.cases import FEWEST_DRAWS, TARGETS, Case, Question, cases
+from ab_pymc.validation.cases import (
+    DRAWS,
+    FEWEST_DRAWS,
+    TARGETS,
+    Case,
+    Question,
+    cases,
+    shape_questions,
+    with_effort,
+)
 from ab_pymc.validation.contract import (
     CLAUSES,
     EXACT_CLAUSES,
@@ -26,18 +36,21 @@ from ab_pymc.validation.contract import (
 )
 from ab_pymc.validation.exact_targets import EXACT_TARGETS, ExactCase
 from ab_pymc.validation.examination import FEWEST_CALLS, CaseRow, Examination, Outcome
+from ab_pymc.validation.family import Limits, design, random_recipe
+from ab_pymc.validation.freshness import FRESH, freshness
 from ab_pymc.validation.implementation import Function, Implementation
 from ab_pymc.validation.mistakes import suggestions
 from ab_pymc.validation.report import Validation
-from ab_pymc.validation.search import Limits, as_a_test, random_question, shrunk, with_effort
-from ab_pymc.validation.sizes import sized_questions
+from ab_pymc.validation.shrinking import as_a_test, shrunk
+from ab_pymc.wording import listed
 
 SHRUNK = "shrunk"
 _CONTRACT_ROWS, _CONTRACT_PREDICTORS = 600, 3
 _STILL_FAILS = 1e-6  # so strict that shrinking does not drift to a failure too faint to confirm
-_MOST_CONFIRMED = 5
+_MOST_CONFIRMED = 3
+_SMALL = 50  # cells, in a table that needs no shrinking
+_ENOUGH_FAILURES = 8  # of generated tables. Each takes many calls to confirm
 
-DRAWS = 25_000
 CALLS = 40
 ALL_TARGETS = (*TARGETS, "pairwise", *EXACT_TARGETS)
 _MOST_PER_CELL = 9  # predictors. Beyond, a prior of so many cells swamps any table
@@ -87,7 +100,7 @@ def validate(
         A list or dict of your own tables, to be tried in place of ours. Their values are taken as
         losses. An entry may be ``(table, options)``, with a dict such as ``{"ess_ratio": 0.5}``.
     search
-        How many random cases to add. The smallest failing table is then shrunk.
+        How many random cases to add. With any, even a failure with a known cause is shrunk.
     tolerance
         The error that is allowed in each answer. A sampler's Monte Carlo error is allowed on top,
         and with a tolerance it need not take ``draws`` and ``seed``.
@@ -202,12 +215,13 @@ class Plan:
         for case in self._candidates(options):
             question = case.question if isinstance(case, Case) else case
             needed = question.request.named if isinstance(question, ExactCase) else question.options
+            if before := getattr(question, "before", None):
+                needed = {**needed, **before.options}
             missing = [option for option in needed if option not in options]
             excuse = f"it does not take {missing[0]}" if missing else None
             if isinstance(question, Question):
-                excuse = excuse or self.limits.excuse(question.losses)
-                if self.prior_per_cell:  # no stored answer holds, and no column is hopeless
-                    case = replace(question, prior_per_cell=self.prior_per_cell, core=None)
+                excuse = excuse or self.limits.excuse(*question.losses.shape)
+                case = self.under_its_prior(question) if self.prior_per_cell else case
             if excuse and question.group == "own":
                 raise InputError(f"The table {question.name!r} cannot be tried: {excuse}.")
             if excuse:
@@ -216,25 +230,35 @@ class Plan:
                 chosen.append(case)
         return chosen, not_tested
 
+    def under_its_prior(self, question: Question) -> Question:
+        """With a declared prior no stored answer holds, and no column is hopeless."""
+        if self.prior_per_cell:
+            return replace(question, prior_per_cell=self.prior_per_cell, core=None)
+        return question
+
     def _candidates(self, options: Collection[str]) -> Iterator[Case | Question | ExactCase]:
         target, limits, rng = self.target, self.limits, self.sampling.rng("search")
         if self.tables:
             yield from self.tables
         elif self.is_sampler:
             yield from cases(target)
-            yield from sized_questions(target, limits.max_predictors)
+            yield from shape_questions(target)
+            yield from (recipe.question() for recipe in design(target, limits))
         else:
-            yield from exact.exact_cases(target, limits.max_predictors)
+            yield from exact.exact_cases(target, limits)
         if limits.min_rows > 2 and not self.tables:  # where a claim is at its weakest
             edge = replace(limits, max_rows=limits.min_rows)
             for number in range(1, _AT_THE_LIMIT + 1):
-                question = random_question(f"at the limit {number}", target, options, edge, rng)
-                yield with_effort(replace(question, group="claim", screen=4 * (number > 2)))
+                question = random_recipe(target, options, edge, rng).question()
+                name, screen = f"at the limit {number}", 4 * (number > 2)
+                yield with_effort(replace(question, name=name, group="claim", screen=screen))
         for number in range(1, self.search + 1):
             if target in EXACT_TARGETS:
                 yield exact.random_case(f"random {number}", target, rng)
             else:
-                yield random_question(f"random {number}", target, options, limits, rng)
+                question = random_recipe(target, options, limits, rng).question()
+                name = f"random {number}"
+                yield with_effort(replace(question, name=name, group="search", screen=4))
 
 
 def _function(fn: Callable[..., Any], plan: Plan) -> Function:
@@ -259,11 +283,13 @@ class Session(ABC):
 
     @property
     def names(self) -> list[str]:
-        return [*self._cases, *self._left_out, *(self._clauses if self._plan.strict else ())]
+        plan = self._plan
+        fresh = [FRESH] * (plan.is_sampler and not plan.tables)
+        return [*self._cases, *fresh, *self._left_out, *(self._clauses if plan.strict else ())]
 
     def outcome(self, name: str) -> Outcome | CaseRow | str:
         """The verdict on one case, or why it was not tested."""
-        if name in self._cases:
+        if name in self._cases or name == FRESH:
             return self._outcome(name)
         if name in self._contract:
             return CaseRow(name, "contract", self._contract[name])
@@ -271,41 +297,79 @@ class Session(ABC):
 
     def report(self) -> Validation:
         """Judge every case."""
-        plan, found = self._plan, {}
-        label, show = f"Running {len(self._cases)} cases", plan.sampling.progressbar
-        with progress(label, len(self.names), show, delay=5) as report:
-            for done, name in enumerate(self.names, start=1):
-                found[name] = self.outcome(name)
-                report(done)
+        plan, found = self._plan, self._outcomes()
         outcomes = [each for each in found.values() if not isinstance(each, str)]
-        failed = [self._cases.get(each.row.name) for each in outcomes if each.reason]
-        tables = [each for each in failed if isinstance(each, Question)]
-        test = None
-        if plan.search and tables:
-            question = min(tables, key=lambda each: each.losses.size)
-            with progress("Shrinking the failure", None, show):
+        mistakes = tuple(suggestions([each for each in outcomes if isinstance(each, Outcome)]))
+        broken = tuple((clause, breach) for clause, breach in self._contract.items() if breach)
+        failed, test = self._failed_tables(found), None
+        # Otherwise a known mistake explains it, or a table that is small enough already.
+        is_obscure = not mistakes and any(x.recipe or x.losses.size > _SMALL for x in failed)
+        with progress("Shrinking the failure", None, plan.sampling.progressbar, delay=5):
+            needs = self._noise_needs(found.get(FRESH))
+            if not needs and (is_obscure or (failed and plan.search)):
+                question = min(failed, key=lambda each: (not each.recipe, each.losses.size))
                 if smaller := self._shrunk(question):
-                    question = smaller[0]
-                    outcomes.append(smaller[1])
-            claims = {"tolerance": plan.tolerance, "prior_per_cell": plan.prior_per_cell}
-            test = as_a_test(replace(question, target=plan.target), claims)
+                    question, outcome, needs = smaller
+                    outcomes.append(outcome)
+                claims = {"tolerance": plan.tolerance, "prior_per_cell": plan.prior_per_cell}
+                if not question.before:  # tables= makes no earlier call
+                    test = as_a_test(replace(question, target=plan.target), claims)
         own = ["Your tables were tried in place of the built-in cases."] * bool(plan.tables)
         return Validation(
             plan.target,
             plan.false_alarm,
             {name: each for name, each in found.items() if isinstance(each, str)},
-            tuple(suggestions([each for each in outcomes if isinstance(each, Outcome)])),
+            mistakes,
             (*own, *self._notes()),
             tuple(outcomes),
-            tuple((clause, breach) for clause, breach in self._contract.items() if breach),
+            broken,
             test,
+            f"It fails once {listed(needs, 9)}." if needs else None,
         )
+
+    def _outcomes(self) -> dict[str, Outcome | CaseRow | str]:
+        found: dict[str, Outcome | CaseRow | str] = {}
+        label, show = f"Running {len(self._cases)} cases", self._plan.sampling.progressbar
+        with progress(label, len(self.names), show, delay=5) as report:
+            for done, name in enumerate(self.names, start=1):
+                failures = sum(bool(each.recipe) for each in self._failed_tables(found))
+                if failures >= _ENOUGH_FAILURES and getattr(self._cases.get(name), "recipe", None):
+                    found[name] = f"{failures} generated tables had already failed"
+                else:
+                    found[name] = self.outcome(name)
+                report(done)
+        return found
+
+    def _failed_tables(self, found: Mapping[str, Any]) -> list[Question]:
+        failed = (self._cases.get(name) for name in found if getattr(found[name], "reason", ""))
+        return [each for each in failed if isinstance(each, Question)]
+
+    def _noise_needs(self, outcome: Any) -> list[str]:
+        """What a table must have for the test of freshness to fail."""
+        return []
+
+    def _shrunk(self, question: Question) -> tuple[Question, Outcome | CaseRow, list[str]] | None:
+        """The simplest table that is confirmed to fail, its verdict, and what the failure needs."""
+        prepared = self._plan.under_its_prior
+        simpler = shrunk(question, self._plan.limits, lambda each: self._fails(prepared(each)))
+        for candidate, needs in islice(simpler, _MOST_CONFIRMED):
+            # Its new name gives it seeds that played no part in choosing it.
+            candidate = replace(prepared(candidate), name=SHRUNK, group=SHRUNK)
+            outcome = self._tried(candidate)
+            if not isinstance(outcome, str) and outcome.reason:
+                return candidate, outcome, needs
+        return None
 
     @abstractmethod
     def _outcome(self, name: str) -> Outcome | CaseRow | str: ...
 
     @abstractmethod
-    def _shrunk(self, question: Question) -> tuple[Question, Outcome | CaseRow] | None: ...
+    def _tried(self, question: Question) -> Outcome | CaseRow | str: ...
+
+    def _fails(self, question: Question) -> bool:
+        """A quick verdict, for shrinking."""
+        outcome = self._tried(question)
+        return not isinstance(outcome, str) and bool(outcome.reason)
 
     @abstractmethod
     def _notes(self) -> list[str]: ...
@@ -327,7 +391,20 @@ class _SamplerSession(Session):
         )
 
     def _outcome(self, name: str) -> Outcome | CaseRow | str:
-        return self._examination.outcome(self._cases[name])
+        return freshness(self._examination) if name == FRESH else self._tried(self._cases[name])
+
+    def _tried(self, question: Question) -> Outcome | CaseRow | str:
+        return self._examination.outcome(question)
+
+    def _fails(self, question: Question) -> bool:
+        return self._examination.is_suspicious(question, _STILL_FAILS)
+
+    def _noise_needs(self, outcome: Any) -> list[str]:
+        is_noisy, plan = self._examination.is_noisy_on, self._plan
+        if not (isinstance(outcome, Outcome) and outcome.reason and outcome.case.question.recipe):
+            return []
+        question = outcome.case.question
+        return next(shrunk(question, plan.limits, lambda x: is_noisy(plan.under_its_prior(x))))[1]
 
     @cached_property
     def _contract(self) -> dict[str, str]:
@@ -335,25 +412,12 @@ class _SamplerSession(Session):
         if not self._examination.is_answering:
             return {}
         if plan.tables:
-            question = replace(plan.tables[0], prior_per_cell=plan.prior_per_cell)
+            question = plan.under_its_prior(plan.tables[0])
         else:
             rows = min(max(_CONTRACT_ROWS, limits.min_rows), limits.max_rows)
             losses = contract_table(rows, min(_CONTRACT_PREDICTORS, limits.max_predictors))
             question = with_effort(Question("contract", "contract", plan.target, losses))
         return breaches(self._examination, question)
-
-    def _shrunk(self, question: Question) -> tuple[Question, Outcome | CaseRow] | None:
-        examination = self._examination
-        simpler = shrunk(
-            question, self._plan.limits, lambda each: examination.is_suspicious(each, _STILL_FAILS)
-        )
-        for candidate in simpler[:_MOST_CONFIRMED]:
-            # Its new name gives it seeds that played no part in choosing it.
-            candidate = replace(candidate, name=SHRUNK, group="search")
-            outcome = examination.outcome(candidate)
-            if isinstance(outcome, Outcome) and outcome.reason:
-                return candidate, outcome
-        return None
 
     def _notes(self) -> list[str]:
         usable, precision = self._examination.usable, self._examination.precision
@@ -402,17 +466,11 @@ class _ExactSession(Session):
         tolerance = exact.TOLERANCE if self._plan.tolerance is None else self._plan.tolerance
         return exact.judge_exactly(case, reply, tolerance, self._step)
 
-    def _tried(self, question: Question) -> CaseRow:
+    def _tried(self, question: Question) -> Outcome | CaseRow | str:
+        if len(self._replies) < len(self._exact):
+            return "an earlier case did not end"
         case = exact.pairwise_case(question)
         return self._judged(case, next(exact.exact_replies(self._implementation, [case])))
-
-    def _shrunk(self, question: Question) -> tuple[Question, Outcome | CaseRow] | None:
-        if len(self._replies) < len(self._exact):
-            return None
-        for simplest in shrunk(question, self._plan.limits, lambda q: bool(self._tried(q).reason)):
-            simplest = replace(simplest, name=SHRUNK, group="search")
-            return simplest, self._tried(simplest)
-        return None
 
     def _notes(self) -> list[str]:
         notes = []

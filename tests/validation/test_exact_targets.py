@@ -91,8 +91,9 @@ def test_a_pairwise_failure_is_shrunk():
     report = ab.validate(
         lambda x: pairwise(x, count_as=np.uint8), "pairwise", search=1, max_rows=5000
     )
-    assert report.smallest_failure["losses"].shape[1] == 2
-    assert 256 <= len(report.smallest_failure["losses"]) < 300
+    losses = report.smallest_failure["losses"]
+    assert losses.shape[1] <= 3
+    assert 256 <= (losses.T @ (1 - losses)).max() < 300
 
 
 def test_what_is_left_out_of_a_reply_is_said():
@@ -143,7 +144,7 @@ def test_the_export_holds_requests_with_their_replies(run, tmp_path):
 
 def test_our_own_functions_pass():
     def by_compare(losses):
-        return ab.compare(losses, False, method="direct", draws=1, chains=1).pairwise()
+        return ab.compare(losses, False, blocks=1, method="direct", draws=1, chains=1).pairwise()
 
     ab.validate(by_compare, "pairwise", max_rows=300, max_predictors=9).assert_passed()
     ab.validate(

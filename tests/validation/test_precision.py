@@ -8,7 +8,7 @@ import ab_pymc as ab
 from tests.tables import words
 from tests.validation.implementations import RUBIN, dirichlet_risks, rubin_risks, shared
 
-QUICK = {"max_rows": 70, "max_predictors": 5, "progressbar": False, "calls": 20}
+QUICK = {"max_rows": 30, "max_predictors": 5, "progressbar": False, "calls": 20}
 
 
 def chances(losses, draws, seed):

@@ -67,11 +67,12 @@ def test_a_search_finds_shrinks_and_prints_a_test_that_fails():
         losses = losses[:, [0, 1, 2, 3, 4, 4]] if losses.shape[1] == 6 else losses
         return shared(rubin_risks(losses, draws, seed))
 
-    options = {"max_rows": 60, "max_predictors": 8, "draws": 4000, "calls": 20}
+    options = {"max_rows": 30, "max_predictors": 8, "draws": 4000, "calls": 20}
     ab.validate(fn, RUBIN, **options).assert_passed()
     report = ab.validate(fn, RUBIN, search=40, **options)
     assert report.smallest_failure["case"] == "shrunk"
-    assert report.smallest_failure["losses"].shape == (2, 6)
+    assert report.smallest_failure["losses"].shape[1] == 6
+    assert len(report.smallest_failure["losses"]) <= 4
     assert report.test_to_paste in repr(report)
     for implementation in (fn, rubin_risks):
         scope = {"np": np, "ab": ab, "fn": implementation}
@@ -86,10 +87,19 @@ def test_a_failure_that_needs_its_rows_shrinks_to_the_threshold():
     def fn(losses, draws, seed):
         return shared(rubin_risks(losses[: 100 if len(losses) > 100 else None], draws, seed))
 
-    report = ab.validate(fn, RUBIN, search=1, max_rows=300, max_predictors=5, draws=4000, calls=10)
+    report = ab.validate(fn, RUBIN, max_rows=300, max_predictors=5, draws=4000, calls=10)
     assert report.smallest_failure["losses"].shape == (101, 2)
     assert "np.repeat" in report.test_to_paste
-    assert "Every case that fails has at least 101 rows" in words(report)
+    assert "there are more than 100 rows" in report.pattern
+
+
+def test_a_table_of_one_s_own_is_shrunk_too():
+    def fn(losses, draws, seed):
+        return shared(rubin_risks(losses * (-1 if len(losses) > 20 else 1), draws, seed))
+
+    report = ab.validate(fn, RUBIN, tables=[MINE], draws=2000, calls=10)
+    assert report.smallest_failure["losses"].shape == (21, 2)
+    assert report.pattern == "It fails once there are more than 20 rows."
 
 
 @pytest.mark.slow

@@ -75,7 +75,7 @@ def test_a_stored_answer_cannot_outlive_its_table(monkeypatch):
 
 
 def test_the_report_gives_the_smallest_failure_and_what_was_not_tested():
-    report = ab.validate(WRONG["ties to the first"][1], "bootstrap", draws=1000, max_rows=40)
+    report = ab.validate(WRONG["ties to the first"][1], "bootstrap", draws=1000, max_rows=30)
     failure = report.smallest_failure
     assert (
         failure["losses"].size
@@ -83,7 +83,7 @@ def test_the_report_gives_the_smallest_failure_and_what_was_not_tested():
     )
     assert failure["got"][0] > failure["expected"][0]
     assert report.not_tested["tutorial, ess_ratio=0.5"] == "it does not take ess_ratio"
-    assert report.not_tested["5,000 rows"] == "more than 40 rows"
+    assert report.not_tested["5,000 rows"] == "more than 30 rows"
 
 
 @pytest.mark.slow
