@@ -13,8 +13,12 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ab_pymc.agnostic.exact.closed_forms import ClosedForm, EfronReference
-from ab_pymc.agnostic.exact.composite import closed_form_of
+from ab_pymc.agnostic.exact.closed_forms import (
+    ClosedForm,
+    DirichletReference,
+    EfronReference,
+    StudentReference,
+)
 from ab_pymc.agnostic.models.posterior import Draws, Posterior, draw_in_blocks
 from ab_pymc.agnostic.problem import EPSILON, Problem
 from ab_pymc.agnostic.ranks import Wins
@@ -120,7 +124,7 @@ class Question:
 
     @cached_property
     def exact(self) -> ClosedForm:
-        return closed_form_of(self.problem)
+        return _closed_form(self.problem)
 
     @property
     def key(self) -> str:
@@ -184,7 +188,7 @@ def shape_questions(target: str) -> Iterator[Question]:
 
     # A 16-bit count wraps or sticks, and either changes the winner's lead.
     losses = np.repeat([[0.0, 1], [1, 0]], [2**16 + 700, 2**16 + 364], axis=0)
-    yield Question("a row repeated 66,236 times", "shapes", target, losses, effort=0.01, screen=1)
+    yield Question("a row repeated 66,236 times", "shapes", target, losses, effort=0.008, screen=1)
     if target == "t":
         return
     for first, second in ((12, 18), (40, 52), (160, 185)):
@@ -334,6 +338,12 @@ def answer(question: Question, draws: int, sampling: Sampling) -> Case:
     return Case(question, prob_best, source, each.draws * batches, slack)
 
 
+def _closed_form(problem: Problem) -> ClosedForm:
+    """The papers' models have no strata to look for."""
+    others = {"t": StudentReference, "bootstrap": EfronReference}
+    return others.get(problem.model, DirichletReference)(problem)
+
+
 def exact_prob_best(problem: Problem) -> tuple[Floats, str] | None:
     """The answer and how it was found, or None if it takes sampling."""
     losses = problem.table.values
@@ -343,7 +353,7 @@ def exact_prob_best(problem: Problem) -> tuple[Floats, str] | None:
     if problem.model == "bootstrap":
         return _efron(losses, EfronReference(problem).picks) if is_plain else None
     if losses.shape[1] == 2:
-        pair = closed_form_of(problem).pair(0, 1)
+        pair = _closed_form(problem).pair(0, 1)
         return np.array([pair.first, pair.second]) + pair.equivalent / 2, "the pair's closed form"
     is_rubin = problem.model == "dirichlet" and problem.prior_strength == 0
     if is_plain and is_rubin and len(losses) <= _MOST_ROWS_COMPARED:

@@ -120,7 +120,7 @@ def outcome_of(
         halfway = np.clip((estimate + [q.value for q in quantities]) / 2, 1e-12, 1 - 1e-12)
         sd = np.array([getattr(q, "sd", np.nan) for q in quantities])
         one_draw = np.where(np.isnan(sd), halfway * (1 - halfway), sd**2)
-        noise = replies.values.var(axis=0, ddof=1) / one_draw
+        noise = replies.values.var(axis=0, ddof=calls > 1) / one_draw
         ess = 1 / np.maximum(noise, max(1 / ess[0], replies.inflation / replies.draws))
     degrees: float = _ONE_REPLY_DEGREES if is_one_reply else calls - 1
     if is_exact:
@@ -332,7 +332,10 @@ class Examination:
         """With an answer so precise that it adds little to the error of ``total`` draws."""
         if question in self._known:
             return self._known[question]
-        wanted = max(6 * total, (4 / self.tolerance) ** 2 if self.tolerance else 0)
+        wanted = max(
+            (3 if question.screen else 6) * total,
+            (4 / self.tolerance) ** 2 if self.tolerance else 0,
+        )
         affordable = _MOST_REFERENCE_WORK[bool(question.screen)] / question.decisive.exact.width
         return answer(question, int(max(min(wanted, affordable, 1e7), 2 * total)), self.sampling)
 

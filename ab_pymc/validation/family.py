@@ -31,7 +31,7 @@ _REAL = (-1.0, 1.0)
 # Too costly to be drawn by chance. The last has more distinct rows than 16 bits can number.
 _HUGE = {
     (32_769, 5): (255, 256),
-    (65_536, 4): (0, 3),
+    (65_536, 4): (0, 4),
     (65_537, 5): ZERO_ONE,
     (100_003, 5): _REAL,
     (2049, 257): _REAL,
@@ -40,8 +40,13 @@ _HUGE = {
     (70_001, 22): ZERO_ONE,
 }
 _VALUES = (
-    *(ZERO_ONE, (0, 3), (-1, 0), (0.25, 0.75), _REAL),
-    *((0, 255), (-128, 127), (0, 2**32)),  # they fill a type, so sums and differences overflow it
+    *(ZERO_ONE, (0, 4), (-1, 0), (0.25, 0.75), _REAL),
+    *(
+        (0, 16),
+        (0, 255),
+        (-128, 127),
+        (0, 2**32),
+    ),  # they fill a type, so sums and differences overflow it
     *((127, 128), (255, 256), (-129, -128), (32_767, 32_768), (65_535, 65_536)),  # one past it
     *((0.0, 2.0**-14), (1.0, 1 + 2.0**-14)),
 )
@@ -49,7 +54,7 @@ _PLACES = ("all", "first", "middle", "last")
 _DENSITIES = (0.0, 0.004, 0.03), (0.5, 1.0)  # the sparse and the dense
 _MOST_CELLS = 300_000
 _FLOAT32_REACH, _FLOAT64_REACH = 2**19, 2**27  # a sum, over the differences that must show in it
-_CANDIDATES, _TRIES = 12, 100
+_CANDIDATES, _TRIES = 10, 80
 
 type _Need = dict[str, Any]  # for some fields of a recipe, the levels that will do
 
@@ -113,6 +118,7 @@ def _needs(target: str, limits: Limits) -> Iterator[_Need]:
     longest, long, medium, short = (within(x, limits.min_rows, limits.max_rows) for x in _LENGTHS)
     narrow, wide = (within(each, 2, limits.max_predictors) for each in _WIDTHS)
     rows, widths, medium = longest + long + medium + short, narrow + wide, medium or short
+    long = long or medium[-3:]
     shapes = [(longest, widths), *product((long, medium, short), (narrow, wide))]
     # With a prior, other values need bounds, which an implementation need not take.
     plain = [ZERO_ONE] if target in ("dirichlet", "pairwise") else _VALUES
@@ -138,14 +144,18 @@ def _needs(target: str, limits: Limits) -> Iterator[_Need]:
     yield from (edges(d=[d]) for d in widths[2:])
     for shape, contest, density in product([*shapes, (medium, wide[-5:])], CONTESTS, _DENSITIES):
         yield need(*shape, contest=[contest], density=density)
-    for shape, values in product(shapes[:: 1 if plain == _VALUES else 3], _VALUES):
+    for shape, values in product([*shapes[:5], (short, widths)][:: 1 if plain[1:] else 2], _VALUES):
         yield need(*shape, values=[values])
     for values in plain:
         yield from (need(values=[values], place=[place]) for place in _PLACES)
         yield from (need(long, values=[values], density=some[:2]) for some in _DENSITIES)
         yield need(values=[values], contest=["open"], density=_DENSITIES[1])
+    # Nothing but the deciding rows: one risk is a multiple of another, and the prior counts most.
+    for size in [(short, narrow[-1:]), (short, wide[8:9]), (long, wide)]:
+        yield pair(*size, values=[ZERO_ONE], density=[0.0])
+    yield pair(long, [2], values=[_REAL], density=[0.0])  # a row that sums to 0
     settings = _levels(target)["setting"]
-    sizes = [([65_537] * bool(rows), [2]), *product((long, medium), (narrow[-3:], wide[6:]))]
+    sizes = [([50_001] * bool(rows), [2]), *product((long, medium), (narrow[-3:], wide[6:]))]
     for setting, size in product(settings[1:], sizes):
         yield pair(*size, setting=[setting])
     sizes = [(long[:1], wide[5:6]), (medium[-3:], narrow)]
@@ -208,6 +218,8 @@ def _is_telling(recipe: Recipe) -> bool:
             and recipe.density > 0
             and recipe.values[0] < 0 <= recipe.values[1]
         )
+    if recipe.values == _VALUES[-1] and recipe.contest not in PLANTED:
+        return False  # rounding shows only where few rows decide
     if recipe.contest in PLANTED:
         return recipe.contest != "twins" or predictors > 2
     is_plain = recipe.contest == "open" or (recipe.place == "all" and recipe.density >= 0.5)

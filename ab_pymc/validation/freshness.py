@@ -34,7 +34,7 @@ def freshness(examination: Examination) -> Outcome | str:
     ]
     if not (looks and examination.is_answering and precision.seeded):
         return "no case showed any noise"
-    seen = max(looks, key=lambda each: max(each.least_inflation, NOISY))
+    seen = max(looks, key=lambda each: max(each.least_inflation, NOISY / 2))
     question = seen.case.question
     case = replace(seen.case, question=replace(question, name=FRESH, group="later calls"))
     many = min(examination.sampling.draws, int(_MOST_WORK / question.work))

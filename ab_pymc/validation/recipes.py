@@ -136,13 +136,22 @@ class Recipe:
             losses[0, constant] = np.where(losses[0, constant] == self.values[1], *self.values)
         group = "groups" if "groups" in options else "options by size" if options else "generated"
         question = Question(self.name, group, self.target, losses, options, core=core, recipe=self)
-        # The numbers of draws are prime, so that any last chunk of them is ragged.
-        size = question.work * (self.predictors + 10)
-        draws = 1009 if size < 10_000 else 503 if size < 30_000 else 251
-        is_stark = self.contest in PLANTED and (options or self.earlier or not self.has_prior)
-        calls = 1 if is_stark and self.rows * (self.predictors + 10) > 100_000 else 2
+        draws, calls = self._draws_and_calls(question.work)
         question = replace(question, effort=draws / DRAWS, screen=calls)
         return self._after_another_call(question, rng) if self.earlier else question
+
+    def _draws_and_calls(self, work: float) -> tuple[int, int]:
+        """Of a first look. The draws are prime, so that any last chunk of them is ragged."""
+        is_bare = self.contest == "pair" and not (self.density or self.needs_bounds or self.setting)
+        if self.has_prior and is_bare and self.rows < 200:  # where its noise can be measured
+            return 2003, 6
+        is_faint = "groups" in dict(self.setting) or (
+            self.has_prior and self.contest == "long shots"
+        )
+        size = work * (self.predictors + 10) / (20 if is_faint else 1)
+        is_stark = self.contest in PLANTED and (self.setting or self.earlier or not self.has_prior)
+        calls = 1 if is_stark and not is_faint and self.rows * (self.predictors + 10) > 1e5 else 2
+        return 1009 if size < 6000 else 503 if size < 20_000 else 251 if calls > 1 else 211, calls
 
     def _order(self, rng: np.random.Generator) -> Any:
         """The rows, from the first to be odd to the last."""

@@ -99,7 +99,10 @@ def read_replies(case: Case, draws: int, replies: Iterable[Any], *, deep: bool) 
         if values.ndim == 2 and deep:
             quantities = quantities or _deeper_quantities(case)
             with np.errstate(over="ignore"):
-                deeper = [np.mean(quantity.statistic(values.T)) for quantity in quantities]
+                deeper = [
+                    np.add.reduce(each.statistic(values.T), None) / len(values)
+                    for each in quantities
+                ]
             row = np.append(row, np.clip(deeper, -1e100, 1e100))
         rows.append(row)
     if any(returned) and not all(returned):
@@ -172,7 +175,7 @@ def reply_array(reply: Any, question: Question, draws: int) -> Floats:
 
 
 def _deeper_quantities(case: Case) -> list[Quantity]:
-    """What draws of the risks are held to, beyond Pr(best)."""
+    """What risks are held to, beyond Pr(best). A statistic may give its sum over the draws."""
     question, exact = case.question, case.question.exact
     every, leaders = range(len(case.prob_best)), np.argsort(-case.prob_best)[:2].tolist()
     spread = np.linspace(0, every[-1], 2 if question.recipe else _DEEPLY_CHECKED).astype(int)
@@ -183,8 +186,9 @@ def _deeper_quantities(case: Case) -> list[Quantity]:
     else:
         levels = [(j, 0.5) for j in every] + [(j, level) for j in columns for level in (0.05, 0.95)]
         found = [_quantile(j, level, exact.quantile(j, level)) for j, level in sorted(levels)]
-    pairs = combinations(sorted(leaders) if question.recipe else columns, 2)
-    return found + [_pair(question, i, j) for i, j in pairs if exact.has_pairs]
+    if exact.has_pairs and not question.recipe:  # whose Pr(best) says as much, at less cost
+        found += [_pair(question, i, j) for i, j in combinations(columns, 2)]
+    return found
 
 
 def _moments(question: Question, columns: Sequence[int]) -> list[Quantity]:
@@ -206,7 +210,7 @@ def _moments(question: Question, columns: Sequence[int]) -> list[Quantity]:
         return Moment(
             "covariance",
             name,
-            lambda r: (r[i] - mean[i]) * (r[j] - mean[j]),
+            lambda r: (r[i] - mean[i]) @ (r[j] - mean[j]),
             expected,
             sd=sd,
             leverage=sds[i] + sds[j],
@@ -222,7 +226,7 @@ def _pair(question: Question, i: int, j: int) -> Quantity:
 
     def wins(risks: Floats) -> float:  # a tie counts half
         lead = risks[j] - risks[i]
-        return (np.count_nonzero(lead > tie) + np.count_nonzero(lead >= -tie)) / (2 * len(lead))
+        return (np.count_nonzero(lead > tie) + np.count_nonzero(lead >= -tie)) / 2
 
     name, expected = f"Pr(f{i + 1} beats f{j + 1})", exact.first + exact.equivalent / 2
     near_ties = max(close.equivalent - exact.equivalent, 0)

@@ -92,13 +92,14 @@ def shrunk(
             if is_fair(table, limits) if isinstance(table, Recipe) else table.is_fair(limits):
                 trial = replace(table.question(), name=f"trial {trials}")
                 trials, work = trials + 1, work + trial.work + trial.losses.size / 30
-                verdicts[table] = fails(trial)
+                verdicts[table] = bool(fails(trial))
         return verdicts.get(table)
 
     start = 0
     while start < len(found):
+        turns = [_at_first] * (not start) + [_sizes, _values, _traits]
         start = len(found)
-        for turn in (_contest, _sizes, _values, _traits):
+        for turn in turns:
             for number in range(len(list(turn(found[-1][0])))):
                 now, needs = found[-1]
                 dial = list(turn(now))[number]
@@ -181,17 +182,20 @@ def _choice(table: Any, field: str, simplest: Any, condition: str) -> _Dial:
     return _Dial(field, levels, lambda to: replace(table, **{field: to}), condition.format)
 
 
-def _contest(table: Any) -> Iterator[_Dial]:
-    """It comes first, because a pair shows a fault as starkly at any size."""
+def _at_first(table: Any) -> Iterator[_Dial]:
     if isinstance(table, Recipe):
+        # A pair shows a fault as starkly at any size.
         yield _choice(table, "contest", "pair", CONTESTS[table.contest])
+        # Other numbers, or the trials before this one would stand in for the earlier call.
+        earlier = table.earlier.format(*dict(table.setting))
+        anew = replace(table, seed=table.seed + 6 * bool(earlier))
+        yield _choice(anew, "earlier", "", f"the call before had {earlier}")
 
 
 def _traits(table: Any) -> Iterator[_Dial]:
     options = " and ".join(each if isinstance(each, str) else each[0] for each in table.setting)
     yield _choice(table, "setting", (), f"the call has {options}")
     if isinstance(table, Recipe):
-        yield _choice(table, "earlier", "", f"the call before had {table.earlier.format(options)}")
         rows = "deciding rows" if table.values == ZERO_ONE else "rows with such values"
         yield _choice(table, "place", "first", f"the {rows} are {_WHERE[table.place]}")
         yield _choice(table, "density", 0.0, "the other rows are not all zeros")

@@ -1,20 +1,21 @@
 """Both error rates of validate, and the full calibration of our own models.
 
-Name any of these to run it alone: false_alarms, speed, power, own_paths, calibration.
+Name any of these to run it alone: speed, false_alarms, power, own_paths, calibration.
 """
 
 import sys
 import time
 import warnings
 
+import numpy as np
 from joblib import Parallel, delayed
 
 import ab_pymc as ab
 from ab_pymc.validation.calibrate import MODELS
 from ab_pymc.validation.cases import TARGETS
 from tests.benchmarks.timing import report, seconds
-from tests.validation import fast
-from tests.validation.implementations import RIGHT, WRONG
+from tests.validation import by_value, fast, unseen
+from tests.validation.implementations import RIGHT, RUBIN, WRONG
 from tests.validation.own_paths import through_compare
 
 SEEDS = 200
@@ -43,14 +44,36 @@ def false_alarms():
 
 
 def speed():
-    for name, (target, fn) in RIGHT.items():
-        start, result = time.perf_counter(), ab.validate(fn, target, progressbar=False)
-        detail = f"[{len(result.table)} cases, detectable {result.detectable:.4f}]"
-        report(f"{name}: seconds", time.perf_counter() - start, at_most=30, detail=detail)
+    """In CPU seconds, over those of a fixed job: 500 million plain bootstrap weights."""
+
+    def plain(losses, draws, seed, ess_ratio=1.0):
+        weights = np.random.default_rng(seed).dirichlet(np.full(len(losses), ess_ratio), draws)
+        return weights @ losses
+
+    def cpu(job):
+        start = time.process_time()
+        return job(), time.process_time() - start
+
+    ab.validate(plain, RUBIN, max_rows=3)  # to load the modules
+    unit = cpu(lambda: [plain(np.ones((10_000, 4)), 1000, 0).sum() for _ in range(50)])[1]
+    result, passing = cpu(lambda: ab.validate(plain, RUBIN, progressbar=False))
+    result.assert_passed()
+    detail = f"[{passing:.3g} s against {unit:.3g} s; {len(result.table)} cases]"
+    report("a passing run over the fixed job", passing / unit, at_most=3.5, detail=detail)
+    failing = {
+        "on many tables": (by_value.is_whole, by_value.narrowed("u1")),
+        "on the longest alone": (lambda x: len(x) > 2**16, lambda x: x[: 2**16]),
+    }
+    for where, fault in failing.items():
+        fn = by_value.misreading(*fault, plain)
+        result, taken = cpu(lambda fn=fn: ab.validate(fn, RUBIN, progressbar=False))
+        what, detail = f"a run that fails {where}", f"[{taken:.3g} s. {result.pattern}]"
+        report(f"{what}, over a passing one", taken / passing, at_most=3, detail=detail)
 
 
 def power():
-    wrong = {name: each[:2] for name, each in WRONG.items()} | fast.FAULTY
+    wrong = {name: each[:2] for name, each in WRONG.items()}
+    wrong |= fast.FAULTY | by_value.FAULTY | unseen.FAULTY
     missed = [n for n, (target, fn) in wrong.items() if ab.validate(fn, target, progressbar=False)]
     report(f"wrong implementations missed, of {len(wrong)}", len(missed), at_most=0, detail=missed)
 

@@ -50,7 +50,9 @@ def test_a_core_has_the_answer_of_its_table():
         if question.core:
             columns, exact = list(question.core[0]), question.exact
             whole, core = exact.pair(*columns[:2]), question.decisive.exact.pair(0, 1)
-            assert whole.first == pytest.approx(core.first, abs=2e-4), question.name
+            # With groups, the size of the prior's examples is chosen from the rows.
+            close = 1e-3 if "groups" in question.options else 1e-9
+            assert whole.first == pytest.approx(core.first, abs=close), question.name
             others = np.setdiff1d(np.arange(recipe.predictors), columns)
             for nearest in others[question.losses[:, others].sum(axis=0).argsort()[:1]]:
                 upset = min(exact.pair(nearest, column).first for column in columns)
@@ -119,7 +121,7 @@ def test_a_fault_is_caught(fault, among):
     ("fault", "needs"),
     [
         ("whole numbers in uint8", "a value exceeds 255"),
-        ("float16 on long tables", "a value exceeds 2,048 and there are more than 100 rows"),
+        ("whole numbers in int16", "a value exceeds 32,767"),
         (
             "sparse values are positive",
             "a value is negative, there are more than 100 rows and only",
