@@ -183,7 +183,9 @@ def is_fair(recipe: Recipe, limits: Limits) -> bool:
     sizes = (rows, recipe.predictors), recipe.earlier_size
     if any(min(size) < 2 or limits.excuse(*size) for size in sizes):
         return False
-    if "groups" in options and not (rows >= 1000 and everywhere and recipe.contest == "pair"):
+    if "groups" in options and not (everywhere and recipe.contest == "pair"):
+        return False
+    if "groups" in options and rows < 1000 * (1 + recipe.has_prior):  # or conventions would show
         return False
     if recipe.earlier and len(options) != (recipe.earlier in EARLIER[-2:]):
         return False

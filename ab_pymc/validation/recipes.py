@@ -151,7 +151,7 @@ class Recipe:
         size = work * (self.predictors + 10) / (20 if is_faint else 1)
         is_stark = self.contest in PLANTED and (self.setting or self.earlier or not self.has_prior)
         calls = 1 if is_stark and not is_faint and self.rows * (self.predictors + 10) > 1e5 else 2
-        return 1009 if size < 6000 else 503 if size < 20_000 else 251 if calls > 1 else 211, calls
+        return 1009 if size < 4000 else 503 if size < 20_000 else 251 if calls > 1 else 211, calls
 
     def _order(self, rng: np.random.Generator) -> Any:
         """The rows, from the first to be odd to the last."""
@@ -234,7 +234,8 @@ class Recipe:
 
     def _long_shots(self, rng: np.random.Generator) -> Floats:
         """Each rival of the leader is many standard errors behind, but together they often win."""
-        shape, odds = (self.rows, self.predictors), np.log(self.predictors / _LONG_SHOTS)
+        shape = self.rows, self.predictors
+        odds = np.log(min(shape) / _LONG_SHOTS)
         if self.has_prior:  # which alone can favour them
             losses = rng.permuted(np.indices(shape)[0] < odds / np.log(2) - 1, axis=0) * 1.0
             losses[:, 0] = 0

@@ -78,11 +78,11 @@ def cases_for(target, options):
     [
         ("ess_ratio lost on the wide path", "ess_ratio"),
         ("128 sticks", "prior_strength=100"),
-        ("one random word of 64 bits for all columns", "x 65 edges"),
+        ("one random word of 64 bits for all columns", "x 129"),
         ("16-bit row index", "65,537 x 5"),
         ("8-bit group codes", "groups"),
         ("a hash table of 8,192 rows", "10,001"),
-        ("last column of a full word masked", "x 64 edges"),
+        ("last column of a full word masked", "x 128"),
         ("remainder lost between three threads", "10,000 x"),
         ("16-bit counts saturate", "repeated 66,236"),
         ("a normal for shapes from 10", "32 against four"),
