@@ -39,6 +39,7 @@ _HUGE = {
     (8193, 129): ZERO_ONE,
     (70_001, 22): ZERO_ONE,
 }
+_FINE = ((0.0, 2.0**-14), (1.0, 1 + 2.0**-14))  # too fine to stand among zeros and ones
 _VALUES = (
     *(ZERO_ONE, (0, 4), (-1, 0), (0.25, 0.75), _REAL),
     *(
@@ -48,7 +49,7 @@ _VALUES = (
         (0, 2**32),
     ),  # they fill a type, so sums and differences overflow it
     *((127, 128), (255, 256), (-129, -128), (32_767, 32_768), (65_535, 65_536)),  # one past it
-    *((0.0, 2.0**-14), (1.0, 1 + 2.0**-14)),
+    *_FINE,
 )
 _PLACES = ("all", "first", "middle", "last")
 _DENSITIES = (0.0, 0.004, 0.03), (0.5, 1.0)  # the sparse and the dense
@@ -142,10 +143,14 @@ def _needs(target: str, limits: Limits) -> Iterator[_Need]:
         yield need(ms, place=places, values=[values])
     yield from (edges([m], widths[2:] or widths) for m in rows)
     yield from (edges(d=[d]) for d in widths[2:])
-    for shape, contest, density in product([*shapes, (medium, wide[-5:])], CONTESTS, _DENSITIES):
-        yield need(*shape, contest=[contest], density=density)
+    for shape in [*shapes, (medium, wide[-5:])]:
+        for contest, density in product([*PLANTED, "open"], _DENSITIES):
+            yield need(*shape, contest=[contest], density=density)
+        whole = partial(need, *shape, place=["all"], density=[0.5])
+        yield from (whole(contest=["drift"]), whole(contest=["outsider"]))
+        yield whole(contest=["long shots"], values=[ZERO_ONE])
     for shape, values in product([*shapes[:5], (short, widths)][:: 1 if plain[1:] else 2], _VALUES):
-        yield need(*shape, values=[values])
+        yield need(*shape, values=[values], place=_PLACES[: 1 if values in _FINE else None])
     for values in plain:
         yield from (need(values=[values], place=[place]) for place in _PLACES)
         yield from (need(long, values=[values], density=some[:2]) for some in _DENSITIES)
@@ -157,7 +162,9 @@ def _needs(target: str, limits: Limits) -> Iterator[_Need]:
     settings = _levels(target)["setting"]
     sizes = [([50_001] * bool(rows), [2]), *product((long, medium), (narrow[-3:], wide[6:]))]
     for setting, size in product(settings[1:], sizes):
-        yield pair(*size, setting=[setting])
+        yield pair(
+            *size, setting=[setting], place=_PLACES[: 1 if "groups" in dict(setting) else None]
+        )
     sizes = [(long[:1], wide[5:6]), (medium[-3:], narrow)]
     for size, earlier, setting in product(sizes, EARLIER, settings):
         hidden = {"place": ["all" if "groups" in dict(setting) else "middle"], "density": [0.5]}
@@ -220,7 +227,7 @@ def _is_telling(recipe: Recipe) -> bool:
             and recipe.density > 0
             and recipe.values[0] < 0 <= recipe.values[1]
         )
-    if recipe.values == _VALUES[-1] and recipe.contest not in PLANTED:
+    if recipe.values == _FINE[1] and recipe.contest not in PLANTED:
         return False  # rounding shows only where few rows decide
     if recipe.contest in PLANTED:
         return recipe.contest != "twins" or predictors > 2

@@ -24,13 +24,18 @@ SEEDS = 200
 RIGHT = RIGHT | {
     "a fast library with every option": ("dirichlet", fast.dirichlet),
     "the same without a prior": ("bayesian-bootstrap", fast.rubin),
+    "a stream that ignores the seed": (
+        RUBIN,
+        lambda x, draws, seed: by_value.rubin(x, draws, None),
+    ),
+    "Efron's Pr(best)": ("bootstrap", by_value.efron),
 }
 
 
 def alarms(name, seed):
     target, fn = RIGHT[name]
     result = ab.validate(fn, target, random_seed=seed, progressbar=False)
-    findings = [] if "autocorrelated" in name else list(result.findings)
+    findings = [] if "autocorrelated" in name or "ignores" in name else list(result.findings)
     return list(result.table.query("not passed").index), findings
 
 
