@@ -197,8 +197,9 @@ def ranking_blocks(
     ]
     measure = measure_of(run.problem)
     legend = (
-        f"{'Higher' if run.problem.higher_is_better else 'Lower'} is better, on "
-        f"{size_text(run.problem)}. * The set that holds the best with {LEVEL:.0%} probability."
+        f"{'Higher' if run.problem.higher_is_better else 'Lower'} is better: "
+        f"{counted(len(run.names), 'predictor')} on {size_text(run.problem)}. * The set that holds "
+        f"the best with {LEVEL:.0%} probability."
     )
     legend = " ".join([legend, *further_columns_text(run.problem, margin, costs is not None)])
     if hidden := len(summary) - len(shown):

@@ -62,7 +62,7 @@ def every_figure(
 ) -> dict[str, Figure]:
     """The figures by name. They are closed, so no window or notebook shows them."""
     top = top or TOP
-    with plt.ioff():
+    with plt.ioff(), plt.rc_context({"figure.max_open_warning": 0}):
         figures = {
             "prob_best": plot_prob_best(run, top),
             "risks": plot_risks(run, LEVEL, top),

@@ -53,6 +53,7 @@ _LATEX_CHARACTER = r"""% pdfLaTeX prints the code of a character that it lacks, 
   \ifcsname u8:\detokenize{#1}\endcsname#1\else[U+#2]\fi\fi}"""
 # In points, at the type size of 8 that the table sets. A two-column article's column is 229 wide.
 _COLUMN, _GAP, _DIGIT, _LETTER, _NARROWEST_NAME = 225, 6, 4.3, 4.6, 62
+_PAGE, _MOST_IN_A_COLUMN = 340, 6  # a one-column article's text is 345 wide
 _WIDTHS = {8: 1.0, 7: 0.94, 6: 0.865, 5: 0.8}  # of Computer Modern, by its size
 _LINES_IN_A_FLOAT = 40
 _INDENT = 9  # of a name's further lines
@@ -129,21 +130,23 @@ def as_markdown(table: PaperTable) -> str:
 
 
 def as_latex(table: PaperTable, name: str) -> str:
-    """Floats for ``\\input``, each of which fits in one column of a two-column article."""
+    """Floats for ``\\input``, each of which fits in one column of a two-column article.
+
+    A table with many columns spans the page instead.
+    """
     header, *rows = (
         [cell for at, cell in enumerate(row) if at != table.spare]
         for row in (table.header, *table.rows)
     )
     rows = [[row[0], *(re.sub(r"^(.*) to (.*)$", r"[\1, \2]", x) for x in row[1:])] for row in rows]
+    page, float_ = (_PAGE, "table*") if len(header) > _MOST_IN_A_COLUMN else (_COLUMN, "table")
     # Only numbers with many digits need an interval on two lines, or smaller type.
-    is_stacked = _span(header, rows, stacked=False) + _NARROWEST_NAME > _COLUMN / _WIDTHS[7]
+    is_stacked = _span(header, rows, stacked=False) + _NARROWEST_NAME > page / _WIDTHS[7]
     numbers = _span(header, rows, stacked=is_stacked)
-    size = max(
-        (x for x in _WIDTHS if _WIDTHS[x] * (numbers + _NARROWEST_NAME) <= _COLUMN), default=5
-    )
+    size = max((x for x in _WIDTHS if _WIDTHS[x] * (numbers + _NARROWEST_NAME) <= page), default=5)
     scale = _WIDTHS[size]
     widths = [_name_width(row[0]) for row in rows]
-    room, longest, first = max(_COLUMN / scale - numbers, 20), max(widths), "l"
+    room, longest, first = max(page / scale - numbers, 20), max(widths), "l"
     if wraps := longest > room or not all(row[0].isascii() for row in rows):
         first = (
             rf"p{{\ifdim\linewidth>{scale * (numbers + longest):.0f}pt {scale * longest:.0f}pt"
@@ -164,14 +167,14 @@ def as_latex(table: PaperTable, name: str) -> str:
     text: list[str] = []
     for body in floats:
         text += [
-            r"\begin{table}[tp]",
+            rf"\begin{{{float_}}}[tp]",
             r"\addtocounter{table}{-1}\caption[]{Continued.}" if text else opening,
             rf"\smallskip\centering\fontsize{{{size}}}{{{size + 1.5}}}\selectfont"
             rf"\setlength{{\tabcolsep}}{{{_GAP * scale / 2:.3g}pt}}",
             rf"\begin{{tabular}}{{@{{}}{first}{'r' * (len(header) - 1)}@{{}}}}",
             *(r"\toprule", " & ".join(map(_latex, header)) + r" \\", r"\midrule"),
             *body,
-            *(r"\bottomrule", r"\end{tabular}", r"\end{table}"),
+            *(r"\bottomrule", r"\end{tabular}", rf"\end{{{float_}}}"),
         ]
     if any(r"\abchar" in line for line in text):
         text.insert(0, _LATEX_CHARACTER)

@@ -71,7 +71,7 @@ def test_ctrl_c_prints_and_saves_nothing(run, monkeypatch, tmp_path):
 def test_the_default_answer_is_the_table_a_sentence_and_the_verdict(run):
     table, legend, sentence, verdict = run("compare", DIGITS, *DIRECT).stdout.split("\n\n")
     assert len(table.splitlines()) == 2 + 8
-    assert legend.startswith("Lower is better, on 899 rows.")
+    assert legend.startswith("Lower is better: 8 predictors on 899 rows.")
     assert sentence.startswith("svm is the likeliest best")
     assert verdict.startswith("Check passed")
 
