@@ -233,7 +233,7 @@ def _gibbs(answer: Any) -> Mark:
         trial = Trial("r=0.8", (0.8, 5000, np.random.default_rng(seed)))
         return numbers(called(answer, trial), (5000, 2), "A chain")
 
-    x, y = np.moveaxis([chain(seed) for seed in range(4)], 2, 0)
+    x, y = np.moveaxis(np.array([chain(seed) for seed in range(4)]), 2, 0)
     mark = _PAIR({"x": x, "y": y})
     if mark.passed:
         return mark
