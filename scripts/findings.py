@@ -118,9 +118,8 @@ def advi() -> None:
     }
     fits = {
         "ADVI": ("advi", {}),
-        "ADVI, 100,000 steps": ("advi", {"n": 100_000}),
         "the optimum of ADVI": (best_normal, {}),
-        "full-rank ADVI, 100,000 steps": ("advi", {"n": 100_000, "full_rank": True}),
+        "full-rank ADVI": ("advi", {"full_rank": True}),
     }
     rows, edges, (figure, axes) = {}, np.linspace(-0.08, 0.16, 61), new_axes(7, 3.4)
     for (form, target), colour in zip(forms.items(), (VERMILION, ORANGE), strict=True):

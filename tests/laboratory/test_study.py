@@ -1,5 +1,7 @@
 """Studies of samplers whose faults are known by construction."""
 
+from pathlib import Path
+
 import h5netcdf
 import joblib
 import matplotlib.pyplot as plt
@@ -185,6 +187,16 @@ def test_a_saved_study_keeps_failures_and_unlike_runs_and_notices_a_change(tmp_p
         file["runs_1/posterior/x"][0, 0, 0] = 9
     with pytest.raises(ab.InputError, match="checksum"):
         ab.load(path)
+
+
+def test_a_study_in_format_1_opens_whole():
+    opened = ab.load(Path(__file__).with_name("study_1.nc"))
+    assert opened.grid == ("fault",)
+    assert opened.table["wrong"].tolist()[2:] == [True, True]
+    assert opened.alarms[-1] == ("shift", ">", 0.5)
+    assert opened.table["shift"].tolist() == [distance_from_zero(x) for x in opened.idata]
+    means = opened.answers.query("answer == 'mean x'")["estimate"]
+    assert means.abs().tolist() == pytest.approx(opened.table["shift"].tolist())
 
 
 def test_a_diagnostic_that_fails_later_loses_only_its_own_value():
