@@ -52,6 +52,7 @@ def study_errors(runs: pd.DataFrame, thresholds: Mapping[str, float], title: str
             linear = 10 ** np.floor(np.log10(np.quantile(sizes, 0.1)))
             axes.set_xscale("symlog", linthresh=0.01 if is_r_hat else linear)
             axes.autoscale(axis="x")
+            axes.locator_params(axis="x", numticks=4)
         axes.spines[["top", "right"]].set_visible(False)
     for axes in panels.flat[len(names) :]:
         axes.set_axis_off()

@@ -17,10 +17,17 @@ from arviz_stats.base import array_stats
 
 import ab_pymc as ab
 from ab_pymc import laboratory
+from ab_pymc.laboratory import alarms
+from ab_pymc.laboratory.studies import covered
+from ab_pymc.render.figures import save_figure
 from tests import hard_models
 from tests.benchmarks import real_models
 
 RUNS = 10
+SETTING = ["model", "sampler", "draws"]
+# The errors to detect, in posterior standard deviations, each of which is a gap of 20.
+SIZES, GAP = (0.1, 0.25, 0.5), 20
+PICTURE = Path(__file__).parents[2] / "docs" / "findings" / "errors.png"
 QUIET = {"random_seed": 0, "progressbar": False}
 
 
@@ -127,6 +134,126 @@ def all_runs(folder, names):
     return replace(first, table=table, answers=answers, target=f"{len(names)} models", grid=())
 
 
+def show(title, rows):
+    print(f"\n{title}\n{pd.DataFrame(rows).T.to_string()}")
+
+
+def over_models(statistic, runs, resamples=200):
+    """The statistic, with a 90% interval from resampling whole models."""
+    rng, parts = np.random.default_rng(0), [part for _, part in runs.groupby("model")]
+    chosen = rng.integers(len(parts), size=(resamples, len(parts)))
+    again = [statistic(pd.concat(parts[at] for at in each)) for each in chosen]
+    return "{:.2f} ({:.2f} to {:.2f})".format(statistic(runs), *np.nanquantile(again, [0.05, 0.95]))
+
+
+def ranking(study):
+    """How well each diagnostic orders the runs by their true error."""
+
+    def area(alarm, size, runs):
+        return alarms.auc(alarm, runs[alarm.name], runs["largest_gap"] > GAP * size)
+
+    def within(alarm):
+        """Among the runs of one setting, which differ only in their seeds."""
+        by_setting = runs.assign(concern=alarm.concern(runs[alarm.name])).groupby(SETTING)
+        ranks = by_setting[["concern", "largest_gap"]].rank()
+        return f"{ranks['concern'].corr(ranks['largest_gap']):.2f}"
+
+    runs = study.table
+    show(
+        "AUC by the size of error, and the rank correlation within a setting",
+        {
+            alarm.name: {size: over_models(partial(area, alarm, size), runs) for size in SIZES}
+            | {"within": within(alarm)}
+            for alarm in study.alarms
+        },
+    )
+    by_name = {alarm.name: alarm for alarm in study.alarms}
+    for rival in ("ess_tail", "ess_mean", "ess_sd", "r_hat_rank", "r_hat_split"):
+
+        def lead(runs, rival=by_name[rival]):
+            return area(by_name["ess_bulk"], SIZES[1], runs) - area(rival, SIZES[1], runs)
+
+        print(f"AUC of ess_bulk less that of {rival}: {over_models(lead, runs)}")
+
+
+def thresholds(study):
+    """The usual ones, and the best. Each model is scored at the best for the others."""
+
+    def best(runs, name):
+        curve = replace(study, table=runs).curve(name)
+        return (curve["alarms_when_wrong"] - curve["alarms_when_right"]).idxmax()
+
+    def shares(raised):
+        found = alarms.rates(raised, runs["wrong"])
+        return f"{found['alarms_when_wrong']:.0%} / {found['alarms_when_right']:.0%}"
+
+    runs, rows, usual = study.table, {}, {}
+    for alarm in study.alarms:
+        values, held_out, chosen = runs[alarm.name], [], []
+        for model, own in values.groupby(runs["model"]):
+            chosen.append(best(runs[runs["model"] != model], alarm.name))
+            held_out.append(alarm._replace(threshold=chosen[-1]).raised(own))
+        usual[alarm.name] = alarm.raised(values)
+        rows[alarm.name] = {
+            "usual": shares(usual[alarm.name]),
+            "best": "{:.4g} ({:.4g} to {:.4g})".format(
+                *np.quantile(chosen, [0.5, 0, 1], method="nearest")
+            ),
+            "held out": shares(pd.concat(held_out).sort_index()),
+        }
+    rows["any"] = {"usual": shares(pd.DataFrame(usual).max(axis=1))}
+    show(f"Alarms when wrong / right, in {runs['wrong'].sum()} wrong runs of {len(runs)}", rows)
+
+
+def missed(study):
+    runs = study.table.assign(error=study.table["largest_gap"] / GAP)
+    raised = pd.DataFrame({x.name: x.raised(runs[x.name]) for x in alarms.BUILT_IN})
+    is_passed = raised[["r_hat_rank", "ess_bulk", "ess_tail"]].max(axis=1) == 0
+    large = is_passed & (runs["error"] > SIZES[1])
+    print("\nLarge errors that passed R-hat and ESS, and the other alarms on them")
+    print(raised[large].assign(runs=1).groupby([runs["model"], runs["sampler"]]).sum().T)
+    clean = runs[raised.max(axis=1) == 0]
+    print(f"\n{len(clean)} runs had no alarm, {clean['model'].isin(REAL).sum()} on real data.")
+    print("Their errors:", clean["error"].quantile([0.5, 0.9, 0.99]).round(3).to_dict())
+    print(clean[clean["error"] > SIZES[0]].groupby(SETTING)["error"].agg(["size", "min", "max"]))
+    print("Real data:", clean[clean["model"].isin(REAL)]["error"].max())
+
+
+def honesty(study):
+    """How often an error was within two MCSE, by the run's least ESS."""
+    least = study.table.set_index([*SETTING, "replication"])[["ess_bulk", "ess_tail"]].min(axis=1)
+    answers = study.answers.join(least.rename("ess"), [*SETTING, "replication"])
+    answers = answers.assign(
+        covered=covered(answers),
+        band=pd.cut(answers["ess"], [0, 25, 100, 400, np.inf]),
+        kind=answers["answer"].str.extract("^(Pr|mean|sd|.*?quantile)")[0].str.split().str[-1],
+        is_real=answers["model"].isin(REAL),
+    )
+    by_run = answers.groupby([*SETTING, "replication", "is_real", "band", "kind"], observed=True)
+    shares = by_run["covered"].mean().reset_index()
+    table = shares.pivot_table("covered", ["is_real", "band"], "kind", observed=True).round(3)
+    print(table.assign(runs=shares.query("kind == 'Pr'").groupby(["is_real", "band"]).size()))
+
+
+def report(everything):
+    table = everything.table
+    print(f"{len(table)} runs, of which {table['failure'].count()} failed")
+    control = table[table["sampler"] == "independent"]
+    print(control.groupby("draws")["wrong"].agg(["size", "sum"]))
+    is_chain = table["failure"].isna() & (table["sampler"] != "independent")
+    answers = everything.answers.query("sampler != 'independent'")
+    study = replace(everything, table=table[is_chain], answers=answers)
+    ranking(study)
+    print("\nOn real data alone:")
+    ranking(replace(study, table=study.table[study.table["model"].isin(REAL)]))
+    for size in SIZES:
+        thresholds(study.rescore(max_gap=GAP * size))
+    missed(study)
+    honesty(study)
+    shown = replace(study.rescore(max_gap=GAP * SIZES[1]), sampler="NUTS and a random walk")
+    save_figure(replace(shown, alarms=alarms.BUILT_IN).plot("errors"), PICTURE)
+
+
 if __name__ == "__main__":
     (where := Path(sys.argv[1])).mkdir(parents=True, exist_ok=True)
-    all_runs(where, sys.argv[2:] or [*REAL, *MADE_UP])
+    report(all_runs(where, sys.argv[2:] or [*REAL, *MADE_UP]))
