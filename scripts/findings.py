@@ -228,7 +228,7 @@ def power_scaling() -> None:
     axes.set(xscale="log", xlabel="power of the prior", ylabel="posterior mean")
     axes.set_xticks(powers[::2], ["1/8", "1/4", "1/2", "1", "2", "4", "8"])
     axes.minorticks_off()
-    axes.legend(frameon=False, title="dots and bars: ArviZ; curves: exact")
+    axes.legend(frameon=False, title="prior")
     show(pd.DataFrame(rows).T.rename_axis("prior"))
     save_figure(figure, FOLDER / "power-scaling.png")
 

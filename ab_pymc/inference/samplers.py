@@ -27,8 +27,8 @@ from ab_pymc.inference.nuts import TUNE, compile_for_nuts, refuse_too_few_draws,
 from ab_pymc.inference.sampling import Sampling
 from ab_pymc.inference.user_sampler import (
     Arrays,
-    Call,
     FlatDensity,
+    UserSampler,
     draws_in,
     statistics_in,
     vectors_in,
@@ -66,7 +66,7 @@ def prepare(model: pm.Model, sampler: SamplerChoice, settings: Mapping[str, Any]
         raise InputError("Give random_seed in place of seed. Each run's own seed is made from it.")
     with compiling_repeatably(), model, quiet_pymc():
         if callable(sampler):
-            call = Call(sampler, settings)
+            call = UserSampler(sampler, settings)
             return (_users_flat if call.is_flat else _users)(model, call)
         if model.discrete_value_vars and name not in ("metropolis", "smc"):
             raise InputError(f"{name!r} cannot sample discrete variables. Use 'metropolis'.")
@@ -201,7 +201,7 @@ def _advi(model: pm.Model, n: int = 20_000, full_rank: bool = False, **own: Any)
     return sample
 
 
-def _users(model: pm.Model, call: Call) -> Prepared:
+def _users(model: pm.Model, call: UserSampler) -> Prepared:
     """The function gives draws of the free variables, from which the rest follow."""
     plain = untransformed(model)
     outputs, point = at_draws(plain, shown_variables(plain)), plain.initial_point(0)
@@ -230,7 +230,7 @@ def _users(model: pm.Model, call: Call) -> Prepared:
     return sample
 
 
-def _users_flat(model: pm.Model, call: Call) -> Prepared:
+def _users_flat(model: pm.Model, call: UserSampler) -> Prepared:
     """The function moves among flat vectors of the transformed variables."""
     density, starts = FlatDensity(model), Starts(model, call.initvals)
     outputs = at_draws(model, shown_variables(model))

@@ -31,7 +31,7 @@ class BrokenDraws(InputError):
     """The sampler broke down in this run, which is no mistake in the call."""
 
 
-class Call:
+class UserSampler:
     """Which of our values goes to each of the function's parameters. A mismatch is refused."""
 
     def __init__(self, function: Callable[..., Any], settings: Mapping[str, Any]) -> None:
