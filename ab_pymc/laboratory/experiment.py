@@ -113,11 +113,8 @@ class Experiment(Displayed):
             lesson = {"Symptom": self.symptom, "Cause": self.cause, "Cure": self.cure}
             return [chains, *(Paragraph(text, label) for label, text in lesson.items()), grid]
         what = f"{self.target.name}, by {self.sampler}; seed {self.random_seed}."
-        verdict, said = (
-            Paragraph(self._verdict(), tone="strong"),
-            [*notes, self.target._known.source],
-        )
-        quiet = (Paragraph(text, tone="quiet") for text in said if text)
+        verdict = Paragraph(self._verdict(), tone="strong")
+        quiet = (Paragraph(x, tone="quiet") for x in (*notes, self.target._known.source) if x)
         return [Paragraph(what, "Run"), chains, grid, verdict, *quiet]
 
     def _verdict(self) -> str:
