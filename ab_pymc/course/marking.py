@@ -108,9 +108,9 @@ def mark_function(
     ]
     for trial, theirs, value in zip(trials, found, wanted, strict=True):
         if not _close(theirs, value, within):
-            yours, ours = (np.round(x, 4).tolist() for x in (theirs, value))
-            told = f"For {trial.words}, your function gives {yours}, and should give {ours}."
-            return wrong(told, *fits)
+            side = "wrong" if value.ndim else "too high" if theirs > value else "too low"
+            yours = np.round(theirs, 4).tolist()
+            return wrong(f"For {trial.words}, your function gives {yours}, which is {side}.", *fits)
     return right(f"Your function gives the exact answer in all {len(trials)} trials.")
 
 

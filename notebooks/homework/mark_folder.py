@@ -61,7 +61,8 @@ def main() -> None:
             rows[file.name] = scores | {"total": sum(scores.values())}
             feedback = "\n\n".join(each["output"] for each in questions)
         (given.output / f"{file.name}.txt").write_text(feedback + "\n", "utf-8")
-        table = pd.DataFrame(rows.values(), list(rows))
+        # A spreadsheet would take a name that starts with one of these for a formula.
+        table = pd.DataFrame(rows.values(), ["'" * (name[0] in "=+-@") + name for name in rows])
         table = table[sorted(table, key=lambda column: column == "problem")]
         table.to_csv(given.output / "marks.csv", index_label="submission")
         print(f"{file.name}: {rows[file.name].get('total', 'not marked')}", flush=True)
