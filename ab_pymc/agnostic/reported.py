@@ -161,7 +161,7 @@ def _cheapest(run: Run, regret: Floats) -> Quantity:
 
 def _wrong_sentences(result: Any, run: Run, findings: Findings, printed: pd.DataFrame) -> int:
     """The verdict, the leaders' pair and the direction must say what the numbers do."""
-    paragraphs = [block for block in findings.blocks() if isinstance(block, Paragraph)]
+    paragraphs = [block for block in findings.blocks(details=True) if isinstance(block, Paragraph)]
     verdict, leader = next(x.text for x in paragraphs if x.tone == "strong"), printed.index[0]
     chance = _range([*re.findall(r"\(probability ([<>]?[\d.]+)", verdict), "nan"][0])
     pair = result.pair(*printed.index[:2])
@@ -173,7 +173,7 @@ def _wrong_sentences(result: Any, run: Run, findings: Findings, printed: pd.Data
         verdict.startswith(f"{leader} is very probably") == (len(result.best_set(LEVEL)) == 1),
         pair.equivalent > min(0.3, max(pair.first, pair.second))
         or about_a_pair(run, pair).startswith(f"{better} is "),
-        any(x.text.startswith(f"{way} is better") for x in paragraphs),
+        sum(x.text.startswith(f"{way} is better") for x in paragraphs) == 2,  # legend and details
     ]
     return right.count(False)
 
