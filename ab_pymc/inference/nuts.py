@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import gc
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from importlib import import_module
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -60,33 +57,12 @@ def sample_nuts(
 def compile_for_nuts(model: pm.Model, outputs: Mapping[str, Any]) -> Compiled:
     """The model's machine code, from the cache if a model with its graph came before."""
     with PYMC_LOCK, _without_collecting(), compiling_repeatably():
-        _import_nutpie()
+        # This inspects the whole stack as it loads, which is far slower from inside other imports.
+        import arviz_base  # noqa: F401
+
         from ab_pymc.inference.compiling import Compiled
 
         return Compiled(model, outputs)
-
-
-def _import_nutpie() -> None:
-    """Load it without ArviZ's plots and matplotlib, which it imports and we may never need.
-
-    It is handed a stand-in for ``arviz``, which passes every later use on to the real package.
-    """
-    if not sys.modules.keys().isdisjoint(["arviz", "nutpie"]):
-        return
-    # This inspects the whole stack as it loads, which is far slower from inside other imports.
-    import_module("arviz_base")
-
-    def attribute(name: str) -> Any:
-        if sys.modules.get("arviz") is stand_in:
-            raise AttributeError(name)
-        return getattr(import_module("arviz"), name)
-
-    sys.modules["arviz"] = stand_in = ModuleType("arviz")
-    vars(stand_in)["__getattr__"] = attribute
-    try:
-        import_module("nutpie")
-    finally:
-        del sys.modules["arviz"]
 
 
 def run_nuts(

@@ -111,16 +111,3 @@ def test_fast_math_is_left_on_for_the_user_s_own_models():
     with pytensor.config.change_flags(numba__fastmath=True):
         mcmc(TUTORIAL)
         assert pytensor.config.numba__fastmath
-
-
-@pytest.mark.slow
-def test_nutpie_loads_without_matplotlib_and_can_still_use_arviz():
-    script = """
-import sys
-from ab_pymc.inference.nuts import _import_nutpie
-
-_import_nutpie()
-assert not {"arviz", "matplotlib.pyplot"} & set(sys.modules)
-assert sys.modules["nutpie.sample"].arviz.from_dict is sys.modules["arviz"].from_dict
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)

@@ -35,6 +35,8 @@ def unpickled(release):
 
 def still_takes(old, new):
     """Whether every call that suited the old parameters means the same to the new ones."""
+    required = {name for name, _, default in old if default is None}
+    new = [[name, kind, None if name in required else default] for name, kind, default in new]
     by_position = [each for each in old if each[1] in POSITIONAL]
     added = [each for each in new if each not in old]
     return (
