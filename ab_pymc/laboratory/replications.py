@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pymc as pm
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, wrap_non_picklable_objects
 from xarray import DataTree
 
 from ab_pymc import arguments
@@ -228,8 +228,10 @@ def _all_runs(
 ) -> list[_Run]:
     numbered, total = list(enumerate(seeds)), len(seeds) * len(points)
     batches = [dict(numbered[at : at + _BATCH]) for at in range(1, len(seeds), _BATCH)]
-    tasks = [delayed(point.runs)({0: seeds[0]}) for point in points]
-    tasks += [delayed(point.runs)(batch) for point in points for batch in batches]
+    # joblib's own pickler cannot take a pm.Model.
+    wrapped = [wrap_non_picklable_objects(point, keep_wrapper=False) for point in points]
+    tasks = [delayed(_Setting.runs)(point, {0: seeds[0]}) for point in wrapped]
+    tasks += [delayed(_Setting.runs)(point, batch) for point in wrapped for batch in batches]
     runs: list[_Run] = []
     with progress(f"Running {points[0].target.name} {total:,} times", total, progressbar) as report:
         for some in results_of(tasks, Parallel, n_jobs):

@@ -167,7 +167,7 @@ def test_saving_keeps_the_cells_only_when_asked(tmp_path):
 
 
 def test_the_command_samples_and_checks_by_default(run):
-    outcome = run("compare", ab.examples.path("tutorial"), "--seed", 0)
+    outcome = run("compare", ab.examples.path("tutorial"), "--seed", 0, "--details")
     assert outcome.exit_code == 0
     assert "0 divergences" in outcome.stdout
     assert "Check passed" in outcome.stdout

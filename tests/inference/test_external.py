@@ -229,7 +229,7 @@ def test_draws_are_diagnosed_once_however_many_causes_are_tried(result, rng, mon
     assert result.check(idata={"risk": risks(rng, COUNTS)}).slips
     assert len(calls) == 1 + 2
     ours = ab.compare(LOSSES, False, method="mcmc", random_seed=0, progressbar=False)
-    assert "R-hat" in repr(ours) and ours.check(progressbar=False).passed
+    assert "R-hat" in repr(ours.details()) and ours.check(progressbar=False).passed
     assert len(calls) == 1 + 2 + 2
 
 

@@ -64,6 +64,10 @@ def test_a_study_judges_by_the_integral_that_it_is_given(model):
     integral = ab.integrate(model, 1)
     found = laboratory.study(model, exact, 3, grid={"shift": [0, 0.4]}, reference=integral, **QUIET)
     assert found.table["wrong"].tolist() == [False] * 3 + [True] * 3
+    options = {"grid": {"shift": [0, 0.4]}, "reference": integral, "n_jobs": 2}
+    pd.testing.assert_frame_equal(
+        laboratory.study(model, exact, 3, **options, **QUIET).table, found.table
+    )
     with pm.Model() as other:
         pm.Gamma("rate", 2, 1)
     with pytest.raises(ab.InputError, match="integral of another model"):

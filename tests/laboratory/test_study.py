@@ -138,7 +138,7 @@ def test_a_user_s_diagnostic_is_a_column_with_every_score(own):
     assert card.loc["shift", "auc"] == pytest.approx(roc_auc_score(table["wrong"], table["shift"]))
     assert card.loc["is/far", "auc"] == 0.75
     assert "least sd < 0.5" in repr(own)
-    assert "For 'shift', larger values" in repr(own)
+    assert "For 'shift' and 'is/far', larger values" in " ".join(repr(own).split())
     figure = own.plot("errors")
     plt.close(figure)
     assert {"shift", "least sd"} <= {axes.get_xlabel() for axes in figure.axes}
