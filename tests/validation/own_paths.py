@@ -1,6 +1,9 @@
 """Our own public function, in the form that validate takes."""
 
 import ab_pymc as ab
+from ab_pymc.agnostic.problem import Problem
+from ab_pymc.agnostic.run import Run, posterior_of
+from ab_pymc.inference.sampling import Sampling
 
 
 def through_compare(target, method):
@@ -8,6 +11,10 @@ def through_compare(target, method):
         is_rubin = target == "bayesian-bootstrap"
         if target == "dirichlet" and bounds is not None and prior_strength is None:
             prior_strength = 4  # the paper's, which the default lightens between far bounds
+        if target == "t" and bounds is not None:  # compare sets far ones aside, and has no option
+            problem = Problem.of(losses, False, None, bounds, ess_ratio, groups, "t")
+            run = Run.of(posterior_of(problem), Sampling.of(draws // 2, 2, seed, False), method)
+            return run.risk.reshape(-1, losses.shape[1])
         result = ab.compare(
             losses,
             False,
