@@ -230,21 +230,24 @@ class Outputs:
 
     @cached_property
     def _costs(self) -> Any:
-        """By name. They are read once, since a pipe can be read only once."""
+        """By name, or as a table. That is read once, since a pipe can be read only once."""
         from ab_pymc.io.frames import read_frame
         from ab_pymc.io.source import Format
 
         if not self._cost_files:
             return numbers_by_name(self.costs or "", "predictor in --costs, as a=9,b=3")
-        frame = read_frame(self._cost_files[0], Format())
-        if frame.shape[1] != 2:
-            raise InputError(f"{self.costs} must have two columns: the names, and then the costs.")
-        return frame.set_index(frame.columns[0]).iloc[:, 0]
+        return read_frame(self._cost_files[0], Format(header=False))
 
     def _paid(self, names: Sequence[str]) -> Any:
         from ab_pymc.agnostic.margins import checked_costs
+        from ab_pymc.io.costs import costs_in
+        from ab_pymc.io.source import naming
 
-        return None if self.costs is None else checked_costs(names, self._costs)
+        if not self._cost_files:
+            return None if self.costs is None else checked_costs(names, self._costs)
+        table = self._costs
+        with naming(self._cost_files[0]):
+            return checked_costs(names, costs_in(table, names))
 
     def _pair(self, result: Comparison) -> Pair | None:
         if self.pair is None and self.rope is None:

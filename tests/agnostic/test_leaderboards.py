@@ -175,3 +175,38 @@ def test_the_command_takes_costs_as_a_list_or_a_file(run, tmp_path):
     assert np.allclose(
         pd.read_csv(tmp_path / "t.csv", index_col=0)["prob_cheapest"].sort_index(), right
     )
+
+
+def costs_read(run, tmp_path, text):
+    table = pd.DataFrame(np.asarray(zero_one(100, 3)), columns=["big", "mid", "1000"])
+    direct(table, draws=300).save(saved := tmp_path / "result.nc")
+    (prices := tmp_path / "prices").write_text(text)
+    return run("show", saved, "--costs", prices, "--margin", 0.02, "--no-check", "--json")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "big,9\nmid,2.5\n1000,1\n",
+        "usd,model\n9,big\n2.5,mid\n1,1000\n7,another\n",
+        "model;maker;usd 2026;\nbig;ours;9;\nmid;theirs;2,5;\n1000;ours;1;\n",
+        '{"big": 9, "mid": 2.5, "1000": 1}',
+    ],
+)
+def test_costs_are_found_by_the_names_beside_them(run, tmp_path, text):
+    costs = json.loads(costs_read(run, tmp_path, text).stdout)["costs"]
+    assert costs == {"big": 9, "mid": 2.5, "1000": 1}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("model,usd,size\nbig,$9,70\nmid,$2,8\n1000,$1,1\n", "2 columns have figures"),
+        ("model,usd\nBig,9\nMid,2\n", "No column holds the predictors' names"),
+        ("model,usd\nbig,9\nmid,2\nmid,3\n1000,1\n", "several costs for 'mid'"),
+    ],
+)
+def test_unclear_costs_are_refused(run, tmp_path, text, cause):
+    outcome = costs_read(run, tmp_path, text)
+    assert outcome.exit_code == 2
+    assert cause in " ".join(outcome.stderr.split())
