@@ -120,7 +120,7 @@ def numbers_read(result: Any, run: Run) -> Iterator[Quantity]:
         names,
     )
     best = risk.max(axis=1) if higher else risk.min(axis=1)
-    yield _worst("regret", regret[:100], np.abs(risk - best[:, None])[:100], 2 * digits.max())
+    yield _worst("regret", regret[:100], np.abs(risk[:100] - best[:100, None]), 2 * digits.max())
     summary, json = result.summary(LEVEL), findings.json()
     printed = _printed(findings.ranking[0])
     slacks = {"prob_best": 1e-9, "expected_regret": digits.max()}
@@ -191,11 +191,13 @@ def _ranks(
     some = regret[:: max(regret.size // 10**6, 1)] / (regret.max() or 1)
     is_pooled, share = result.settings["model"] == "pooled", result.prob_best[best].cumsum()
     for name in printed.index[:: -(-len(printed) // _MOST_LOOKED_AT)]:
-        own = regret[:, [names.index(name)]]
-        places = (1 + len(names) + np.sign(own - regret).sum(axis=1)) / 2
+        lead = near_ties = 0.0
+        for piece in np.array_split(regret, regret.size // 10**6 + 1):  # to bound the memory
+            own = piece[:, [names.index(name)]]
+            lead += np.sign(own - piece).sum() / len(regret)
+            near_ties += ((own != piece) & np.isclose(own, piece, 1e-10, 0)).sum() / len(regret)
         mean_rank = chances.loc[name] @ chances.columns.to_numpy()
-        near_ties = ((own != regret) & np.isclose(own, regret, 1e-10, 0)).sum() / len(own)
-        faults.append(abs(mean_rank - places.mean()) > 1e-6 + near_ties)
+        faults.append(abs(mean_rank - (1 + len(names) + lead) / 2) > 1e-6 + near_ties)
         faults.append(
             json["ranks"] is not None and json["ranks"][name] != chances.loc[name].tolist()
         )

@@ -1,7 +1,7 @@
 """The largest tables, and how time and memory grow from the usual size to ten times it.
 
 Each job runs in a new process. Its memory is the process's peak less what it held at the start,
-once the user's table was made, so it includes loading PyMC and compiling. Linux only.
+once the user's table was made, so it includes any loading and compiling. Linux only.
 Name cliffs, rows, growth or largest to run those parts alone. The first two stay in this process.
 """
 
