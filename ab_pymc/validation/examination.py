@@ -135,10 +135,10 @@ def outcome_of(
     if first_look or is_exact:
         degrees = np.inf
     estimates = [Estimate(x, n, degrees=degrees) for x, n in zip(estimate, ess, strict=True)]
-    verdict = judge(Reference(quantities), estimates, false_alarm)
+    verdict = judge(Reference(_allowing_ties(quantities, replies)), estimates, false_alarm)
 
     critical = detectable_z(verdict.limit, degrees, POWER)
-    slack = max(q.tolerance for q in quantities[:predictors])
+    slack = quantities[0].tolerance + np.max(case.slack)
     detectable = min(_detectable(case, ess[:predictors], critical) + slack, 1)
     reason = ""
     if not (passed := verdict.passed).all():
@@ -159,19 +159,18 @@ def outcome_of(
 
 
 def _quantities(replies: Replies, precision: Precision, tolerance: float | None) -> list[Quantity]:
-    """Pr(best) and the deeper quantities, which allow for ties, rounding and any tolerance."""
+    """Pr(best) and the deeper quantities, which allow for rounding and any tolerance."""
     case, step = replies.case, precision.risk_step
     blunt = step + case.question.tie  # a constant column has no spread to set a scale
     blur = 2 * step / case.question.scale if step else 0.0  # how often rounding makes a tie
     allowed = max(RESOLUTION, tolerance or 0) + precision.step / 2 + blur
-    slack = np.broadcast_to(allowed + case.slack, case.prob_best.shape)
     found: list[Quantity] = [
         Probability(
             "Pr(best)",
             f"Pr(f{j + 1} is best)",
             itemgetter(j),
             p,
-            tolerance=slack[j],
+            tolerance=allowed,
             sample_size=case.draws,
         )
         for j, p in enumerate(case.prob_best)
@@ -180,8 +179,24 @@ def _quantities(replies: Replies, precision: Precision, tolerance: float | None)
         if isinstance(q, Moment):
             found.append(replace(q, tolerance=RESOLUTION * q.sd + blunt * q.leverage + step**2))
         else:
-            found.append(replace(q, tolerance=RESOLUTION + blur + q.tolerance))
+            found.append(replace(q, tolerance=RESOLUTION + blur))
     return found
+
+
+def _allowing_ties(quantities: Sequence[Quantity], replies: Replies) -> list[Quantity]:
+    """Near ties come by chance, so they widen the right value, and are no fixed tolerance.
+
+    Beside a probability of 1, a single one more than was due would otherwise be proof of a fault.
+    """
+    case = replies.case
+    ties = [*np.broadcast_to(case.slack, case.prob_best.shape)]
+    ties += [q.tolerance for q in replies.quantities]
+    return [
+        replace(q, value=max(q.value - share, 0), upper=min(q.value + share, 1))
+        if isinstance(q, Probability)
+        else q
+        for q, share in zip(quantities, ties, strict=True)
+    ]
 
 
 def _detectable(case: Case, ess: Floats, critical: float) -> float:

@@ -1,17 +1,20 @@
 """The generated tables, and the faults of optimised code that they catch and explain."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 
 import ab_pymc as ab
+from ab_pymc.inference.sampling import Sampling
 from ab_pymc.validation import shrinking
-from ab_pymc.validation.cases import TARGETS
-from ab_pymc.validation.examination import Examination
+from ab_pymc.validation.cases import TARGETS, Question, answer
+from ab_pymc.validation.examination import Examination, outcome_of
 from ab_pymc.validation.family import Limits, design
 from ab_pymc.validation.freshness import FRESH
 from ab_pymc.validation.recipes import EARLIER, Recipe
+from ab_pymc.validation.replies import Precision, read_replies
 from ab_pymc.validation.validate import Plan, _function
 from tests.tables import words
 from tests.validation import by_value, fast
@@ -179,6 +182,7 @@ def test_one_line_gives_a_test_for_each_case(pytester):
         """
         import numpy as np
         import ab_pymc as ab
+from ab_pymc.inference.sampling import Sampling
 
         def first_takes_ties(losses, draws, seed):
             weights = np.random.default_rng(seed).standard_exponential((draws, len(losses)))
@@ -192,3 +196,21 @@ def test_one_line_gives_a_test_for_each_case(pytester):
     printed.fnmatch_lines(["*test_it?identical columns? FAILED*"])
     printed.fnmatch_lines(["*test_it?tutorial? PASSED*"])
     printed.fnmatch_lines(["*test_it?5,000 rows? SKIPPED*"])
+
+
+def test_near_ties_come_by_chance_and_fail_no_right_implementation():
+    """One row parts the pair, so a draw that gives it next to no weight is too close to call."""
+    losses = np.zeros((2049, 2))
+    losses[7, 1] = 1
+    case = answer(Question("sure", "generated", RUBIN, losses), 1000, Sampling(1000, 1, 0, False))
+    assert case.prob_best[0] == 1
+
+    def reason(case, ties):
+        risks = np.random.default_rng(0).dirichlet(np.ones(2049), 2000) @ losses
+        risks[: 23 * ties : 23, 1] = case.question.tie / 2
+        replies = read_replies(case, 200, risks.reshape(10, 200, 2), deep=False)
+        return outcome_of(replies, Precision(), None, 1e-6).reason
+
+    case = replace(case, slack=np.full(2, 0.0005))  # as among 63 hopeless columns
+    assert not reason(case, 4)
+    assert "Pr(f1 is best)" in reason(case, 80)
