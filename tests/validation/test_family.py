@@ -182,7 +182,6 @@ def test_one_line_gives_a_test_for_each_case(pytester):
         """
         import numpy as np
         import ab_pymc as ab
-from ab_pymc.inference.sampling import Sampling
 
         def first_takes_ties(losses, draws, seed):
             weights = np.random.default_rng(seed).standard_exponential((draws, len(losses)))
