@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from ab_pymc.errors import InputError
+from ab_pymc.tables.labels import as_text
 from ab_pymc.wording import quoted
 
 
@@ -12,7 +13,7 @@ def costs_in(frame: pd.DataFrame, names: Sequence[str]) -> pd.Series:
     """The costs by name, from a frame that was read with no header, since it need not have one."""
     if set(names) & set(frame.columns) and len(frame) == 1:  # as a JSON object is read
         return frame.iloc[0]
-    text = frame.map(lambda x: str(x).removesuffix(".0") if isinstance(x, float) else str(x))
+    text = frame.apply(as_text)
     naming = max(text.columns, key=lambda column: len(set(text[column]) & set(names)))
     rows = text[text[naming].isin(names)]
     if rows.empty:
