@@ -67,13 +67,16 @@ def hierarchical_model(data: Statistics) -> pm.Model:
     seldom crosses when one data set may or may not be an outlier.
     """
     with new_model() as model:
-        given = _given(data)
+        given = _given({**data, **_rough_estimates(data)})
         shape = pm.Uniform("nu_shape", 1, 2)
         rate = pm.Uniform("nu_rate", 0.01, 0.1)
         nu = pm.Deterministic("nu", 1 + pm.Gamma("nu_minus_one", shape, rate))
-        delta0 = pm.Uniform("delta0", -given["delta0_limit"], given["delta0_limit"])
-        sigma0 = pm.Uniform("sigma0", 0, given["sigma0_limit"])
-        sigma = pm.Uniform("sigma", given["sigma_floor"], SIGMA_LIMIT, shape=len(data["mean"]))
+        sigma0 = _uniform("sigma0", 0, given["sigma0_limit"], 0, given["spread"])
+        # Steps that shrink with sigma0 suit both a tight cluster of data sets and a wide spread.
+        step = pt.sqrt((sigma0**2 + given["error"] ** 2) / given["mean"].size)
+        limit = given["delta0_limit"]
+        delta0 = _uniform("delta0", -limit, limit, given["median"], step)
+        sigma = _uniform("sigma", given["sigma_floor"], SIGMA_LIMIT, given["within"], given["step"])
 
         _observe_squares(given, sigma)
         weights, variances = normal_mixture(nu, pt)
@@ -82,6 +85,34 @@ def hierarchical_model(data: Statistics) -> pm.Model:
         densities = pt.sqrt(precision) * pt.exp(-precision * distance**2 / 2)
         pm.Potential("observed_mean", pt.log((weights * densities).sum(axis=1)))
     return model
+
+
+def _uniform(name: str, low: Any, high: Any, guess: Any, step: Any) -> Any:
+    """``pm.Uniform``, but NUTS starts near the ``guess`` and counts in about that ``step``.
+
+    The sigmoid of a standard logistic variable is uniform, so neither changes the prior. The middle
+    of a vague prior is a bad start: a chain that falls from there can overshoot into a tail with a
+    constant gradient, where nutpie's tuning shrinks its steps to nothing.
+    """
+    below, above = 1 + (guess - low) / step, 1 + (high - guess) / step
+    centre, slope = pt.log(below / above), 1 / below + 1 / above
+    steps = pm.Logistic(f"{name}_steps", -centre / slope, 1 / slope)
+    return pm.Deterministic(name, low + (high - low) * pt.sigmoid(centre + slope * steps))
+
+
+def _rough_estimates(data: Statistics) -> Statistics:
+    """Where the hierarchical posterior lies, by medians, which follow the largest cluster."""
+    means, degrees, floor = data["mean"], data["degrees"], data["sigma_floor"]
+    within = np.sqrt(data["squares"] / degrees).clip(floor, SIGMA_LIMIT)
+    median, error = np.median(means), np.median(within * np.sqrt(data["noise"]))
+    return {
+        "within": within,
+        # A deviation that rests on its floor is known more closely.
+        "step": within / np.where(within > floor, np.sqrt(degrees), degrees),
+        "median": median.clip(-data["delta0_limit"], data["delta0_limit"]),
+        "error": error,
+        "spread": np.median(np.abs(means - median)) + error,
+    }
 
 
 def _given(data: Statistics) -> dict[str, Any]:

@@ -1,10 +1,9 @@
-"""Every run here has 54 data sets, so that all share one compilation."""
-
 from dataclasses import replace
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 from scipy import integrate, stats
 
@@ -81,6 +80,51 @@ def test_the_likelihood_is_the_published_one_with_delta_integrated_out():
         (1.5, 1.0, 2.0, [1, 2, 3.0]),
     ]
     assert np.ptp([ours(*point) - published(*point) for point in points]) < 1e-3
+
+
+@pytest.fixture(scope="module")
+def some_constant(simulated):
+    sets = [0 * gaps if i % 4 == 0 else gaps for i, gaps in enumerate(simulated)]
+    return hierarchical_t.model_data(differences_of(sets, FOLDS), 1)
+
+
+def test_the_priors_are_uniform_wherever_the_chains_start(some_constant):
+    data, model = some_constant, models.hierarchical_model(some_constant)
+    limits = {
+        "sigma0": (0, data["sigma0_limit"]),
+        "delta0": (-data["delta0_limit"], data["delta0_limit"]),
+        "sigma": (data["sigma_floor"], SIGMA_LIMIT),
+    }
+    free = {name: model[f"{name}_steps"] for name in limits}
+    for z in (-2.0, 0.5, 7.0):
+        at = {free["sigma0"]: z, free["delta0"]: z, free["sigma"]: np.full(SETS, z)}
+        for name, (low, high) in limits.items():
+            value, level = (
+                each.eval(at, mode="FAST_COMPILE", on_unused_input="ignore")
+                for each in (model[name], pm.logcdf(free[name], at[free[name]], warn_rvs=False))
+            )
+            assert np.exp(level) == pytest.approx((value - low) / (high - low), rel=1e-9)
+
+
+def test_chains_start_near_the_posterior(some_constant):
+    """A chain that falls far can overshoot into a tail, and freeze there."""
+    model, rng = models.hierarchical_model(some_constant), np.random.default_rng(0)
+    density, shapes = model.compile_logp(mode="FAST_COMPILE"), model.eval_rv_shapes()
+    names = [each.name for each in model.value_vars]
+    ours = {name: rng.uniform(-1, 1, shapes[name]) for name in names}
+    for name in names:  # Ten steps either way along any variable lead downhill.
+        assert density(ours) > max(density(ours | {name: ours[name] + z}) for z in (-10, 10)), name
+
+
+@pytest.mark.slow
+def test_a_tight_cluster_among_distant_data_sets():
+    """The wide mode has no mass here, and steps that suit it alone cannot enter the tight one."""
+    rng = np.random.default_rng(3)
+    sets = np.array([folds_about(rng, 300 * (i >= 14), 1, 100, 10) for i in range(20)])
+    result = hierarchical(sets, 0 * sets, folds=10, **QUICK)
+    assert result.diagnostics.passed
+    assert result.idata["posterior"]["sigma0"].max() < 30
+    assert result.check(random_seed=0).passed
 
 
 @pytest.mark.slow
@@ -182,14 +226,15 @@ def test_value_from_baycomp(benavoli):
 @pytest.mark.slow
 def test_the_hard_case_with_many_constant_data_sets(benavoli):
     a, b = (benavoli[name].unstack(["run", "fold"]) for name in ("j48", "j48gr"))
-    # nu has two modes here, and so short a run must say that it has not settled them.
+    # The first run fails for being so short, and the longer one must too: it keeps 320 draws.
     with (
-        pytest.warns(ConvergenceWarning, match="nu"),
+        pytest.warns(ConvergenceWarning, match="Raise draws"),
         pytest.warns(DataWarning, match="zero variance on 14 data sets"),
     ):
         result = hierarchical(a, b, folds=10, rope=1, **QUICK | {"draws": 80})
     assert result.equivalent == 1
     assert result.diagnostics.divergences == 0
+    assert not result.idata["sample_stats"]["reached_max_treedepth"].any()
     assert result.shares.shape == (4, 80, 3)
 
 
