@@ -121,7 +121,7 @@ def test_a_tight_cluster_among_distant_data_sets():
     """The wide mode has no mass here, and steps that suit it alone cannot enter the tight one."""
     rng = np.random.default_rng(3)
     sets = np.array([folds_about(rng, 300 * (i >= 14), 1, 100, 10) for i in range(20)])
-    result = hierarchical(sets, 0 * sets, folds=10, **QUICK)
+    result = hierarchical(sets, 0 * sets, folds=10, chains=16, **QUICK)  # each one must find it
     assert result.diagnostics.passed
     assert result.idata["posterior"]["sigma0"].max() < 30
     assert result.check(random_seed=0).passed
